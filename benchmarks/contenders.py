@@ -1,0 +1,50 @@
+"""What jaxenv races against: peers, run as their own docs show, and the write-only floor."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+import jaxenv
+from jaxenv.batch.timing import Contender
+
+
+def floor(env: jaxenv.Env, n: int) -> Contender:
+    """Return a scan that computes nothing, and writes outputs of the same size as `env`'s."""
+    spec = jaxenv.Batch(env, n).spec
+    outputs = spec.observation, spec.reward, spec.done, spec.done
+
+    def step(key: jax.Array, count: jax.Array, action: Any) -> tuple[jax.Array, Any]:
+        written = jax.tree.map(lambda leaf: jnp.full(leaf.shape, count % 2, leaf.dtype), outputs)
+        return count + 1, written
+
+    return Contender(lambda key: jnp.int32(0), step)
+
+
+def gymnax(name: str, n: int, key_impl: str = "threefry2x32") -> Contender:
+    import gymnax
+
+    env, params = gymnax.make(name)
+
+    def reset(key: jax.Array) -> Any:
+        return jax.vmap(env.reset, (0, None))(jax.random.split(key, n), params)[1]
+
+    def step(key: jax.Array, state: Any, action: Any) -> tuple[Any, Any]:
+        each_lane = jax.vmap(env.step, (0, 0, 0, None))
+        observation, state, *ending, _ = each_lane(jax.random.split(key, n), state, action, params)
+        return state, (observation, *ending)
+
+    return Contender(reset, step, key_impl)
+
+
+def pgx(name: str, n: int) -> Contender:
+    import pgx
+    from pgx.experimental import auto_reset
+
+    env = pgx.make(name)
+
+    def step(key: jax.Array, state: Any, action: Any) -> tuple[Any, Any]:
+        state = jax.vmap(auto_reset(env.step, env.init))(state, action, jax.random.split(key, n))
+        return state, (state.observation, state.rewards, state.terminated, state.truncated)
+
+    return Contender(lambda key: jax.vmap(env.init)(jax.random.split(key, n)), step)

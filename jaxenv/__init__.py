@@ -1,0 +1,56 @@
+"""Reinforcement-learning environments as pure JAX functions."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from jaxenv import envs, specs
+from jaxenv.batch.batch import Batch
+from jaxenv.batch.evaluate import Evaluation, evaluate
+from jaxenv.batch.policies import random_policy
+from jaxenv.batch.rollout import RolloutState, Trajectory, rollout
+from jaxenv.core.env import Env
+from jaxenv.core.fields import leaf, static
+from jaxenv.core.registry import make, register, registered
+from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.wrapper import Wrapper
+from jaxenv.specs import EnvSpec, SpecError
+
+if TYPE_CHECKING:
+    from jaxenv import learn as learn
+    from jaxenv import testing as testing
+    from jaxenv.testing import check_env
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Batch",
+    "Env",
+    "EnvSpec",
+    "Evaluation",
+    "RolloutState",
+    "SpecError",
+    "State",
+    "TimeStep",
+    "Trajectory",
+    "Wrapper",
+    "check_env",
+    "envs",
+    "evaluate",
+    "leaf",
+    "make",
+    "random_policy",
+    "register",
+    "registered",
+    "rollout",
+    "specs",
+    "static",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use the parts that load other large libraries."""
+    if name == "check_env":
+        return importlib.import_module("jaxenv.testing").check_env
+    if name in ("learn", "testing"):
+        return importlib.import_module(f"jaxenv.{name}")
+    raise AttributeError(f"module 'jaxenv' has no attribute {name!r}")

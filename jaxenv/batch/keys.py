@@ -1,0 +1,116 @@
+"""The keys that a `Batch` hands to its lanes.
+
+They are JAX's default Threefry-2x32-20 keys, and give the same draws bit for bit. But on CPU, JAX
+compiles each hash to a loop that fuses with nothing. Written out flat, the same hash runs in
+vector registers together with the code around it.
+"""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jax.extend.random import define_prng_impl
+
+from jaxenv.core.arrays import typed_key
+
+DEFAULT = "threefry2x32"
+
+# `jax.random` counts from a high word of 0, so this one keeps our use of a key apart from its own.
+_STARTS = 0x5EED
+# The halves of 2**64 over the golden ratio. Both are odd, so their multiples take every value.
+_STRIDE = np.array([[0x9E3779B9, 0x7F4A7C15]], np.uint32)
+
+_ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
+_PARITY = np.uint32(0x1BD11BDA)
+
+
+def words(key: jax.Array) -> jax.Array:
+    """Return 64 bits that stand for a user's key, whatever its type."""
+    key = typed_key(key)
+    if jax.random.key_impl(key) in (DEFAULT, FLAT):
+        return jax.random.key_data(key)
+    return jax.random.bits(key, (2,), jnp.uint32)
+
+
+def flat(key: jax.Array) -> jax.Array:
+    """Return a key that is fast to draw from, and gives the draws of a default `key`."""
+    return jax.random.wrap_key_data(words(key), impl=FLAT)
+
+
+def first_starts(key_words: jax.Array, n: int) -> jax.Array:
+    """Return the key words of each lane's first start."""
+    return _derive(key_words, _STARTS, jnp.arange(n))
+
+
+def next_starts(lane_words: jax.Array, advance: jax.Array) -> jax.Array:
+    """Return the key words of the next start wherever `advance`, by a 64-bit addition.
+
+    Threefry is a block cipher, so distinct keys give independent streams however alike they are.
+    That saves a hash here and in `for_step`.
+    """
+    carry = lane_words[:, 1:] > ~_STRIDE[0, 1]
+    moved = lane_words + _STRIDE + (carry & np.array([[True, False]])).astype(jnp.uint32)
+    return jnp.where(advance[:, None], moved, lane_words)
+
+
+def for_step(key_words: jax.Array, n: int) -> jax.Array:
+    """Return each lane's key words for one step."""
+    lanes = jnp.arange(1, n + 1, dtype=jnp.uint32)
+    return jnp.stack([key_words[i] + lanes * _STRIDE[0, i] for i in (0, 1)], axis=-1)
+
+
+def _derive(key_words: jax.Array, high: Any, low: Any) -> jax.Array:
+    """Return the key words for a 64-bit counter. Both pairs of words lie along the last axis."""
+    return jnp.stack(_hash(key_words, high, low), axis=-1)
+
+
+def _hash(key_words: jax.Array, high: Any, low: Any) -> tuple[jax.Array, jax.Array]:
+    high, low = jnp.asarray(high, jnp.uint32), jnp.asarray(low, jnp.uint32)
+    return _threefry(*jnp.broadcast_arrays(key_words[..., 0], key_words[..., 1], high, low))
+
+
+@jax.jit
+def _threefry(
+    k0: jax.Array, k1: jax.Array, x: jax.Array, y: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011)."""
+    schedule = k0, k1, k0 ^ k1 ^ _PARITY
+    x, y = x + k0, y + k1
+    for group in range(1, 6):
+        for distance in _ROTATIONS[(group - 1) % 2]:
+            x = lax.add(x, y)
+            rotated = lax.bitwise_or(
+                lax.shift_left(y, np.uint32(distance)),
+                lax.shift_right_logical(y, np.uint32(32 - distance)),
+            )
+            y = lax.bitwise_xor(x, rotated)
+        x = lax.add(x, schedule[group % 3])
+        y = lax.add(y, lax.add(schedule[(group + 1) % 3], np.uint32(group)))
+    return x, y
+
+
+def _counters(shape: tuple[int, ...]) -> jax.Array:
+    if math.prod(shape) > 2**32:
+        raise ValueError(f"cannot draw more than 2**32 numbers at once in one lane, got {shape}")
+    return lax.iota(jnp.uint32, math.prod(shape)).reshape(shape)
+
+
+def _random_bits(key_words: jax.Array, bit_width: int, shape: tuple[int, ...]) -> jax.Array:
+    x, y = _hash(key_words, 0, _counters(shape))
+    if bit_width == 64:
+        return x.astype(jnp.uint64) << 32 | y.astype(jnp.uint64)
+    return (x ^ y).astype(f"uint{bit_width}")
+
+
+FLAT: Any = define_prng_impl(
+    key_shape=(2,),
+    seed=lambda seed: jax.random.key_data(jax.random.key(seed, impl=DEFAULT)),
+    split=lambda key_words, shape: _derive(key_words, 0, _counters(shape)),
+    random_bits=_random_bits,
+    fold_in=lambda key_words, data: _derive(key_words, 0, data),
+    name="jaxenv_threefry2x32",
+    tag="flatfry",
+)

@@ -1,0 +1,44 @@
+"""Calling a policy, with or without memory, and the random one."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv import specs
+from jaxenv.batch import keys
+from jaxenv.batch.batch import Batch
+from jaxenv.core.arrays import strong
+from jaxenv.core.env import Env
+from jaxenv.core.timestep import TimeStep
+
+Policy: TypeAlias = Callable[..., Any]
+"""`policy(key, timestep) -> action`, or `policy(key, timestep, memory) -> (action, memory)`."""
+
+
+def random_policy(env: Env | Batch) -> Policy:
+    """Return a policy that samples the action spec under the mask, for any number of lanes."""
+    action_spec = (env.env if isinstance(env, Batch) else env).spec.action
+
+    def policy(key: jax.Array, timestep: TimeStep) -> Any:
+        spec = action_spec
+        for size in reversed(timestep.terminated.shape):
+            spec = specs.batched(spec, size)
+        return specs.sample(keys.flat(key), spec, timestep.action_mask)
+
+    return policy
+
+
+def act(policy: Policy, key: jax.Array, timestep: TimeStep, memory: Any) -> tuple[Any, Any]:
+    """Return the policy's action and its next memory, which is `None` if it has none."""
+    if memory is None:
+        return policy(key, timestep), None
+    result = policy(key, timestep, memory)
+    if not (isinstance(result, tuple) and len(result) == 2):
+        raise TypeError("a policy with memory must return (action, memory)")
+    return result
+
+
+def for_each_lane(memory: Any, n: int) -> Any:
+    return jax.tree.map(lambda one: jnp.broadcast_to(one, (n, *one.shape)), strong(memory))

@@ -1,0 +1,169 @@
+"""Three schedules for giving finished lanes their next start, and the choice between them.
+
+A start is a function of the lane's seed, its episode number and its parameters, so it may be
+computed at any time. All schedules give the values, and the derivatives, of the plain one.
+"""
+
+import hashlib
+import math
+from typing import Any, Literal, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxenv.batch import keys
+from jaxenv.batch.lanes import Lanes, take
+from jaxenv.batch.survey import HASH_COST
+from jaxenv.core.arrays import select
+from jaxenv.core.pytree import Record
+
+Schedule: TypeAlias = Literal["plain", "spare", "compact"]
+
+# Finding and scattering the finished lanes costs about as much as a refill of this cost does
+# once it is shared among the steps of a short episode.
+_COMPACT_FROM = 50 * HASH_COST
+_MOST_BLOCKS = 64
+_SMALLEST_BLOCK = 8
+
+
+class Spare(Record):
+    """A start for each lane, whether it has been used, and the parameters that it was made with."""
+
+    inner: Any
+    used: jax.Array
+    stamp: jax.Array
+
+
+class Restarts(Record):
+    """The key words of the latest start made for each lane, which is its spare if it has one."""
+
+    start_keys: jax.Array
+    spare: Spare | None
+
+
+def choose(lanes: Lanes, n: int) -> Schedule:
+    """Return the schedule that should be fastest for this env on the default platform."""
+    cost = lanes.survey.cost
+    if cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK:
+        return "compact"
+    # On an accelerator a branch makes the host wait, which a cheap start cannot repay.
+    if cost < HASH_COST or jax.default_backend() != "cpu":
+        return "plain"
+    compared_each_step = sum(math.prod(jnp.shape(leaf)) for leaf in _parameters_read(lanes))
+    return "spare" if 4 * compared_each_step < n * cost else "plain"
+
+
+def begin(lanes: Lanes, start_keys: jax.Array, schedule: Schedule) -> tuple[Any, Restarts]:
+    """Return the first starts, and what is needed to make the later ones."""
+    inner = lanes.starts(start_keys)
+    if schedule != "spare":
+        return inner, Restarts(start_keys, None)
+    empty = jax.tree.map(jnp.zeros_like, inner)
+    return inner, Restarts(start_keys, Spare(empty, jnp.ones(len(start_keys), bool), _stamp(lanes)))
+
+
+def restart(
+    lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any, schedule: Schedule
+) -> tuple[Any, Restarts]:
+    """Return `inner` with the next start wherever `done`."""
+    spare = restarts.spare
+    # The state decides whether there are spares, so that a scan's carry keeps its structure.
+    if spare is None and schedule != "compact":
+        return _plain(lanes, restarts, done, inner)
+    if spare is not None and spare.stamp.shape != _stamp(lanes).shape:
+        return _plain(lanes, restarts, done, inner)
+    arguments = lanes, restarts, done, inner
+    inner, restarts = (_compact if spare is None else _spare)(*lax.stop_gradient(arguments))
+    return _with_plain_derivative(inner, arguments), restarts
+
+
+def _plain(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tuple[Any, Restarts]:
+    """Compute every lane's next start, and keep those that are needed."""
+    spare = restarts.spare
+    start_keys = keys.next_starts(restarts.start_keys, done if spare is None else done & spare.used)
+    if spare is not None:
+        spare = spare.replace(used=spare.used | done)
+    inner = select(done, lanes.starts(start_keys), inner)
+    return inner, Restarts(start_keys, spare)
+
+
+def _spare(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tuple[Any, Restarts]:
+    """Hand out the spares, refilling them all first if a needed one is used or out of date."""
+    assert restarts.spare is not None
+    stamp = _stamp(lanes)
+
+    stale = jnp.any(restarts.spare.stamp != stamp)
+    any_used, any_done = _any_each(done & restarts.spare.used, done)
+
+    def refill(carry: tuple[jax.Array, jax.Array, Spare]) -> tuple[jax.Array, jax.Array, Spare]:
+        lacking, start_keys, spare = carry
+        start_keys = keys.next_starts(start_keys, spare.used)
+        return ~lacking, start_keys, Spare(lanes.starts(start_keys), jnp.zeros_like(done), stamp)
+
+    # This runs at most once. A `cond` would turn into a select under a vmap, and always run.
+    _, start_keys, spare = lax.while_loop(
+        lambda carry: carry[0],
+        refill,
+        (any_used | (any_done & stale), restarts.start_keys, restarts.spare),
+    )
+    inner = select(done, spare.inner, inner)
+    return inner, Restarts(start_keys, spare.replace(used=spare.used | done))
+
+
+def _compact(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tuple[Any, Restarts]:
+    """Compute starts for the finished lanes alone, a small block of them at a time."""
+    n = len(done)
+    block = min(n, max(_SMALLEST_BLOCK, n // _MOST_BLOCKS))
+    start_keys = keys.next_starts(restarts.start_keys, done)
+    finished_so_far = jnp.cumsum(done, dtype=jnp.int32)
+
+    def restart_block(carry: tuple[jax.Array, Any]) -> tuple[jax.Array, Any]:
+        restarted, inner = carry
+        # Ranks past the last finished lane give the index n, which the scatter drops.
+        ranks = restarted + jnp.arange(block, dtype=jnp.int32)
+        indices = jnp.searchsorted(finished_so_far, ranks, side="right")
+        starts = lanes.take(indices).starts(take(start_keys, indices))
+        inner = jax.tree.map(lambda old, new: old.at[indices].set(new, mode="drop"), inner, starts)
+        return restarted + block, inner
+
+    _, inner = lax.while_loop(
+        lambda carry: carry[0] < finished_so_far[-1], restart_block, (jnp.int32(0), inner)
+    )
+    return inner, Restarts(start_keys, None)
+
+
+@jax.custom_jvp
+def _with_plain_derivative(inner: Any, arguments: tuple[Any, ...]) -> Any:
+    """Return `inner`. Loops have no reverse mode, and a spare forgets what it was computed from."""
+    return inner
+
+
+@_with_plain_derivative.defjvp
+def _(primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Any, Any]:
+    _, tangent = jax.jvp(lambda *arguments: _plain(*arguments)[0], primals[1], tangents[1])
+    return _with_plain_derivative(*primals), tangent
+
+
+def _parameters_read(lanes: Lanes) -> list[Any]:
+    leaves = zip(jax.tree.leaves(lanes.env), lanes.survey.reads, strict=True)
+    shared = [leaf for leaf, is_read in leaves if is_read]
+    return shared + jax.tree.leaves(lanes.per_env) if shared else []
+
+
+def _stamp(lanes: Lanes) -> jax.Array:
+    """Return the bits of everything but the key that a start depends on."""
+    statics = hashlib.blake2s(str(jax.tree.structure(lanes)).encode(), digest_size=8).digest()
+    parts = [jnp.asarray(np.frombuffer(statics, np.uint32))]
+    for leaf in lanes.stored([jnp.asarray(leaf) for leaf in _parameters_read(lanes)]):
+        wide = leaf if leaf.dtype.itemsize >= 4 else leaf.astype(jnp.float32)
+        parts.append(lax.bitcast_convert_type(lax.stop_gradient(wide), jnp.uint32).ravel())
+    return jnp.concatenate(parts)
+
+
+def _any_each(first: jax.Array, second: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return `any` of both in one kernel, where XLA on CPU splits a single `any` into three."""
+    return lax.reduce(
+        (first, second), (False, False), lambda a, b: (a[0] | b[0], a[1] | b[1]), (0,)
+    )

@@ -1,0 +1,76 @@
+"""Checking and casting the actions that come in."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.specs import Box, SpecError
+from jaxenv.specs.leaves import Leaf, Spec, is_float
+from jaxenv.specs.masks import allowed, leaf_masks
+from jaxenv.specs.membership import bounds_in, ranked, require_within, shaped, within
+from jaxenv.specs.trees import dtype_of, filled, map_paired, paired
+
+
+def accept(spec: Spec, action: Any, *, checked: bool) -> Any:
+    """Return `action` in the spec's dtypes, or raise `SpecError`.
+
+    Bad numbers are refused whenever they are concrete. Traced ones are refused at run time if
+    `checked`; otherwise a choice is clamped into range and a NaN is left to spoil its own episode.
+    """
+    return map_paired(functools.partial(_accept_leaf, checked=checked), spec, action, "action")
+
+
+def refuse_masked(spec: Spec, action: Any, mask: Any, done: jax.Array) -> Any:
+    """Return `action`, raising if the mask forbids it in an episode that is still running."""
+    parts = []
+    for (path, leaf, part), leaf_mask in zip(
+        paired(spec, action, "action"), leaf_masks(spec, mask), strict=True
+    ):
+        if leaf_mask is not None:
+            forbidden = ~allowed(leaf, part, leaf_mask) & ~done
+            part = _guarded(part, forbidden, f"{path}: expected an action that the mask allows")
+        parts.append(part)
+    return filled(spec, parts)
+
+
+def _accept_leaf(path: str, leaf: Leaf, part: Any, *, checked: bool) -> jax.Array:
+    array: Any = shaped(path, leaf, part)
+    traced = isinstance(array, jax.core.Tracer)
+    if isinstance(leaf, Box):
+        if is_float(array.dtype) and (checked or not traced):
+            is_nan = jnp.isnan(array) if traced else np.isnan(np.asarray(array))
+            array = _guarded(array, is_nan, f"{path}: expected a number")
+        if not is_float(leaf.dtype):  # Saturate, since a cast to a narrower integer would wrap.
+            array = _clamp(Box(-np.inf, np.inf, (), dtype_of(leaf)), array)
+    elif traced:
+        if checked:
+            array = _guarded(array, ~within(leaf, array), f"{path}: expected a member of {leaf}")
+        array = _clamp(leaf, array)
+    else:
+        require_within(path, leaf, np.asarray(array))
+    return jnp.asarray(array, dtype_of(leaf))
+
+
+def _clamp(leaf: Leaf, array: Any) -> Any:
+    return array.clip(*(ranked(bound, array) for bound in bounds_in(leaf, array.dtype)))
+
+
+def _guarded(array: Any, is_bad: Any, complaint: str) -> Any:
+    """Return `array`, raising now or at run time if any of it is bad."""
+
+    def inspect(values: Any, bad: Any) -> np.ndarray:
+        bad = np.asarray(bad)
+        if bad.any():
+            raise SpecError(f"{complaint}, got {np.asarray(values)[bad][0]}")
+        return ~bad
+
+    if not isinstance(is_bad, jax.core.Tracer):
+        inspect(array, is_bad)
+        return array
+    result, values = jax.ShapeDtypeStruct(is_bad.shape, bool), jax.lax.stop_gradient(array)
+    passed = jax.pure_callback(inspect, result, values, is_bad, vmap_method="broadcast_all")
+    # The action must depend on the callback, or the compiler would drop the check.
+    return jnp.where(passed, array, jnp.zeros_like(array))

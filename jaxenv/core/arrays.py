@@ -1,0 +1,42 @@
+"""Small operations on keys and on trees of arrays."""
+
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+
+Tree = TypeVar("Tree")
+
+
+def is_key(array: Any) -> bool:
+    return bool(jnp.issubdtype(array.dtype, jax.dtypes.prng_key))
+
+
+def typed_key(key: Any) -> jax.Array:
+    """Return one typed key, given a typed or a legacy one."""
+    if hasattr(key, "dtype") and key.dtype == jnp.uint32 and key.ndim == 1:
+        return jax.random.wrap_key_data(key)
+    if not (hasattr(key, "dtype") and is_key(key) and key.shape == ()):
+        found = f"{key.dtype}{list(key.shape)}" if hasattr(key, "dtype") else type(key).__name__
+        raise TypeError(f"the first argument must be one key, as from jax.random.key, got {found}")
+    return key
+
+
+def select(condition: jax.Array, if_true: Tree, if_false: Tree) -> Tree:
+    """Choose between two trees, by a condition that spans the leading axes of their leaves."""
+
+    def choose(chosen: jax.Array, other: jax.Array) -> jax.Array:
+        trailing = tuple(range(jnp.ndim(condition), jnp.ndim(other)))
+        return jnp.where(jnp.expand_dims(condition, trailing), chosen, other)
+
+    return jax.tree.map(choose, if_true, if_false)
+
+
+def strong(tree: Tree) -> Tree:
+    """Return a tree of strongly typed arrays. A weak type would cost its user a second trace."""
+
+    def strengthen(value: Any) -> jax.Array:
+        array = jnp.asarray(value)
+        return jnp.asarray(array, array.dtype) if jax.typeof(array).weak_type else array
+
+    return jax.tree.map(strengthen, tree)

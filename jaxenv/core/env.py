@@ -1,0 +1,184 @@
+"""`Env`: the rules of one episode, and how they become `reset` and `step`."""
+
+import abc
+import dataclasses
+from typing import Any, final
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.core import actions
+from jaxenv.core.arrays import select, strong, typed_key
+from jaxenv.core.fields import static
+from jaxenv.core.pytree import Configurable
+from jaxenv.core.timestep import State, TimeStep
+from jaxenv.specs import Box, EnvSpec, SpecError
+from jaxenv.specs.masks import cast_mask
+from jaxenv.specs.membership import cast
+from jaxenv.specs.trees import dtype_of, structure
+
+_FLAG = Box(0, 1, (), bool)
+
+
+class Env(Configurable, abc.ABC):
+    """An environment: a frozen pytree of parameters, with pure `reset` and `step`.
+
+    A subclass declares its parameters as annotated attributes and writes `spec`, `initial`,
+    `transition` and `observe` for a single episode. The base class owns the time limit, the action
+    checks and the casts to the spec's dtypes.
+
+    Attributes:
+        max_steps: The step on which an episode is truncated; `None` for no limit.
+        checked: Whether to raise, under `jit` too, for an action that is out of a discrete range,
+            NaN or masked. It costs a call to the host on every step.
+    """
+
+    _: dataclasses.KW_ONLY
+    max_steps: int | None = static(None, at_least=1, at_most=2**31 - 1)
+    checked: bool = static(False)
+    _keyword_only = ("max_steps", "checked")
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        for name, hooks in {"reset": "`initial`", "step": "`transition` and `observe`"}.items():
+            if getattr(cls, name) is not getattr(Env, name):
+                raise TypeError(f"{cls.__name__} overrides `{name}`, which is final; write {hooks}")
+        super().__init_subclass__(**kwargs)
+        # However a subclass annotates its own default, users may still switch the limit off.
+        cls.__dataclass_fields__["max_steps"].type = "int | None"
+
+    @property
+    @abc.abstractmethod
+    def spec(self) -> EnvSpec:
+        """The specs of observation, action, reward and done. It may read static fields only."""
+
+    @abc.abstractmethod
+    def initial(self, key: jax.Array) -> Any:
+        """Return an episode's first state, as any pytree of arrays."""
+
+    @abc.abstractmethod
+    def transition(self, key: jax.Array, state: Any, action: Any) -> tuple[Any, Any, Any]:
+        """Return the next state, the reward, and whether the task has ended."""
+
+    @abc.abstractmethod
+    def observe(self, state: Any) -> Any:
+        """Return the observation of a state."""
+
+    def truncated(self, state: Any) -> Any:
+        """Return whether to cut the episode short for a reason other than `max_steps`."""
+        return False
+
+    def action_mask(self, state: Any) -> Any:
+        """Return which actions are allowed (True), or `None` if all are."""
+        return None
+
+    def info(self, state: Any) -> dict[str, Any]:
+        """Return extra arrays about the step that led to a state."""
+        return {}
+
+    def render(self, state: Any) -> jax.Array:
+        """Return a picture of a state, as uint8 of shape (height, width, 3)."""
+        raise NotImplementedError(f"{type(self).__name__} cannot render: it has no `render` method")
+
+    @final
+    def reset(self, key: jax.Array) -> tuple[State, TimeStep]:
+        """Start an episode."""
+        state = starting(initial_state(self, typed_key(key)))
+        return state, timestep(self, state)
+
+    @final
+    def step(self, key: jax.Array, state: State, action: Any) -> tuple[State, TimeStep]:
+        """Take one step. A finished episode stays as it is and pays zero."""
+        if not isinstance(state, State):
+            raise TypeError(f"expected the State from reset or step, got {type(state).__name__}")
+        action = actions.accept(self.spec.action, action, checked=self.checked)
+        state, reward = advance_unless_done(self, typed_key(key), state, action)
+        return state, timestep(self, state, reward)
+
+
+def initial_state(env: Env, key: jax.Array) -> Any:
+    return strong(env.initial(key))
+
+
+def starting(inner: Any) -> State:
+    # Each flag has its own buffer, so that a caller can donate the state.
+    return State(inner, jnp.zeros((), jnp.int32), jnp.zeros((), bool), jnp.zeros((), bool))
+
+
+def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State, jax.Array]:
+    """Apply an accepted action to a running episode, and return its next state and reward."""
+    name, spec = type(env).__name__, env.spec
+    if env.checked:
+        action = actions.refuse_masked(spec.action, action, mask(env, state.inner), state.done)
+    result = env.transition(key, state.inner, action)
+    if not (isinstance(result, tuple) and len(result) == 3):
+        raise TypeError(f"{name}.transition must return (state, reward, terminated)")
+    inner = _like(state.inner, result[0], name)
+    reward = cast(spec.reward, result[1], f"{name}'s reward")
+    terminated = cast(_FLAG, result[2], f"{name}'s terminated flag")
+    truncated = cast(_FLAG, env.truncated(inner), f"{name}'s truncated flag")
+    time = state.time + 1
+    if env.max_steps is not None:
+        truncated |= time >= env.max_steps
+    return State(inner, time, terminated, truncated), reward
+
+
+def advance_unless_done(
+    env: Env, key: jax.Array, state: State, action: Any
+) -> tuple[State, jax.Array]:
+    return select(state.done, (state, _no_reward(env)), advance(env, key, state, action))
+
+
+def observation(env: Env, inner: Any) -> Any:
+    return cast(env.spec.observation, env.observe(inner), f"{type(env).__name__}'s observation")
+
+
+def mask(env: Env, inner: Any) -> Any:
+    return cast_mask(env.spec.action, env.action_mask(inner), f"{type(env).__name__}'s action_mask")
+
+
+def timestep(env: Env, state: State, reward: jax.Array | None = None) -> TimeStep:
+    """Return what the agent sees of `state`."""
+    seen, allowed, info = (
+        observation(env, state.inner),
+        mask(env, state.inner),
+        env.info(state.inner),
+    )
+    if not isinstance(info, dict):
+        raise TypeError(f"{type(env).__name__}.info must return a dict, got {type(info).__name__}")
+    return TimeStep(
+        observation=seen,
+        final_observation=seen,
+        reward=_no_reward(env) if reward is None else reward,
+        terminated=state.terminated,
+        truncated=state.truncated,
+        action_mask=allowed,
+        final_action_mask=allowed,
+        info=strong(info),
+    )
+
+
+def _no_reward(env: Env) -> jax.Array:
+    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, dtype_of(leaf)), env.spec.reward)
+
+
+def _like(before: Any, after: Any, name: str) -> Any:
+    """Return `after` at the widths of `before`, undoing promotions such as float32 to float64."""
+    cure = "`transition` must keep the structure, shapes and kinds of number that `initial` gives"
+    if structure(before) != structure(after):
+        raise SpecError(
+            f"{name}'s state changed from {structure(before)} to {structure(after)}; {cure}"
+        )
+
+    def conform(path: Any, old: jax.Array, new: jax.Array) -> jax.Array:
+        same_kind = old.dtype == new.dtype or any(
+            jnp.issubdtype(old.dtype, kind) and jnp.issubdtype(new.dtype, kind)
+            for kind in (jnp.floating, jnp.integer)
+        )
+        if old.shape != new.shape or not same_kind:
+            raise SpecError(
+                f"{name}'s state{jax.tree_util.keystr(path)} changed from "
+                f"{old.dtype}{list(old.shape)} to {new.dtype}{list(new.shape)}; {cure}"
+            )
+        return new if old.dtype == new.dtype else new.astype(old.dtype)
+
+    return jax.tree.map_with_path(conform, strong(before), strong(after))

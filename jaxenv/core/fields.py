@@ -1,0 +1,140 @@
+"""Declaring a parameter, and turning what a user passes for it into one canonical form."""
+
+import dataclasses
+import numbers
+import operator
+import reprlib
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+_LIMITS = {"above": operator.gt, "at_least": operator.ge, "at_most": operator.le}
+
+
+def static(
+    default: Any = dataclasses.MISSING,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    at_most: float | None = None,
+    choices: tuple[Any, ...] | None = None,
+) -> Any:
+    """Declare a parameter that is part of the compiled program, such as a size or a bound.
+
+    Its value must be hashable, and each new one compiles anew. The limits and `choices` are
+    checked at construction; `None` is exempt from the limits.
+    """
+    rules = {"above": above, "at_least": at_least, "at_most": at_most, "choices": choices}
+    return declared(default, {"static": True, **rules})
+
+
+def leaf(
+    default: Any = dataclasses.MISSING,
+    *,
+    above: float | None = None,
+    at_least: float | None = None,
+    at_most: float | None = None,
+) -> Any:
+    """Declare an ordinary parameter with limits, which are checked whenever it is concrete."""
+    return declared(default, {"above": above, "at_least": at_least, "at_most": at_most})
+
+
+def declared(default: Any, metadata: dict[str, Any]) -> Any:
+    metadata = {rule: value for rule, value in metadata.items() if value is not None}
+    if type(default).__hash__ is None:
+        # Dataclasses refuse arrays and lists as defaults. Ours are safe, as instances copy them.
+        return dataclasses.field(default_factory=lambda: default, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def is_static(field: dataclasses.Field[Any]) -> bool:
+    return bool(field.metadata.get("static"))
+
+
+def canonical(owner: type, field: dataclasses.Field[Any], value: Any) -> Any:
+    """Check `value`, and return it in the form that gives equal settings one compiled program."""
+    name = f"{owner.__name__}.{field.name}"
+    annotation = field.type.__name__ if isinstance(field.type, type) else str(field.type)
+    kind = annotation.removesuffix(" | None")
+    if value is None and kind != annotation:
+        return None
+    if is_static(field):
+        value = _static_value(name, kind, value)
+        _check_limits(name, field, value)
+        return value
+    if isinstance(value, list) and not kind.startswith("list"):
+        value = jnp.asarray(value) if _is_traced(value) else np.asarray(value)
+    if kind in ("float", "int", "bool"):
+        return _leaf_value(name, field, kind, value)
+    return jax.tree.map(lambda part: _leaf_value(name, field, "", part), value)
+
+
+def _is_traced(tree: Any) -> bool:
+    return any(isinstance(part, jax.core.Tracer) for part in jax.tree.leaves(tree))
+
+
+def _static_value(name: str, kind: str, value: Any) -> Any:
+    if _is_traced(value):
+        raise TypeError(f"{name} is static, so it cannot be traced; pass a Python value")
+    if isinstance(value, np.generic | np.ndarray | jax.Array) and value.ndim == 0:
+        value = value.item()
+    if kind == "float" and isinstance(value, numbers.Real) and not isinstance(value, bool):
+        value = float(value)
+    elif kind == "int" and isinstance(value, float) and value.is_integer():
+        value = int(value)
+    elif kind == "bool" and isinstance(value, int) and value in (0, 1):
+        value = bool(value)
+    if kind in ("float", "int", "bool", "str") and type(value).__name__ != kind:
+        raise ValueError(f"{name} must be of type {kind}, got {reprlib.repr(value)}")
+    value = _lists_as_tuples(value)
+    try:
+        hash(value)
+    except TypeError:
+        raise TypeError(
+            f"{name} is static, so it must be hashable, and a {type(value).__name__} is not; "
+            "pass a tuple, or drop `static` to make it a leaf"
+        ) from None
+    return value
+
+
+def _lists_as_tuples(value: Any) -> Any:
+    return tuple(map(_lists_as_tuples, value)) if type(value) in (list, tuple) else value
+
+
+def _leaf_value(name: str, field: dataclasses.Field[Any], kind: str, value: Any) -> Any:
+    array = value if isinstance(value, jax.Array) else np.asarray(value)
+    if jnp.issubdtype(array.dtype, jax.dtypes.prng_key):
+        return array
+    is_float = jnp.issubdtype(array.dtype, jnp.floating)
+    if not is_float and array.dtype.kind not in "iub":
+        if kind:
+            raise ValueError(f"{name} must be a number, got {reprlib.repr(value)}")
+        raise TypeError(
+            f"{name} is a leaf, so it must hold numbers, got {reprlib.repr(value)}; "
+            "declare it with `jaxenv.static`"
+        )
+    if is_float and kind in ("int", "bool"):
+        raise ValueError(f"{name} must be of type {kind}, got {reprlib.repr(value)}")
+    dtype = jax.dtypes.canonicalize_dtype(np.dtype(kind) if kind else array.dtype)
+    if isinstance(array, jax.core.Tracer):
+        return jnp.asarray(array, dtype)
+    _check_limits(name, field, np.asarray(array))
+    if array.ndim == 0:
+        return np.asarray(array, dtype)[()]
+    # A table must be a JAX array, or indexing it with a traced value would fail.
+    with jax.ensure_compile_time_eval():
+        return jnp.asarray(array, dtype)
+
+
+def _check_limits(name: str, field: dataclasses.Field[Any], value: Any) -> None:
+    if isinstance(value, float | np.ndarray) and np.isnan(value).any():
+        raise ValueError(f"{name} must not be NaN")
+    choices = field.metadata.get("choices")
+    if choices is not None and value not in choices:
+        raise ValueError(f"{name} must be one of {choices}, got {value!r}")
+    for rule, holds in _LIMITS.items():
+        limit = field.metadata.get(rule)
+        if limit is not None and value is not None and not np.all(holds(np.asarray(value), limit)):
+            raise ValueError(f"{name} must be {rule.replace('_', ' ')} {limit}, got {value}")

@@ -1,0 +1,163 @@
+"""Two bases for frozen pytrees: `Record` for results, and `Configurable` for checked parameters."""
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self, dataclass_transform
+
+import jax
+import numpy as np
+
+from jaxenv.core import fields
+from jaxenv.core.names import unknown
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+class Record:
+    """Subclasses are frozen dataclasses whose fields are all pytree children."""
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed."""
+        return dataclasses.replace(self, **changes)
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+class Configurable:
+    """Subclasses are frozen pytrees of parameters, which are leaves unless declared `static`.
+
+    Parameters are checked at construction and by `replace`, but not when JAX rebuilds the tree,
+    since it may then hold tracers, shapes or axis numbers. A subclass may add checks of its own
+    in `__post_init__`; they are abandoned on reaching a traced value.
+    """
+
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+    _keyword_only: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        _inherit_declarations(cls)
+        dataclasses.dataclass(init=False, repr=False, eq=False, frozen=True)(cls)
+        _register(cls)
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        cls = type(self)
+        declared = parameters(cls)
+        positional = [name for name in declared if name not in cls._keyword_only]
+        if len(args) > len(positional):
+            raise TypeError(f"{cls.__name__} takes only {positional} by position")
+        given = dict(zip(positional, args, strict=False))
+        if repeated := given.keys() & kwargs.keys():
+            raise TypeError(f"{cls.__name__} got {sorted(repeated)} twice")
+        given |= kwargs
+        _check_names(cls, given)
+        defaults = {name: _default(cls, declared[name]) for name in declared if name not in given}
+        self._assign(defaults | given)
+
+    def __post_init__(self) -> None:
+        """Raise `ValueError` for an impossible combination of parameters."""
+
+    def replace(self, **changes: Any) -> Self:
+        """Return a copy with some parameters changed."""
+        _check_names(type(self), changes)
+        copy = object.__new__(type(self))
+        vars(copy).update({name: getattr(self, name) for name in parameters(type(self))})
+        copy._assign(changes)
+        return copy
+
+    def _assign(self, values: dict[str, Any]) -> None:
+        cls = type(self)
+        declared = parameters(cls)
+        for name, value in values.items():
+            kind = declared[name].type
+            if isinstance(kind, type) and issubclass(kind, Configurable):
+                if not isinstance(value, kind):
+                    found = value if isinstance(value, type | str) else type(value).__name__
+                    raise TypeError(
+                        f"{cls.__name__}.{name} must be an instance of {kind.__name__}, got {found}"
+                    )
+            else:
+                value = fields.canonical(cls, declared[name], value)
+            vars(self)[name] = value
+        with contextlib.suppress(
+            jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError
+        ):
+            self.__post_init__()
+
+    def __repr__(self) -> str:
+        def shown(value: Any) -> str:
+            return str(value) if isinstance(value, np.generic) else repr(value)
+
+        values = (f"{name}={shown(getattr(self, name))}" for name in parameters(type(self)))
+        return f"{type(self).__name__}({', '.join(values)})"
+
+
+def parameters(cls: type[Configurable]) -> dict[str, dataclasses.Field[Any]]:
+    """Return a class's parameters by name, without those that it has turned into properties."""
+    return {
+        field.name: field
+        for field in sorted(dataclasses.fields(cls), key=lambda f: f.name in cls._keyword_only)
+        if not isinstance(getattr(cls, field.name, None), property)
+    }
+
+
+def _check_names(cls: type[Configurable], names: Iterable[str]) -> None:
+    for name in names:
+        if name not in parameters(cls):
+            raise TypeError(unknown(f"{cls.__name__} parameter", name, parameters(cls)))
+
+
+def _default(cls: type, field: dataclasses.Field[Any]) -> Any:
+    if field.default is not dataclasses.MISSING:
+        return field.default
+    if field.default_factory is not dataclasses.MISSING:
+        return field.default_factory()
+    raise TypeError(f"{cls.__name__} needs the parameter {field.name!r}")
+
+
+def _inherit_declarations(cls: type[Configurable]) -> None:
+    """Let a subclass change a default without losing `static` or a limit, and never in vain."""
+    inherited = getattr(cls, "__dataclass_fields__", {})
+    annotations = inspect.get_annotations(cls)
+    for name, value in list(vars(cls).items()):
+        is_field = isinstance(value, dataclasses.Field)
+        if name not in annotations:
+            if name in inherited and not isinstance(value, property):
+                raise TypeError(
+                    f"{cls.__name__}.{name} has no annotation, so it would not change the "
+                    f"parameter's default; write `{name}: {type(value).__name__} = ...`"
+                )
+        elif "ClassVar" not in str(annotations[name]):
+            metadata = dict(inherited[name].metadata) if name in inherited else {}
+            if is_field:
+                value.metadata = {**metadata, **value.metadata}
+            else:
+                setattr(cls, name, fields.declared(value, metadata))
+
+
+def _register(cls: type[Configurable]) -> None:
+    declared = parameters(cls)
+    statics = [name for name, field in declared.items() if fields.is_static(field)]
+    children = [name for name in declared if name not in statics]
+    keys = [jax.tree_util.GetAttrKey(name) for name in children]
+
+    def flatten(node: Configurable) -> tuple[list[Any], tuple[Any, ...]]:
+        values = vars(node)
+        return [values[name] for name in children], tuple(values[name] for name in statics)
+
+    def flatten_with_keys(node: Configurable) -> tuple[Iterable[Any], tuple[Any, ...]]:
+        child_values, static_values = flatten(node)
+        return list(zip(keys, child_values, strict=True)), static_values
+
+    def unflatten(static_values: tuple[Any, ...], child_values: Iterable[Any]) -> Configurable:
+        node = object.__new__(cls)
+        vars(node).update(zip(statics + children, (*static_values, *child_values), strict=True))
+        return node
+
+    jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)

@@ -1,0 +1,51 @@
+"""Trigonometry for the classic tasks."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+# Pi in three parts, the first two so short that their products with a turn count are exact.
+_PI_PARTS = 3.140625, 9.67502593994140625e-4, 1.509957990978376e-7
+# Least-squares fits of sin(x) / x and cos(x) in powers of x squared, for |x| up to 1.6.
+_SINE = 1.0, -0.1666665518, 0.008332973227, -0.0001980357842, 2.593584878e-06
+_COSINE = 1.0, -0.4999991944, 0.04166363589, -0.001385317938, 2.313059814e-05
+
+
+@jax.custom_jvp
+@jax.jit
+def sin_cos(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return the sine and the cosine, within 3e-7 for angles up to 10,000 radians.
+
+    In float32 these are polynomials, which XLA vectorises and fuses; its own `sin` and `cos` cost
+    more on CPU than all the rest of a step.
+    """
+    if angle.dtype != jnp.float32:
+        return jnp.sin(angle), jnp.cos(angle)
+    half_turns = jax.lax.round(angle * (1 / math.pi), jax.lax.RoundingMethod.TO_NEAREST_EVEN)
+    rest = angle
+    for part in _PI_PARTS:
+        rest = rest - half_turns * part
+    rest = jax.lax.clamp(jnp.float32(-1.6), rest, jnp.float32(1.6))
+    sign = 1 - 2 * (half_turns - 2 * jnp.floor(half_turns * 0.5))
+    square = rest * rest
+    return sign * rest * _polynomial(_SINE, square), sign * _polynomial(_COSINE, square)
+
+
+@sin_cos.defjvp
+def _(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Any, Any]:
+    sin, cos = sin_cos(*primals)
+    return (sin, cos), (cos * tangents[0], -sin * tangents[0])
+
+
+def wrapped(angle: jax.Array) -> jax.Array:
+    """Return the same direction as an angle from -pi to pi."""
+    return angle - 2 * math.pi * jnp.floor(angle * (0.5 / math.pi) + 0.5)
+
+
+def _polynomial(coefficients: tuple[float, ...], x: jax.Array) -> jax.Array:
+    total = coefficients[-1] * x + coefficients[-2]
+    for coefficient in reversed(coefficients[:-2]):
+        total = total * x + coefficient
+    return total

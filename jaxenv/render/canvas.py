@@ -1,0 +1,113 @@
+"""Drawing in pure JAX, so that a picture can be vmapped and serve as an observation."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.core.pytree import Record
+from jaxenv.render import colours
+
+# The digits 0 to 9, each five rows of three pixels, read from the top left.
+_DIGITS = np.array(
+    [0o75557, 0o26227, 0o71747, 0o71717, 0o55711, 0o74717, 0o74757, 0o71111, 0o75757, 0o75717]
+)
+
+
+class Canvas(Record):
+    """A picture in the making. Each method returns a new canvas with one more shape on top.
+
+    Points are `(x, y)` pairs in the units given to `blank`, colours are RGB from 0 to 255, and
+    either may be traced. A shape with `visible=False` is left out.
+
+    Attributes:
+        x: The x of each pixel's centre, of shape (height, width).
+        y: Likewise its y.
+        pixel: The width of a pixel.
+        rgb: The colours so far, as floats.
+    """
+
+    x: jax.Array
+    y: jax.Array
+    pixel: jax.Array
+    rgb: jax.Array
+
+    @classmethod
+    def blank(
+        cls, height: int, width: int, *, x: Any = None, y: Any = None, colour: Any = colours.WHITE
+    ) -> Self:
+        """Return an empty canvas that spans `x = (left, right)` and `y = (top, bottom)`.
+
+        The default units are pixels from the top left corner.
+        """
+        left, right = (0, width) if x is None else x
+        top, bottom = (0, height) if y is None else y
+        rows, columns = jnp.indices((height, width), jnp.float32) + 0.5
+        return cls(
+            x=left + columns * (right - left) / width,
+            y=top + rows * (bottom - top) / height,
+            pixel=jnp.abs(right - left) / width,
+            rgb=jnp.broadcast_to(jnp.asarray(colour, jnp.float32), (height, width, 3)),
+        )
+
+    def fill(self, coverage: jax.Array, colour: Any, visible: Any = True) -> Self:
+        """Paint each pixel by its `coverage`, from 0 to 1, in one colour or in one for each."""
+        weight = jnp.where(visible, jnp.nan_to_num(coverage), 0).astype(jnp.float32)[..., None]
+        paint = jnp.broadcast_to(jnp.asarray(colour, jnp.float32), self.rgb.shape)
+        return self.replace(rgb=self.rgb + weight * (paint - self.rgb))
+
+    def shape(self, distance: jax.Array, colour: Any, visible: Any = True) -> Self:
+        """Paint, with a smooth edge, where each pixel's signed `distance` is negative."""
+        return self.fill(jnp.clip(0.5 - distance / self.pixel, 0, 1), colour, visible)
+
+    def disc(self, centre: Any, radius: Any, colour: Any, visible: Any = True) -> Self:
+        distance = jnp.sqrt((self.x - centre[0]) ** 2 + (self.y - centre[1]) ** 2)
+        return self.shape(distance - radius, colour, visible)
+
+    def rectangle(self, centre: Any, size: Any, colour: Any, visible: Any = True) -> Self:
+        beyond_x = jnp.abs(self.x - centre[0]) - size[0] / 2
+        beyond_y = jnp.abs(self.y - centre[1]) - size[1] / 2
+        return self.shape(jnp.maximum(beyond_x, beyond_y), colour, visible)
+
+    def line(self, start: Any, end: Any, width: Any, colour: Any, visible: Any = True) -> Self:
+        """Draw a line with round ends."""
+        dx, dy = end[0] - start[0], end[1] - start[1]
+        x, y = self.x - start[0], self.y - start[1]
+        along = jnp.clip((x * dx + y * dy) / jnp.maximum(dx**2 + dy**2, 1e-12), 0, 1)
+        distance = jnp.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
+        return self.shape(distance - width / 2, colour, visible)
+
+    def cells(self, colour: jax.Array, visible: Any = True, *, gap: float = 0.0) -> Self:
+        """Paint a grid of unit squares, where `colour[row, column]` is at x = column, y = row.
+
+        `visible` may hold one flag for each cell, and `gap` is left bare between neighbours.
+        """
+        rows, columns = colour.shape[:2]
+        inside = (self.x >= 0) & (self.x < columns) & (self.y >= 0) & (self.y < rows)
+        edge = jnp.maximum(jnp.abs(self.x % 1 - 0.5), jnp.abs(self.y % 1 - 0.5))
+        shown = self.per_cell(jnp.broadcast_to(visible, (rows, columns)))
+        return self.fill(inside & shown & (edge <= 0.5 - gap / 2), self.per_cell(colour))
+
+    def per_cell(self, grid: Any) -> jax.Array:
+        """Return, for each pixel, the entry of `grid[row, column]` whose unit square holds it."""
+        row, column = jnp.floor(self.y).astype(int), jnp.floor(self.x).astype(int)
+        return jnp.asarray(grid).at[row, column].get(mode="clip")
+
+    def number(
+        self, centre: Any, value: Any, height: Any, colour: Any, visible: Any = True
+    ) -> Self:
+        """Write a whole number from 0 to 999,999, on a canvas whose y grows downward."""
+        powers = 10 ** np.arange(6)
+        length = 1 + sum(jnp.asarray(value >= power, int) for power in powers[1:])
+        column = jnp.floor((self.x - centre[0]) * 5 / height + 2 * length - 0.5).astype(int)
+        row = jnp.floor((self.y - centre[1]) * 5 / height + 2.5).astype(int)
+        place = length - 1 - column // 4
+        digit = value // jnp.take(powers, place, mode="clip") % 10
+        lit = jnp.take(_DIGITS, digit) >> (14 - 3 * row - column % 4) & 1
+        inside = (place >= 0) & (place < length) & (row >= 0) & (row < 5) & (column % 4 < 3)
+        return self.fill(inside & (lit == 1), colour, visible)
+
+    def picture(self) -> jax.Array:
+        """Return the finished picture, as uint8 of shape (height, width, 3)."""
+        return jnp.round(jnp.clip(self.rgb, 0, 255)).astype(jnp.uint8)

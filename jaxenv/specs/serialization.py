@@ -1,0 +1,151 @@
+"""Specs as JSON. The format is described in docs/specs.md."""
+
+import collections
+import functools
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from jaxenv.specs.env_spec import PARTS, EnvSpec
+from jaxenv.specs.leaves import Box, Discrete, MultiDiscrete, Spec, SpecError, is_float
+
+VERSION = 1
+MAX_DEPTH = 64
+MAX_CHARACTERS = 2**24
+
+_MAPPINGS = {"dict": dict, "OrderedDict": collections.OrderedDict}
+_SEQUENCES = {"tuple": tuple, "list": list}
+
+
+def to_json(spec: Spec) -> str:
+    """Return strict JSON from which `from_json` restores `spec` exactly."""
+    text = json.dumps({"version": VERSION, "spec": _write(spec, 0)}, allow_nan=False)
+    _check_length(text)
+    return text
+
+
+def from_json(text: str | bytes) -> Spec:
+    """Undo `to_json`, or raise `SpecError`.
+
+    A named tuple comes back as its own class if the program has defined it, and otherwise as a
+    new class with the same name and fields. Nothing is imported on the text's say-so.
+    """
+    _check_length(text)
+    try:
+        document = json.loads(text.encode() if isinstance(text, str) else text)
+        if document["version"] != VERSION:
+            raise SpecError(
+                f"the spec has format version {document['version']!r}, "
+                f"and this jaxenv reads version {VERSION}; upgrade jaxenv"
+            )
+        return _read(document["spec"], 0)
+    except SpecError:
+        raise
+    except KeyError as error:
+        raise SpecError(f"not a jaxenv spec: the field {error} is missing") from None
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+        raise SpecError(f"not a jaxenv spec: {error}") from None
+
+
+def _write(spec: Spec, depth: int) -> Any:
+    _check_depth(depth)
+    write = functools.partial(_write, depth=depth + 1)
+    kind = type(spec).__name__
+    match spec:
+        case None:
+            return None
+        case Box():
+            low, high = map(_write_bound, spec.bounds)
+            fields = {"low": low, "high": high, "shape": spec.shape, "dtype": spec.dtype.name}
+        case Discrete():
+            fields = {"n": spec.n, "shape": spec.shape}
+        case MultiDiscrete():
+            fields = {"sizes": spec.sizes, "shape": spec.shape}
+        case EnvSpec():
+            fields = {part: write(getattr(spec, part)) for part in PARTS}
+            fields |= {"agents": spec.agents, "teams": spec.teams}
+        case tuple() if hasattr(spec, "_fields"):
+            items = [[name, write(getattr(spec, name))] for name in spec._fields]
+            kind, fields = "namedtuple", {"name": _full_name(type(spec)), "items": items}
+        case _ if type(spec) in _SEQUENCES.values():
+            fields = {"items": [write(item) for item in spec]}
+        case _ if type(spec) in _MAPPINGS.values() and all(type(k) in (str, int) for k in spec):
+            fields = {"items": [[key, write(item)] for key, item in spec.items()]}
+        case _:
+            raise SpecError(
+                f"cannot write a {kind} as JSON: a spec nests in tuples, named tuples and dicts "
+                "with string or integer keys"
+            )
+    return {"type": kind, **fields}
+
+
+def _read(node: Any, depth: int) -> Spec:
+    _check_depth(depth)
+    if node is None:
+        return None
+    read = functools.partial(_read, depth=depth + 1)
+    match node["type"]:
+        case "Box":
+            dtype = np.dtype(str(node["dtype"]))
+            low, high = (
+                np.array(node[side], float if is_float(dtype) else dtype)
+                for side in ("low", "high")
+            )
+            return Box(low, high, node["shape"], dtype)
+        case "Discrete":
+            return Discrete(node["n"], node["shape"])
+        case "MultiDiscrete":
+            return MultiDiscrete(node["sizes"], node["shape"])
+        case "EnvSpec":
+            parts = {part: read(node[part]) for part in PARTS}
+            return EnvSpec(**parts, agents=node["agents"], teams=node["teams"])
+        case "namedtuple":
+            fields = tuple(name for name, _ in node["items"])
+            named_tuple = _named_tuple(str(node["name"]), fields)
+            return named_tuple._make(read(item) for _, item in node["items"])
+        case kind if kind in _SEQUENCES:
+            return _SEQUENCES[kind](read(item) for item in node["items"])
+        case kind if kind in _MAPPINGS:
+            return _MAPPINGS[kind]((key, read(item)) for key, item in node["items"])
+        case kind:
+            raise SpecError(f"not a jaxenv spec: unknown type {kind!r}")
+
+
+def _write_bound(bound: np.ndarray) -> Any:
+    if not is_float(bound.dtype):
+        return bound.tolist()
+    # JSON has no infinity, so it is written as a string.
+    numbers = [x if math.isfinite(x) else str(x) for x in bound.astype(float).ravel().tolist()]
+    return np.array(numbers, object).reshape(bound.shape).tolist()
+
+
+def _full_name(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__qualname__}"
+
+
+def _named_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    for cls in _newest_first(tuple):
+        if getattr(cls, "_fields", None) == fields and _full_name(cls) == name:
+            return cls
+    module, _, short_name = name.rpartition(".")
+    return collections.namedtuple(short_name, fields, rename=True, module=module)
+
+
+def _newest_first(base: type) -> Iterator[type]:
+    subclasses: list[type] = type.__subclasses__(base)
+    for cls in reversed(subclasses):
+        yield from _newest_first(cls)
+        yield cls
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise SpecError(f"the spec nests deeper than the limit of {MAX_DEPTH} levels")
+
+
+def _check_length(text: str | bytes) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise SpecError(f"the spec's JSON is longer than the limit of {MAX_CHARACTERS} characters")

@@ -1,0 +1,230 @@
+"""`check_env`: the contract that every environment must keep."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv import specs
+from jaxenv.batch.batch import Batch
+from jaxenv.batch.policies import random_policy
+from jaxenv.batch.rollout import rollout
+from jaxenv.core import env as episode
+from jaxenv.core.arrays import is_key, select, typed_key
+from jaxenv.core.env import Env
+from jaxenv.core.timestep import State, TimeStep
+from jaxenv.specs import EnvSpec, SpecError
+from jaxenv.specs.leaves import is_float
+from jaxenv.specs.trees import leaves
+
+
+class CheckError(SpecError):
+    """An environment breaks the contract. The message gives the cause and the cure."""
+
+
+def check_env(env: Env, *, key: jax.Array | None = None, lanes: int = 8, steps: int = 256) -> None:
+    """Raise `CheckError`, with the cause and the cure, unless `env` keeps the contract.
+
+    It traces the hooks, with x64 on and off, and plays `steps` random steps in each of `lanes`.
+    So it sees only the states that random play reaches.
+    """
+    if not isinstance(env, Env):
+        raise TypeError(f"check_env takes an instance of Env, got {env!r}")
+    key = jax.random.key(0) if key is None else typed_key(key)
+    _check_spec(env)
+    _check_tracing(env, key)
+    _check_state_types(env, key)
+    _check_purity(env, key)
+    _check_precisions(env, key)
+    _check_render(env, key)
+    _check_play(env, key, lanes, steps)
+    _check_single_lane(env, key)
+
+
+@contextlib.contextmanager
+def _blamed(env: Env, fault: str, cure: str) -> Iterator[None]:
+    try:
+        yield
+    except CheckError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().split("\n\n")[0]
+        raise CheckError(f"{type(env).__name__} {fault}.\nCause: {cause}\nCure: {cure}.") from error
+
+
+def _first_step(env: Env, key: jax.Array) -> tuple[tuple[State, TimeStep], tuple[State, TimeStep]]:
+    reset_key, action_key, step_key = jax.random.split(key, 3)
+    state, timestep = env.reset(reset_key)
+    action = specs.sample(action_key, env.spec.action, timestep.action_mask)
+    return (state, timestep), env.step(step_key, state, action)
+
+
+def _check_spec(env: Env) -> None:
+    with _blamed(env, "has an unusable spec", "return an EnvSpec of Box and Discrete leaves"):
+        spec = env.spec
+        if not isinstance(spec, EnvSpec):
+            raise TypeError(f"`spec` must be a property that gives an EnvSpec, got {spec!r}")
+        leaves(spec)
+        if spec.done != specs.Box(0, 1, (), bool):
+            raise SpecError(f"done must be one bool for the episode, got {spec.done}")
+    with _blamed(
+        env, "has a spec without an agent axis", "give each leaf a leading axis of agents"
+    ):
+        if spec.agents is not None:
+            for leaf in leaves((spec.observation, spec.action, spec.reward)):
+                chex.assert_shape(specs.struct(leaf), (spec.agents, ...))
+    with _blamed(env, "has a spec that reads a leaf", "declare that parameter with jaxenv.static"):
+        jax.eval_shape(lambda env: specs.zeros(env.spec), env)
+
+
+def _check_tracing(env: Env, key: jax.Array) -> None:
+    cure = (
+        "make each hook's result fit the spec, use jnp.where in place of `if` on arrays, and "
+        "declare parameters that set shapes with jaxenv.static"
+    )
+    # Each check traces a new lambda, since JAX would answer for the same function from its cache.
+    with _blamed(env, "cannot be traced for jit", cure):
+        jax.eval_shape(lambda *arguments: _first_step(*arguments), env, key)
+    cure = "keep arrays in the state, never in an attribute, a global or a cache"
+    with _blamed(env, "leaks a tracer", cure), jax.checking_leaks():
+        jax.eval_shape(lambda *arguments: _first_step(*arguments), env, key)
+
+
+def _check_state_types(env: Env, key: jax.Array) -> None:
+    """Look at the hooks' own results, before `reset` and `step` even out their types."""
+
+    def states(key: jax.Array) -> tuple[Any, Any]:
+        first = jax.tree.map(jnp.asarray, env.initial(key))
+        return first, env.transition(key, first, specs.zeros(env.spec.action))[0]
+
+    cure = "give it an explicit dtype in `initial`, as in jnp.zeros((), jnp.int32), and keep to it"
+    with _blamed(env, "has a state whose type changes", cure), jax.enable_x64(False):
+        env = _in_current_precision(env)
+        first, second = jax.eval_shape(states, key)
+        for (path, old), new in zip(
+            jax.tree.leaves_with_path(first), jax.tree.leaves(second), strict=True
+        ):
+            if old.dtype != new.dtype or (old.weak_type and not new.weak_type):
+                raise TypeError(
+                    f"state{jax.tree_util.keystr(path)} starts as "
+                    f"{'weakly typed ' * old.weak_type}{old.dtype} and becomes {new.dtype}"
+                )
+
+
+def _check_purity(env: Env, key: jax.Array) -> None:
+    cure = "draw randomness only from the key, and keep all that changes in the state"
+    with _blamed(env, "is not deterministic", cure):
+        first, *others = (jax.make_jaxpr(lambda: _first_step(env, key))() for _ in range(3))
+        for other in others:
+            if str(first) != str(other) or not _agree(_constants(first), _constants(other)):
+                raise ValueError("tracing the hooks again gave another program")
+
+
+def _constants(program: Any) -> list[Any]:
+    inputs = (atom for eqn in program.jaxpr.eqns for atom in eqn.invars)
+    return [*program.consts, *(atom.val for atom in inputs if hasattr(atom, "val"))]
+
+
+def _check_precisions(env: Env, key: jax.Array) -> None:
+    def scan(env: Env, key: jax.Array) -> Any:
+        return rollout(key, Batch(env, 3), random_policy(env), 2)
+
+    for x64 in False, True:
+        fault = f"fails under vmap and scan with x64 {'on' if x64 else 'off'}"
+        cure = "use operations that vmap, and give both sides of a cond or a loop the same dtype"
+        with _blamed(env, fault, cure), jax.enable_x64(x64):
+            jax.eval_shape(scan, _in_current_precision(env), key)
+
+
+def _in_current_precision(env: Env) -> Env:
+    """Return `env` with the leaves that it would have if it were constructed now."""
+
+    def convert(leaf: Any) -> Any:
+        if is_key(leaf):
+            return leaf
+        dtype = jax.dtypes.canonicalize_dtype(float if is_float(leaf.dtype) else leaf.dtype)
+        return jnp.asarray(np.asarray(leaf, dtype))
+
+    return jax.tree.map(convert, env)
+
+
+def _check_render(env: Env, key: jax.Array) -> None:
+    cure = "return uint8 of shape (height, width, 3), computed in JAX"
+    with _blamed(env, "renders wrongly", cure), contextlib.suppress(NotImplementedError):
+        picture = jax.eval_shape(lambda env: env.render(env.reset(key)[0].inner), env)
+        chex.assert_shape(picture, (None, None, 3))
+        if picture.dtype != np.uint8:
+            raise TypeError(f"the picture is {picture.dtype}")
+
+
+def _check_play(env: Env, key: jax.Array, lanes: int, steps: int) -> None:
+    """Play without `Batch`, to see the observations before they are cast to the spec's dtypes."""
+
+    def play(env: Env, key: jax.Array) -> Any:
+        def step(state: State, key: jax.Array) -> tuple[State, Any]:
+            reset_key, action_key, step_key = jax.random.split(key, 3)
+            state = select(state.done, env.reset(reset_key)[0], state)
+            mask = episode.mask(env, state.inner)
+            action = specs.sample(action_key, env.spec.action, mask)
+            after, timestep = env.step(step_key, state, action)
+            return after, (
+                env.observe(state.inner),
+                env.observe(after.inner),
+                timestep.reward,
+                mask,
+            )
+
+        # Starting from a finished episode leaves one copy of `initial` to compile.
+        blank = jax.tree.map(jnp.zeros_like, env.reset(key)[0])
+        finished = blank.replace(terminated=jnp.ones((), bool))
+        return jax.lax.scan(step, finished, jax.random.split(key, steps))[1]
+
+    lane_keys = jax.random.split(key, lanes)
+    with _blamed(env, "fails in random play", "see the cause"):
+        before, after, reward, mask = jax.device_get(
+            jax.jit(jax.vmap(play, (None, 0)))(env, lane_keys)
+        )
+    spec = specs.batched(specs.batched(env.spec, steps), lanes)
+    cure = "widen the spec or correct the hook; an index starts with the lane and the step"
+    with _blamed(env, "gives a value outside its spec", cure):
+        specs.validate(spec.observation, before, name="observation")
+        specs.validate(spec.observation, after, name="observation")
+        specs.validate(spec.reward, reward, name="reward")
+    with _blamed(env, "masks every action", "end the episode there, or allow a no-op"):
+        for path, allowed in jax.tree.leaves_with_path(mask):
+            if not allowed.any(axis=-1).all():
+                raise ValueError(f"action_mask{jax.tree_util.keystr(path)} is all False")
+
+
+def _check_single_lane(env: Env, key: jax.Array) -> None:
+    chex.clear_trace_counter()
+
+    @jax.jit
+    @chex.assert_max_traces(n=1)
+    def step(env: Env, key: jax.Array, state: State) -> tuple[State, TimeStep]:
+        mask = episode.mask(env, state.inner)
+        return env.step(key, state, specs.sample(key, env.spec.action, mask))
+
+    state = jax.jit(lambda env: env.reset(key)[0])(env)
+    cure = "give static fields values that compare equal to their copies"
+    with _blamed(env, "compiles again on its second step", cure):
+        once = step(env, key, state)
+        step(env.replace(), key, once[0])
+    with _blamed(env, "is not deterministic", "make callbacks depend on their arguments alone"):
+        if not _agree(once, step(env, key, state)):
+            raise ValueError("one key, state and action gave two results")
+
+
+def _agree(first: Any, second: Any) -> bool:
+    def plain(tree: Any) -> list[np.ndarray]:
+        arrays = map(jnp.asarray, jax.tree.leaves(tree))
+        return [np.asarray(jax.random.key_data(x) if is_key(x) else x, float) for x in arrays]
+
+    return all(
+        np.array_equal(a, b, equal_nan=True)
+        for a, b in zip(plain(first), plain(second), strict=True)
+    )

@@ -1,0 +1,102 @@
+"""An environment, timesteps and trajectories of random members of any spec."""
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv import specs
+from jaxenv.batch.batch import Batch
+from jaxenv.batch.policies import random_policy
+from jaxenv.batch.rollout import Trajectory, rollout
+from jaxenv.core.env import Env
+from jaxenv.core.fields import static
+from jaxenv.core.timestep import State, TimeStep
+from jaxenv.specs import EnvSpec
+from jaxenv.specs.masks import mask_spec
+
+Ending: TypeAlias = Literal["terminated", "truncated"]
+
+
+class FakeState(NamedTuple):
+    key: jax.Array
+    time: jax.Array
+
+
+class FakeEnv(Env):
+    flat_spec: tuple[Any, ...] = static()  # An EnvSpec may hold dicts, which do not hash.
+    length: int = static(at_least=1)
+    ending: Ending = static(choices=("terminated", "truncated"))
+    masked: bool = static()
+
+    @property
+    def spec(self) -> EnvSpec:
+        leaves, structure = self.flat_spec
+        return structure.unflatten(leaves)
+
+    def initial(self, key: jax.Array) -> FakeState:
+        return FakeState(key, jnp.zeros((), jnp.int32))
+
+    def transition(self, key: jax.Array, state: FakeState, action: Any) -> tuple[Any, Any, Any]:
+        state_key, reward_key = jax.random.split(key)
+        state = FakeState(state_key, state.time + 1)
+        return state, specs.sample(reward_key, self.spec.reward), self._ends("terminated", state)
+
+    def truncated(self, state: FakeState) -> jax.Array:
+        return self._ends("truncated", state)
+
+    def observe(self, state: FakeState) -> Any:
+        return specs.sample(jax.random.fold_in(state.key, 0), self.spec.observation)
+
+    def action_mask(self, state: FakeState) -> Any:
+        if not self.masked:
+            return None
+        drawn = specs.sample(jax.random.fold_in(state.key, 1), mask_spec(self.spec.action))
+        return jax.tree.map(lambda mask: mask | ~mask.any(axis=-1, keepdims=True), drawn)
+
+    def _ends(self, ending: Ending, state: FakeState) -> jax.Array:
+        return (state.time >= self.length) & (self.ending == ending)
+
+
+def fake_env(
+    spec: EnvSpec, length: int = 10, *, ending: Ending = "terminated", masked: bool = False
+) -> Env:
+    """Return an env with random observations and rewards, whose episodes last `length` steps.
+
+    With `masked`, every discrete action gets a random mask that leaves at least one choice.
+    """
+    return FakeEnv(jax.tree.flatten(spec), length, ending, masked)
+
+
+def fake_timesteps(
+    key: jax.Array,
+    spec: EnvSpec,
+    length: int,
+    *,
+    ending: Ending = "terminated",
+    masked: bool = False,
+) -> TimeStep:
+    """Return one episode of `fake_env`: the reset's timestep and `length` more, stacked."""
+    env = fake_env(spec, length, ending=ending, masked=masked)
+
+    def step(state: State, key: jax.Array) -> tuple[State, TimeStep]:
+        return env.step(key, state, specs.zeros(spec.action))
+
+    step_keys = jax.random.split(key, length + 1)
+    state, first = env.reset(step_keys[0])
+    _, rest = jax.lax.scan(step, state, step_keys[1:])
+    return jax.tree.map(lambda one, many: jnp.concatenate([one[None], many]), first, rest)
+
+
+def fake_trajectory(
+    key: jax.Array,
+    spec: EnvSpec,
+    length: int,
+    n: int = 1,
+    *,
+    ending: Ending = "terminated",
+    masked: bool = False,
+) -> Trajectory:
+    """Return `n` episodes of `fake_env` under a random policy, with leading axes `(length, n)`."""
+    env = fake_env(spec, length, ending=ending, masked=masked)
+    return rollout(key, Batch(env, n), random_policy(env), length)[1]
