@@ -1,5 +1,6 @@
 """Environments by id."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -20,7 +21,12 @@ def register(id: str, factory: Callable[..., Env]) -> None:
 
 
 def make(id: str, /, **params: Any) -> Env:
-    """Return the environment registered as `id`, with `params` in place of its defaults."""
+    """Return the environment registered as `id`, with `params` in place of its defaults.
+
+    An id of the form "package.module:Name" imports an `Env` subclass, or an instance of one.
+    """
+    if isinstance(id, str) and ":" in id:
+        return _imported(id, params)
     if id not in _factories:
         raise ValueError(unknown("environment", str(id), _factories))
     env = _factories[id](**params)
@@ -32,3 +38,22 @@ def make(id: str, /, **params: Any) -> Env:
 def registered() -> list[str]:
     """Return the ids, sorted."""
     return sorted(_factories)
+
+
+def _imported(id: str, params: dict[str, Any]) -> Env:
+    module_name, _, name = id.partition(":")
+    if not all(part.isidentifier() for part in [*module_name.split("."), name]):
+        raise ValueError(f"{id!r} is not of the form package.module:Class")
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        raise ValueError(f"cannot import {id!r}: {error}") from error
+    if not hasattr(module, name):
+        raise ValueError(unknown(f"name in {module_name}", name, vars(module)))
+    found = getattr(module, name)
+    # An id may come from a run folder, so it never gets to call an arbitrary function.
+    if isinstance(found, Env):
+        return found.replace(**params)
+    if isinstance(found, type) and issubclass(found, Env):
+        return found(**params)
+    raise TypeError(f"{id!r} must be an Env subclass or instance, not a {type(found).__name__}")

@@ -90,10 +90,7 @@ def _read(node: Any, depth: int) -> Spec:
     match node["type"]:
         case "Box":
             dtype = np.dtype(str(node["dtype"]))
-            low, high = (
-                np.array(node[side], float if is_float(dtype) else dtype)
-                for side in ("low", "high")
-            )
+            low, high = (_read_bound(node[side], dtype) for side in ("low", "high"))
             return Box(low, high, node["shape"], dtype)
         case "Discrete":
             return Discrete(node["n"], node["shape"])
@@ -120,6 +117,13 @@ def _write_bound(bound: np.ndarray) -> Any:
     # JSON has no infinity, so it is written as a string.
     numbers = [x if math.isfinite(x) else str(x) for x in bound.astype(float).ravel().tolist()]
     return np.array(numbers, object).reshape(bound.shape).tolist()
+
+
+def _read_bound(numbers: Any, dtype: np.dtype) -> np.ndarray:
+    bound = np.array(numbers, float if is_float(dtype) else dtype)
+    if not is_float(dtype) and bound.tolist() != numbers:
+        raise SpecError(f"a Box of {dtype} cannot hold the bound {numbers}")
+    return bound
 
 
 def _full_name(cls: type) -> str:

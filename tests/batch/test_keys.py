@@ -1,0 +1,55 @@
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+
+from jaxenv.batch import keys
+from tests.envs.original import assert_frequencies
+from tests.toys import assert_trees_equal
+
+
+def test_flat_keys_give_jaxs_own_draws(key):
+    @jax.jit
+    def draws(key):
+        first, second = jax.random.split(jax.random.fold_in(key, 7))
+        bits = [jax.random.bits(first, (2, 3), f"uint{width}") for width in (8, 16, 32, 64)]
+        return bits, jax.random.key_data(second), jax.random.uniform(second)
+
+    with jax.enable_x64():
+        assert_trees_equal(draws(keys.flat(key)), draws(key))
+
+
+def test_start_keys_are_a_64_bit_counter():
+    words = np.array([[0, 0], [5, 2**32 - 1], [2**32 - 1, 2**32 - 1], [1, 2]], np.uint32)
+    moved = keys.next_starts(words, np.array([True, True, True, False])).tolist()
+    stride = 0x9E3779B97F4A7C15
+    expected = [stride, (6 << 32) - 1 + stride, stride - 1, (1 << 32) + 2]
+    assert [high << 32 | low for high, low in moved] == expected
+
+
+def step_keys():
+    # Seeds 0, 1, 2, ... are as alike as a user's step keys can be.
+    return jax.vmap(lambda seed: keys.for_step(keys.words(jax.random.key(seed)), 512))(
+        np.arange(512)
+    )
+
+
+def start_keys():
+    first = keys.first_starts(keys.words(jax.random.key(0)), 512)
+    advance = np.ones(512, bool)
+    return jax.lax.scan(
+        lambda words, _: (keys.next_starts(words, advance), words), first, length=512
+    )[1]
+
+
+@pytest.mark.parametrize("make", [step_keys, start_keys])
+def test_draws_are_independent_across_lanes_and_time(make):
+    words = make().reshape(-1, 2)
+    assert len(np.unique(np.asarray(words).view(np.uint64))) == len(words)
+    draw = jax.jit(jax.vmap(lambda w: jax.random.bits(jax.random.wrap_key_data(w, impl=keys.FLAT))))
+    bits = np.asarray(draw(words)).reshape(512, 512)
+    assert stats.kstest(bits.ravel() / 2**32, "uniform").pvalue > 1e-4
+    for shift in range(0, 32, 4):
+        nibble = bits >> shift & 15
+        assert_frequencies(nibble[::2] * 16 + nibble[1::2], np.ones(256))
+        assert_frequencies(nibble[:, ::2] * 16 + nibble[:, 1::2], np.ones(256))

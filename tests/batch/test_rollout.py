@@ -1,0 +1,89 @@
+"""`rollout`, `evaluate` and `random_policy`."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxenv
+from jaxenv import Batch, specs
+from jaxenv.batch.timing import peak_bytes
+from jaxenv.testing import fake_env
+from tests.toys import Clock, Echo
+
+
+def wait(key, timestep):
+    return np.zeros(timestep.done.shape, np.uint8)
+
+
+def stop_on_second_step(key, timestep, memory):
+    return memory["seen"] == 11, {"seen": memory["seen"] + 1}
+
+
+def test_a_trajectory_holds_true_successors_and_goes_on(key):
+    batch = Batch(Clock(), 2)
+    end, first = jaxenv.rollout(key, batch, wait, 4)
+    _, second = jaxenv.rollout(key, batch, wait, 3, start=end)
+    assert first.observation[:, 0, 1].tolist() == [0, 1, 2, 0]
+    assert first.next_observation[:, 0, 1].tolist() == [1, 2, 3, 1]
+    assert first.action.dtype == np.int32
+    assert (second.observation[0] == first.next_observation[-1]).all()
+    assert second.truncated[:, 0].tolist() == [0, 1, 0]
+
+
+def test_memory_is_restored_at_each_start_and_carried_between_rollouts(key):
+    batch, memory = Batch(Clock(), 2), {"seen": 10}
+    end, first = jaxenv.rollout(key, batch, stop_on_second_step, 3, memory=memory)
+    _, second = jaxenv.rollout(key, batch, stop_on_second_step, 3, memory=memory, start=end)
+    assert [*first.terminated[:, 0], *second.terminated[:, 0]] == [0, 1, 0, 1, 0, 1]
+    with pytest.raises(ValueError, match="pass the starting `memory`"):
+        jaxenv.rollout(key, batch, wait, 3, start=end)
+    score = jaxenv.evaluate(key, Clock(), stop_on_second_step, 2, memory=memory)
+    assert score.lengths.tolist() == [2, 2]
+
+
+def test_the_random_policy_obeys_masks(key):
+    env = Echo()
+    _, trajectory = jaxenv.rollout(key, Batch(env, 5), jaxenv.random_policy(env), 4)
+    assert trajectory.action["choice"].T.tolist() == [[1, 0, 1, 0]] * 5
+    assert jaxenv.random_policy(env)(key, env.reset(key)[1])["choice"] == 1
+
+
+def test_evaluation_is_unbiased(key):
+    env = jaxenv.make("CartPole-v1")
+    score = jaxenv.evaluate(key, env, jaxenv.random_policy(env), 20_000)
+    assert score.mean == pytest.approx(22.2, abs=0.3)
+    assert score.standard_error == pytest.approx(float(np.std(score.returns, ddof=1)) / 20_000**0.5, 1e-3)
+    assert (score.returns == score.lengths).all()
+    assert score.finished.all()
+
+
+@pytest.mark.parametrize(
+    ("env_limit", "own_limit", "length", "finished"),
+    [(3, None, 3, True), (3, 2, 2, False), (3, 9, 3, True), (None, None, 10_000, False)],
+)
+def test_evaluation_says_which_episodes_it_cut(key, env_limit, own_limit, length, finished):
+    score = jaxenv.evaluate(key, Clock(max_steps=env_limit), wait, 1, max_steps=own_limit)
+    assert (score.lengths[0], score.mean, score.finished[0]) == (length, length, finished)
+
+
+def test_evaluation_keeps_agents_and_seeds_apart(key):
+    reward = specs.Box([1, 2], [1, 2])
+    env = fake_env(jaxenv.EnvSpec(specs.Box(0, 1, 2), specs.Discrete(2, 2), reward, agents=2), 3)
+    evaluate = jax.vmap(lambda key: jaxenv.evaluate(key, env, jaxenv.random_policy(env), 5))
+    assert evaluate(jax.random.split(key, 4)).mean.tolist() == [[3, 6]] * 4
+
+
+def test_evaluation_keeps_no_trajectory(key):
+    def memory(limit):
+        run = jax.jit(lambda key: jaxenv.evaluate(key, Clock(max_steps=limit), wait, 64))
+        return peak_bytes(run.lower(key).compile())
+
+    assert memory(10_000) == memory(10)
+
+
+def test_mistakes_are_named(key):
+    with pytest.raises(TypeError, match=r"pass jaxenv\.Batch"):
+        jaxenv.rollout(key, Clock(), wait, 3)
+    with pytest.raises(TypeError, match=r"must return \(action, memory\)"):
+        jaxenv.rollout(key, Batch(Clock(), 2), lambda *_: jnp.zeros(2, int), 3, memory=0)

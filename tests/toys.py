@@ -1,0 +1,92 @@
+"""Small environments whose right answers can be worked out by hand."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import jaxenv
+from jaxenv import specs
+
+
+class Clock(jaxenv.Env):
+    """Shows its start and its step count, pays 1, and terminates on action 1."""
+
+    max_steps: int | None = jaxenv.static(3)
+
+    @property
+    def spec(self):
+        return jaxenv.EnvSpec(specs.Box(0, np.inf, (2,)), specs.Discrete(2))
+
+    def initial(self, key):
+        return {"start": jax.random.uniform(key), "count": jnp.zeros((), jnp.int32)}
+
+    def transition(self, key, state, action):
+        return {**state, "count": state["count"] + 1}, 1.0, action == 1
+
+    def observe(self, state):
+        return jnp.stack([state["start"], state["count"]])
+
+    def info(self, state):
+        return {"count": state["count"]}
+
+
+class Drift(jaxenv.Env):
+    """A random walk with random endings, whose start depends on a leaf and on a static field."""
+
+    spread: float = jaxenv.leaf(1.0, above=0)
+    pull: float = 0.5
+    shift: float = jaxenv.static(0.0)
+    max_steps: int | None = jaxenv.static(6)
+
+    @property
+    def spec(self):
+        return jaxenv.EnvSpec(specs.Box(-np.inf, np.inf), specs.Box(-1, 1))
+
+    def initial(self, key):
+        return self.shift + self.spread * jax.random.uniform(key)
+
+    def transition(self, key, state, action):
+        chance = jax.random.uniform(key)
+        state = state + self.pull * action + chance
+        return state, jnp.sin(state), chance < 0.3
+
+    def observe(self, state):
+        return state
+
+
+class Echo(jaxenv.Env):
+    """Shows the action that it last took. Choice 2 is masked, and so is the last choice made."""
+
+    @property
+    def spec(self):
+        action = {
+            "choice": specs.Discrete(3),
+            "branches": specs.MultiDiscrete([2, 300]),
+            "push": specs.Box(-1, 1, (2,)),
+        }
+        return jaxenv.EnvSpec(action, action)
+
+    def initial(self, key):
+        return specs.zeros(self.spec.action)
+
+    def transition(self, key, state, action):
+        return action, 0, False
+
+    def observe(self, state):
+        return state
+
+    def action_mask(self, state):
+        allowed = (jnp.arange(3) != 2) & (jnp.arange(3) != state["choice"])
+        return {"choice": allowed, "branches": None, "push": None}
+
+
+def assert_trees_close(first, second, tolerance=1e-5):
+    assert jax.tree.structure(first) == jax.tree.structure(second)
+    for a, b in zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True):
+        assert np.shape(a) == np.shape(b)
+        a, b = np.asarray(a, float), np.asarray(b, float)
+        np.testing.assert_allclose(a, b, rtol=tolerance, atol=tolerance, equal_nan=False)
+
+
+def assert_trees_equal(first, second):
+    assert_trees_close(first, second, tolerance=0)
