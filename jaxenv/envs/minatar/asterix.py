@@ -5,11 +5,13 @@ from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from jaxenv.core.fields import static
 from jaxenv.envs.minatar import bitboard, digits
 from jaxenv.envs.minatar.bitboard import cell, in_column, rows
 from jaxenv.envs.minatar.digits import EVERY_ROW
+from jaxenv.envs.minatar.fusion import once
 from jaxenv.envs.minatar.game import (
     DOWN,
     LEFT,
@@ -130,8 +132,8 @@ class Asterix(Game):
 def _arrive(objects: Objects, due: jax.Array, luck: Arrival) -> Objects:
     empty = digits.equal(objects.places, 0)
     ranks = digits.running_count(empty)
-    drawn = luck.ticket * digits.read(ranks, 8) // TICKETS
-    entered = jnp.where(due, empty & digits.equal(ranks, drawn + 1), 0)
+    drawn = lax.div(luck.ticket * digits.read(ranks, 8), jnp.int32(TICKETS))
+    entered = once(jnp.where(due, empty & digits.equal(ranks, drawn + 1), 0))
     return Objects(
         places=objects.places + jnp.where(luck.rightward, entered, 10 * entered),
         rightward=objects.rightward & ~entered | entered * luck.rightward,
@@ -142,14 +144,14 @@ def _arrive(objects: Objects, due: jax.Array, luck: Arrival) -> Objects:
 def _march(objects: Objects, due: jax.Array) -> Objects:
     movers = jnp.where(due, EVERY_ROW ^ digits.equal(objects.places, 0), 0)
     places = objects.places + (movers & objects.rightward) - (movers & ~objects.rightward)
-    return objects._replace(places=digits.without(digits.equal(places, 11), places))
+    return objects._replace(places=once(digits.without(digits.equal(places, 11), places)))
 
 
 def _touch(
     objects: Objects, row: jax.Array, column: jax.Array
 ) -> tuple[Objects, jax.Array, jax.Array]:
     """Return what is left, whether the player takes gold, and whether it meets an enemy."""
-    touched = digits.flag(row) & digits.equal(objects.places, column + 1)
+    touched = once(digits.flag(row) & digits.equal(objects.places, column + 1))
     taken = touched & objects.gold
     left = objects._replace(places=digits.without(taken, objects.places))
     return left, taken != 0, touched != taken

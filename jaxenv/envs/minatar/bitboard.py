@@ -1,6 +1,6 @@
 """Sets of cells on the 10 x 10 board, and how they become an observation.
 
-A board is ten int32, one for each row. Column c is bit 3c, so that three boards interleave into one
+A board is an int32 for each row. Column c is bit 3c, so that three boards interleave into one
 whose octal digits say what each cell holds. Drawing then takes one shift and one look-up a cell,
 where testing each channel apart would take several operations a byte.
 """
@@ -15,16 +15,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxenv.envs.minatar.fusion import once
+
 Board: TypeAlias = jax.Array
 
 SIZE = 10
 FULL_ROW = 0o1111111111
 
-_SPREAD = np.array([int(f"{bits:b}", 8) for bits in range(2**SIZE)], np.int32)
+# Two whole vectors. The rows past the tenth are never drawn.
+_PADDED_ROWS = 16
 
 
 def rows() -> jax.Array:
-    return lax.iota(jnp.int32, SIZE)
+    return lax.iota(jnp.int32, _PADDED_ROWS)
 
 
 def on_board(index: jax.Array) -> jax.Array:
@@ -51,8 +54,10 @@ def in_column(column: Any) -> jax.Array:
 
 
 def in_columns(bits: jax.Array) -> jax.Array:
-    """Return the row that holds column c wherever `bits` has bit c."""
-    return _look_up(_SPREAD, bits & (2**SIZE - 1))
+    """Return the row that holds column c wherever `bits`, which is below 2**10, has bit c."""
+    for distance, kept in (16, 0x030000FF), (8, 0x0300F00F), (4, 0x030C30C3), (2, FULL_ROW):
+        bits = (bits | bits << distance) & kept
+    return bits
 
 
 def in_row(row: Any, cells: Any) -> Board:
@@ -72,23 +77,24 @@ def draw(layers: Sequence[Board], legends: Sequence[Sequence[Any]], choice: Any 
         legends: Each gives, for every layer, the channel or the list of channels that it lights.
         choice: Which legend applies, to the whole board or to each row.
     """
-    codes = np.arange(2 ** len(layers))
-    channels = 1 + max(np.max(lit) for legend in legends for lit in legend)
-    table = np.zeros((len(legends), len(codes), channels), bool)
-    for page, legend in zip(table, legends, strict=True):
-        for layer, lit in enumerate(legend):
-            page[np.ix_(codes >> layer & 1 == 1, np.atleast_1d(lit))] = True
-
-    code = jnp.broadcast_to(jnp.asarray(choice, jnp.int32) * len(codes), SIZE)[:, None]
-    shifts = 3 * lax.broadcasted_iota(jnp.int32, (SIZE, SIZE), 1)
+    table = _table(legends)
+    # The masks change no value. They prove the ranges, which spares a check for every cell.
+    shifts = 3 * lax.broadcasted_iota(jnp.int32, (SIZE, SIZE), 1) & 31
+    page = jnp.broadcast_to(jnp.asarray(choice, jnp.int32) << len(layers), _PADDED_ROWS)
+    code = page[:SIZE, None]
     for first in range(0, len(layers), 3):
-        three = layers[first : first + 3]
-        digits = union(layer << place for place, layer in enumerate(three))
-        code |= (digits[:, None] >> shifts & 2 ** len(three) - 1) << first
-    # Padding to a power of two lets a mask stand in for the look-up's slower clamp.
-    size = 1 << (len(legends) * len(codes) - 1).bit_length()
-    return _look_up(np.resize(table, (size, channels)), code & size - 1)
+        digits = once(union(layer << place for place, layer in enumerate(layers[first:][:3])))
+        code |= (digits[:SIZE, None] >> shifts & 7) << first
+    lit = jnp.asarray(table).at[code & len(table) - 1]
+    return lit.get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _look_up(table: np.ndarray, index: jax.Array) -> jax.Array:
-    return jnp.asarray(table).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def _table(legends: Sequence[Sequence[Any]]) -> np.ndarray:
+    """Return the channels lit by each legend and set of layers, padded to a power of two."""
+    layer_sets = np.arange(2 ** len(legends[0]))
+    channels = 1 + max(np.max(lit) for legend in legends for lit in legend)
+    table = np.zeros((1 << (len(legends) - 1).bit_length(), len(layer_sets), channels), bool)
+    for page, legend in enumerate(legends):
+        for layer, lit in enumerate(legend):
+            table[page][np.ix_(layer_sets >> layer & 1 == 1, np.atleast_1d(lit))] = True
+    return table.reshape(-1, channels)

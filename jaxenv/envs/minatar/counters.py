@@ -45,7 +45,7 @@ class Counters(NamedTuple):
         pairs = zip(new.places, self.places, strict=True)
         return Counters(tuple(chosen & slots | kept & ~slots for chosen, kept in pairs))
 
-    def count(self, slots: Any = -1, *, up: Any = 0) -> "Counters":
+    def stepped(self, slots: Any = -1, *, up: Any = 0) -> "Counters":
         """Add one to those of `slots` that are in `up`, and take one from the rest of them."""
         places, carry = [], slots
         for place in self.places:

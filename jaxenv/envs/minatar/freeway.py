@@ -10,6 +10,7 @@ from jaxenv.core.arrays import select
 from jaxenv.envs.minatar import bitboard, digits
 from jaxenv.envs.minatar.bitboard import cell, in_column, rows
 from jaxenv.envs.minatar.digits import EVERY_ROW
+from jaxenv.envs.minatar.fusion import once
 from jaxenv.envs.minatar.game import DOWN, NOOP, UP, Game, Look, attempt, dice, move
 from jaxenv.render import colours
 
@@ -77,7 +78,7 @@ class Freeway(Game):
 
     def luck(self, words: Sequence[jax.Array]) -> Deal:
         rolls = [roll for word in words for roll in dice(word, 10, 10, 10, 10)]
-        tens = bitboard.union(roll * digits.flag(row) for row, roll in enumerate(rolls, 1))
+        tens = once(bitboard.union(roll << 4 * car for car, roll in enumerate(rolls)))
         return Deal(rests=(tens >> 1 & 7 * EVERY_ROW) + EVERY_ROW, rightward=tens & EVERY_ROW)
 
     def play(
@@ -86,12 +87,12 @@ class Freeway(Game):
         hops, hop_wait = attempt(world.hop_wait, (action == UP) | (action == DOWN), 3)
         row = move(world.row, hops & (action == UP), hops & (action == DOWN), 0, KERB)
 
-        crosses = row == 0
+        crosses = once(row == 0)
         deal, waits = select(crosses, (luck, luck.rests), (world.deal, world.car_waits))
 
-        due = digits.equal(waits, 0)
+        due = once(digits.equal(waits, 0))
         waits += digits.only(due, deal.rests) - (EVERY_ROW ^ due)
-        columns = _drive(world.car_columns, due, deal.rightward)
+        columns = once(_drive(world.car_columns, due, deal.rightward))
 
         in_the_way = digits.equal(world.car_columns, CHICKEN_COLUMN)
         in_the_way |= digits.equal(columns, CHICKEN_COLUMN)
@@ -108,7 +109,8 @@ class Freeway(Game):
             for columns in (world.car_columns, behind)
         )
         legends = [(CHICKEN, CAR, trail) for trail in TRAILS]
-        return bitboard.draw((cell(world.row, CHICKEN_COLUMN), cars, trails), legends, rests - 1)
+        layers = cell(world.row, CHICKEN_COLUMN), cars, trails
+        return bitboard.draw(layers, legends, jnp.maximum(rests - 1, 0))
 
 
 def _drive(columns: jax.Array, movers: jax.Array, rightward: jax.Array) -> jax.Array:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.minatar.bitboard import SIZE
+from jaxenv.envs.minatar.fusion import once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -72,7 +73,7 @@ class Game(Env):
         """Return whether a step with this key repeats the last action, and its `luck`."""
         word, *words = jax.random.bits(key, (1 + self.random_words,), jnp.uint32)
         uniform = (word >> 8).astype(jnp.float32) / 2**24
-        return uniform < self.sticky_action_prob, self.luck(words)
+        return uniform < self.sticky_action_prob, self.luck(once(words))
 
     def transition(
         self, key: jax.Array, state: GameState, action: jax.Array
@@ -80,9 +81,9 @@ class Game(Env):
         repeats, luck = self.chance(key)
         # The action set as octal digits, since a look-up in an array would not vectorise.
         chosen = sum(meaning << 3 * i for i, meaning in enumerate(self.actions)) >> 3 * action & 7
-        executed = jnp.where(repeats, state.last_action, chosen)
+        executed = once(jnp.where(repeats, state.last_action, chosen))
         world, reward, over = self.play(state.world, executed, luck)
-        return GameState(world, executed), reward.astype(jnp.float32), over
+        return GameState(world, executed), reward.astype(jnp.float32), once(over)
 
     def observe(self, state: GameState) -> jax.Array:
         return self.draw(state.world)

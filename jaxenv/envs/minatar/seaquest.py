@@ -12,6 +12,7 @@ from jaxenv.core.fields import static
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import FULL_ROW, Board, bit, cell, in_row, on_board, rows, union
 from jaxenv.envs.minatar.counters import Counters, all_if, oldest, push
+from jaxenv.envs.minatar.fusion import once
 from jaxenv.envs.minatar.game import (
     ALL_ACTIONS,
     DOWN,
@@ -199,10 +200,10 @@ class Seaquest(Game):
         new_diver = Diver(luck.diver, jnp.int32(DIVER_STRIDE - 1))
         divers = select(diver_arrives, (new_diver, world.divers[0]), world.divers)
 
-        player = _steer(world.player, action)
+        player = once(_steer(world.player, action))
         fires, shot_wait = attempt(world.shot_wait, action == FIRE, 5)
         bullets = select(fires, (player, world.bullets[0]), world.bullets)
-        bullets = tuple(bullet.advanced() for bullet in bullets)
+        bullets = once(tuple(bullet.advanced() for bullet in bullets))
         enemies, bullets, shot = _strike(enemies, bullets, -1)
 
         divers, rescued = _swim(divers, player, world.rescued)
@@ -234,25 +235,23 @@ class Seaquest(Game):
 
     def draw(self, world: SeaquestWorld) -> jax.Array:
         enemies, divers = world.enemies, [diver.mover for diver in world.divers]
-        by_row = enemies.in_row(rows())
-        alive = by_row & enemies.alive
-        fish = _board(alive & ~enemies.subs, enemies.columns)
-        subs = _board(alive & enemies.subs, enemies.columns)
+        shots, fish, subs = _boards(enemies)
         # All the enemies in a row head the same way.
-        trails = jnp.where(alive & enemies.rightward != 0, (fish | subs) >> 3, (fish | subs) << 3)
+        rightward = enemies.alive & enemies.rightward & enemies.in_row(rows()) != 0
+        trails = jnp.where(rightward, (fish | subs) >> 3, (fish | subs) << 3)
         oxygen_bar = _leftmost(jnp.maximum(world.oxygen, 0) // 20)
         diver_bar = _leftmost(9) ^ _leftmost(9 - jnp.maximum(world.rescued, 0))
         layers = (
             world.player.body() | in_row(9, oxygen_bar),
             world.player.trail() | in_row(9, diver_bar),
             union(bullet.body() for bullet in world.bullets),
-            union(diver.body() for diver in divers),
-            trails & FULL_ROW | union(diver.trail() for diver in divers),
-            _board(by_row & enemies.bullets, enemies.bullet_columns),
+            shots,
             fish,
             subs,
+            union(diver.body() for diver in divers),
+            trails & FULL_ROW | union(diver.trail() for diver in divers),
         )
-        sea = OWN_BULLET, DIVER, TRAIL, ENEMY_BULLET, FISH, SUB
+        sea = OWN_BULLET, ENEMY_BULLET, FISH, SUB, DIVER, TRAIL
         return bitboard.draw(layers, [(NOSE, TAIL, *sea), (OXYGEN, RESCUED, *sea)], rows() == 9)
 
 
@@ -268,7 +267,7 @@ def _admit(enemies: Enemies, due: jax.Array, luck: Arrivals, rest: jax.Array) ->
     row, column, rightward = luck.enemy
     oncoming = enemies.alive & enemies.in_row(row) & (enemies.rightward ^ all_if(rightward))
     return Enemies(
-        alive=push(enemies.alive, due, oncoming == 0),
+        alive=once(push(enemies.alive, due, oncoming == 0)),
         subs=push(enemies.subs, due, luck.is_sub),
         rightward=push(enemies.rightward, due, rightward),
         depths=enemies.depths.push(due, row - 1),
@@ -288,8 +287,8 @@ def _strike(
     for bullet in bullets:
         met = exposed & enemies.at(bullet)
         fish = met & ~enemies.subs
-        victims.append(oldest(jnp.where(fish != 0, fish, met)))
-        left.append(bullet.unless(met != 0))
+        victims.append(once(oldest(jnp.where(fish != 0, fish, met))))
+        left.append(bullet.unless(victims[-1] != 0))
     return enemies._replace(alive=enemies.alive & ~union(victims)), tuple(left), union(victims)
 
 
@@ -300,43 +299,56 @@ def _swim(
     for before, wait in divers:
         due, wait = tick(wait, DIVER_STRIDE)
         after = before.advanced(due)
-        boards = (before.meets(player) | after.meets(player)) & (rescued < SEATS)
-        rescued += one_if(boards)
+        boards = once((before.meets(player) | after.meets(player)) & (rescued < SEATS))
+        rescued = once(rescued + one_if(boards))
         left.append(Diver(after.unless(boards), wait))
     return tuple(left), rescued
 
 
 def _advance(enemies: Enemies, rest: jax.Array) -> tuple[Enemies, jax.Array]:
     """Return the enemies after those that are due have moved, and which those are."""
-    due = enemies.waits.equal(0)
-    columns = enemies.columns.count(due, up=enemies.rightward)
-    waits = enemies.waits.count().put(due, rest)
-    return enemies._replace(
-        alive=enemies.alive & _inside(columns), columns=columns, waits=waits
-    ), due
+    due = once(enemies.waits.equal(0))
+    columns = once(enemies.columns.stepped(due, up=enemies.rightward))
+    waits = enemies.waits.stepped().put(due, rest)
+    alive = enemies.alive & _inside(columns)
+    return enemies._replace(alive=alive, columns=columns, waits=waits), due
 
 
 def _fire(enemies: Enemies, player: Mover) -> tuple[Enemies, jax.Array]:
     """Fire and move the enemies' bullets, and return the slots of those that hit the player."""
     loaded = enemies.reloads.equal(0)
-    firing = loaded & enemies.alive & enemies.subs
+    firing = once(loaded & enemies.alive & enemies.subs)
     bullets = enemies.bullets | firing
     before = enemies.bullet_columns.put(firing, enemies.columns)
-    after = before.count(up=enemies.rightward)
+    after = before.stepped(up=enemies.rightward)
     passing = before.equal(player.column) | after.equal(player.column)
-    return enemies._replace(
-        reloads=enemies.reloads.count().put(loaded, RELOAD),
-        bullets=bullets & _inside(after),
-        bullet_columns=after,
-    ), bullets & passing & enemies.in_row(player.row)
+    reloads = enemies.reloads.stepped().put(loaded, RELOAD)
+    enemies = enemies._replace(
+        reloads=reloads, bullets=bullets & _inside(after), bullet_columns=after
+    )
+    return enemies, bullets & passing & enemies.in_row(player.row)
 
 
 def _inside(columns: Counters) -> jax.Array:
     return ~(columns.equal(-1) | columns.equal(10))
 
 
-def _board(slots_by_row: jax.Array, columns: Counters) -> Board:
-    return union(one_if(slots_by_row & columns.equal(c) != 0) << 3 * c for c in range(10))
+def _boards(enemies: Enemies) -> list[Board]:
+    """Return the boards of the enemies' bullets, of the fish and of the submarines."""
+    by_depth = enemies.in_row(rows())
+    kinds = (
+        (by_depth & enemies.bullets, enemies.bullet_columns),
+        (by_depth & enemies.alive & ~enemies.subs, enemies.columns),
+        (by_depth & enemies.alive & enemies.subs, enemies.columns),
+    )
+    # One word for all three boards, since each array that is stored costs a kernel.
+    interleaved = union(
+        one_if(slots & columns.equal(column) != 0) << 3 * column + place
+        for place, (slots, columns) in enumerate(kinds)
+        for column in range(10)
+    )
+    interleaved = once(interleaved)
+    return [interleaved >> place & FULL_ROW for place in range(len(kinds))]
 
 
 def _leftmost(count: jax.Array | int) -> jax.Array:

@@ -10,6 +10,7 @@ from jaxenv.core.arrays import select
 from jaxenv.core.fields import static
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import bit, cell, in_columns, rows, shift_down, union
+from jaxenv.envs.minatar.fusion import once
 from jaxenv.envs.minatar.game import (
     FIRE,
     LEFT,
@@ -66,7 +67,7 @@ class Wave(NamedTuple):
 
 class SpaceInvadersWorld(NamedTuple):
     cannon: jax.Array
-    own_bullets: tuple[Bullet, Bullet]
+    own_bullets: tuple[Bullet, ...]
     alien_bullet: Bullet
     wave: Wave
     rightward: jax.Array
@@ -126,7 +127,8 @@ class SpaceInvaders(Game):
         cannon = move(world.cannon, action == LEFT, action == RIGHT, 0, 9)
         fires, shot_wait = attempt(world.shot_wait, action == FIRE, 5)
         # A bullet has left the board by the second shot after it, or the aliens' next.
-        own = select(fires, (world.own_bullets[1], Bullet(GROUND, cannon)), world.own_bullets)
+        shot = Bullet(jnp.int32(GROUND), cannon)
+        own = select(fires, (world.own_bullets[1], shot), world.own_bullets)
         own = tuple(Bullet(jnp.maximum(row - 1, -1), column) for row, column in own)
         falling = world.alien_bullet._replace(row=world.alien_bullet.row + 1)
         over = (falling.row == GROUND) & (falling.column == cannon)
@@ -140,7 +142,7 @@ class SpaceInvaders(Game):
         aliens_fire, alien_shot_wait = tick(world.alien_shot_wait, 10)
         falling = select(aliens_fire, _aim(wave, cannon), falling)
 
-        hits = [wave.at(*bullet) for bullet in own]
+        hits = once([wave.at(*bullet) for bullet in own])
         older, newer = (
             Bullet(jnp.where(hit != 0, -1, row), column)
             for hit, (row, column) in zip(hits, own, strict=True)
@@ -183,23 +185,23 @@ def _new_wave() -> Wave:
 def _march(wave: Wave, due: jax.Array, rightward: jax.Array) -> tuple[Wave, jax.Array]:
     """Return the wave after any march, and whether that was a drop."""
     at_edge = wave.columns() & bit(9 * one_if(rightward)) != 0
-    drops = due & at_edge
-    left = wave.left + jnp.where(due & ~at_edge, heading(rightward), 0)
+    drops = once(due & at_edge)
+    left = wave.left + jnp.where(due & ~drops, heading(rightward), 0)
     return Wave(wave.alive, wave.top + one_if(drops), left), drops
 
 
 def _aim(wave: Wave, cannon: jax.Array) -> Bullet:
     """Return a bullet in the lowest alien of the column nearest the cannon, the left on a tie."""
-    columns, split = wave.columns(), bit(cannon)
+    columns, split = once(wave.columns()), bit(cannon)
     on_left, on_right = columns & split - 1, columns & -split
     left, right = _highest_bit(on_left), _highest_bit(on_right & -on_right)
     goes_left = (on_right == 0) | (on_left != 0) & (cannon - left <= right - cannon)
-    column = jnp.where(goes_left, left, right)
+    column = once(jnp.where(goes_left, left, right))
 
     file = wave.alive >> column - wave.left & FIRST_FILE
     above_ground = file & bit(jnp.minimum(FILES * (10 - wave.top), FILES * RANKS)) - 1
-    row = jnp.where(above_ground != 0, wave.top + _highest_bit(above_ground) // FILES, 0)
-    return Bullet(row, column)
+    rank = lax.div(_highest_bit(above_ground), jnp.int32(FILES))
+    return Bullet(jnp.where(above_ground != 0, wave.top + rank, 0), column)
 
 
 def _highest_bit(word: jax.Array) -> jax.Array:
