@@ -26,13 +26,13 @@ bench: $(PEERS)/peers.installed
 	$*/bin/pip install --quiet uv
 
 $(VENV)/run.installed: pyproject.toml | $(VENV)/bin/uv
-	$(VENV)/bin/uv pip install --quiet --python $(VENV) --editable .
+	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) --editable .
 	touch $@
 
 $(VENV)/%.installed: pyproject.toml | $(VENV)/bin/uv
-	$(VENV)/bin/uv pip install --quiet --python $(VENV) --editable . --group $*
+	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) --editable . --group $*
 	touch $@
 
 $(PEERS)/peers.installed: pyproject.toml | $(PEERS)/bin/uv
-	$(PEERS)/bin/uv pip install --quiet --python $(PEERS) --editable . --group peers
+	$(PEERS)/bin/uv pip install --quiet --compile-bytecode --python $(PEERS) --editable . --group peers
 	touch $@

@@ -1,11 +1,37 @@
 """The built-in environments. Importing a family registers its ids."""
 
+from jaxenv.envs.bsuite import Bandit, Catch, DeepSea, DiscountingChain, MemoryChain, UmbrellaChain
 from jaxenv.envs.classic import Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum
+from jaxenv.envs.games import Game2048, Snake
+from jaxenv.envs.grid import DoorKey, Empty, FourRooms, LavaGap
+from jaxenv.envs.minatar import Asterix, Breakout, Freeway, Seaquest, SpaceInvaders
+from jaxenv.envs.toy_text import Blackjack, CliffWalking, FrozenLake, Taxi
 
 __all__ = [
     "Acrobot",
+    "Asterix",
+    "Bandit",
+    "Blackjack",
+    "Breakout",
     "CartPole",
+    "Catch",
+    "CliffWalking",
+    "DeepSea",
+    "DiscountingChain",
+    "DoorKey",
+    "Empty",
+    "FourRooms",
+    "Freeway",
+    "FrozenLake",
+    "Game2048",
+    "LavaGap",
+    "MemoryChain",
     "MountainCar",
     "MountainCarContinuous",
     "Pendulum",
+    "Seaquest",
+    "Snake",
+    "SpaceInvaders",
+    "Taxi",
+    "UmbrellaChain",
 ]

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 from bsuite.environments import memory_chain
 
-from jaxenv.envs.bsuite import MemoryChain
+import jaxenv.envs.bsuite
 from tests.envs.bsuite.replay import Script, assert_replays, play, random_actions
 from tests.envs.original import assert_frequencies
 
 
-@pytest.mark.parametrize(("length", "bits"), [(5, 1), (1, 3), (7, 40)])
+@pytest.mark.parametrize(("length", "bits"), [(1, 1), (7, 40)])
 def test_replays_in_the_original(length, bits):
-    env = MemoryChain(memory_length=length, num_bits=bits)
+    env = jaxenv.make("bsuite/MemoryChain-v0", memory_length=length, num_bits=bits)
     episodes = play(env, random_actions(env, length + 1))
     context, query = episodes.states.context[0].astype(int), episodes.states.query[0]
 

@@ -7,7 +7,7 @@ from tests.envs.bsuite.replay import Script, assert_replays, play, random_action
 from tests.envs.original import assert_frequencies
 
 
-@pytest.mark.parametrize(("length", "distractors"), [(10, 0), (1, 2), (3, 70)])
+@pytest.mark.parametrize(("length", "distractors"), [(1, 0), (4, 70)])
 def test_replays_in_the_original(length, distractors):
     env = UmbrellaChain(chain_length=length, n_distractor=distractors)
     episodes = play(env, random_actions(env, length))

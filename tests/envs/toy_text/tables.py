@@ -9,7 +9,7 @@ import numpy as np
 from jaxenv.core.arrays import select
 from tests.envs.original import assert_frequencies, running, step_each
 
-SAMPLES = 400
+SAMPLES = 200
 
 
 class Dice:

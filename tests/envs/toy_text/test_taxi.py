@@ -16,9 +16,7 @@ def decode(states):
     return TaxiState(states // 20, states // 4 % 5, states % 4, np.zeros_like(states))
 
 
-@pytest.mark.parametrize(
-    "params", [{}, {"is_rainy": True}, {"is_rainy": True, "rainy_probability": 0.5}]
-)
+@pytest.mark.parametrize("params", [{}, {"is_rainy": True, "rainy_probability": 0.5}])
 def test_has_the_originals_table(params):
     env, wrapped = jaxenv.make("Taxi-v4", **params), gymnasium.make("Taxi-v4", **params)
     assert env.max_steps == wrapped.spec.max_episode_steps

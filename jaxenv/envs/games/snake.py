@@ -1,0 +1,137 @@
+"""Steer a growing snake to the fruit."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.core.env import Env
+from jaxenv.core.fields import static
+from jaxenv.render import Canvas, colours
+from jaxenv.specs import Box, Discrete, EnvSpec
+
+UP, RIGHT, DOWN, LEFT = range(4)
+_LONGEST_SIDE = 128
+
+
+class SnakeState(NamedTuple):
+    """The board's cells, ranked by how lately the head was on them.
+
+    The first `length` ranks are the snake from head to tail, and the others are free. So a move
+    brings one cell to the front, and a free cell is drawn by drawing a rank, with no search.
+
+    Attributes:
+        ranks: Each cell's rank, row by row: a permutation.
+        row: The head's row.
+        column: The head's column.
+        length: The number of cells in the snake.
+        fruit: The rank of the fruit's cell.
+    """
+
+    ranks: jax.Array
+    row: jax.Array
+    column: jax.Array
+    length: jax.Array
+    fruit: jax.Array
+
+
+class Snake(Env):
+    """Steer a snake to the fruit, which makes it one cell longer, without hitting a wall or itself.
+
+    - Observation: float32 of shape `(rows, columns, 5)`, with Jumanji's planes: the whole snake,
+      its head, its tail, the fruit, and the snake's order, which rises from `1 / length` at the
+      tail to 1 at the head.
+    - Action: 0 up, 1 right, 2 down or 3 left.
+    - Mask: the moves that do not crash. The head may take the cell that the tail is leaving, but
+      never turn straight back into its neck. A masked move ends the episode where it stands.
+    - Reward: 1 for each fruit, and 0 otherwise. The next fruit is on any free cell.
+    - Start: a snake of one cell and a fruit, on any two cells.
+    - End: the snake crashes, has no safe move left, or fills the board.
+    """
+
+    rows: int = static(12, at_least=2, at_most=_LONGEST_SIDE)
+    columns: int = static(12, at_least=2, at_most=_LONGEST_SIDE)
+    max_steps: int | None = static(4000)
+
+    @property
+    def area(self) -> int:
+        return self.rows * self.columns
+
+    @property
+    def spec(self) -> EnvSpec:
+        return EnvSpec(observation=Box(0, 1, (self.rows, self.columns, 5)), action=Discrete(4))
+
+    def initial(self, key: jax.Array) -> SnakeState:
+        head_word, fruit_word = jax.random.bits(key, (2,), jnp.uint32)
+        head, length = (head_word % self.area).astype(jnp.int32), jnp.int16(1)
+        ranks = _to_front(jnp.arange(self.area, dtype=jnp.int16), head.astype(jnp.int16))
+        row, column = divmod(head, self.columns)
+        return SnakeState(ranks, row, column, length, self._free_rank(fruit_word, length))
+
+    def transition(
+        self, key: jax.Array, state: SnakeState, action: jax.Array
+    ) -> tuple[SnakeState, jax.Array, jax.Array]:
+        row, column, rank, safe = self._look(state, action)
+        # A crash leaves the head, whose rank is 0, where it is.
+        rank = jnp.where(safe, rank, 0)
+        eats = rank == state.fruit
+        length = state.length + eats
+        new_fruit = self._free_rank(jax.random.bits(key, (), jnp.uint32), length)
+        state = SnakeState(
+            ranks=_to_front(state.ranks, rank),
+            row=jnp.where(safe, row, state.row),
+            column=jnp.where(safe, column, state.column),
+            length=length,
+            fruit=jnp.where(eats, new_fruit, _to_front(state.fruit, rank)),
+        )
+        trapped = ~self.action_mask(state).any()
+        return state, eats.astype(jnp.float32), ~safe | trapped | (length == self.area)
+
+    def observe(self, state: SnakeState) -> jax.Array:
+        ranks, length = state.ranks, state.length
+        order = jnp.maximum(length - ranks, 0).astype(jnp.float32) / length
+        planes = ranks < length, ranks == 0, ranks == length - 1, ranks == state.fruit, order
+        return jnp.stack(planes, axis=-1, dtype=jnp.float32).reshape(self.rows, self.columns, 5)
+
+    def action_mask(self, state: SnakeState) -> jax.Array:
+        return self._look(state, jnp.arange(4, dtype=jnp.int32))[-1]
+
+    def render(self, state: SnakeState) -> jax.Array:
+        scale = max(3, 168 // max(self.rows, self.columns))
+        canvas = Canvas.blank(
+            scale * self.rows, scale * self.columns, x=(0, self.columns), y=(0, self.rows)
+        )
+        ranks = state.ranks.reshape(self.rows, self.columns)
+        rank = canvas.per_cell(ranks)
+        # With coordinates from the middle of each pixel's own cell, one shape serves all cells.
+        cells = canvas.replace(x=canvas.x % 1 - 0.5, y=canvas.y % 1 - 0.5)
+        cells = cells.fill(0.5 * ((canvas.x // 1 + canvas.y // 1) % 2), colours.LIGHT)
+        around = jnp.pad(ranks, 1, constant_values=self.area)
+        for dx, dy in (0, -1), (1, 0), (0, 1), (-1, 0):
+            beside = canvas.per_cell(around[1 + dy :, 1 + dx :])
+            joined = (jnp.abs(rank - beside) == 1) & (jnp.maximum(rank, beside) < state.length)
+            cells = cells.line((0, 0), (dx, dy), 0.7, colours.GREEN, joined)
+        return (
+            cells.disc((0, 0), 0.46, colours.TEAL, rank == 0)
+            .disc((0, 0), 0.16, colours.BLACK, rank == 0)
+            .disc((0, 0), 0.36, colours.RED, rank == state.fruit)
+            .picture()
+        )
+
+    def _look(self, state: SnakeState, action: jax.Array) -> tuple[jax.Array, ...]:
+        """Return the row, column and rank of the cell that a move leads to, and if it is safe."""
+        row = state.row + (action == DOWN) - (action == UP)
+        column = state.column + (action == RIGHT) - (action == LEFT)
+        inside = (row >= 0) & (row < self.rows) & (column >= 0) & (column < self.columns)
+        rank = jnp.take(state.ranks, row * self.columns + column, mode="clip")
+        tail_gives_way = state.length > 2
+        return row, column, rank, inside & (rank >= state.length - tail_gives_way)
+
+    def _free_rank(self, word: jax.Array, length: jax.Array) -> jax.Array:
+        """Return a uniform free rank or, on a full board, one that no cell has."""
+        free = jnp.maximum(self.area - length, 1).astype(jnp.uint32)
+        return length + (word % free).astype(jnp.int16)
+
+
+def _to_front(ranks: jax.Array, chosen: jax.Array) -> jax.Array:
+    return jnp.where(ranks == chosen, 0, ranks + (ranks < chosen))

@@ -1,0 +1,74 @@
+"""A grid world from above."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.envs.grid.world import (
+    DOOR,
+    GOAL,
+    KEY,
+    LAVA,
+    LOCKED,
+    OPEN,
+    WALL,
+    Block,
+    Cell,
+    Pose,
+    cell_at,
+)
+from jaxenv.render import Canvas, colours
+
+_PIXELS = 160
+_SMALLEST_CELL = 4
+
+
+def picture(
+    blocks: Sequence[Block], pose: Pose, held: Cell, seen: jax.Array, size: int
+) -> jax.Array:
+    """Draw the world, with the cells that are `seen[column, row]` in the agent's view lit up."""
+    pixels = size * max(_SMALLEST_CELL, _PIXELS // size)
+    canvas = Canvas.blank(pixels, pixels, x=(0, size), y=(0, size), colour=colours.BLACK)
+    y, x = jnp.indices((size, size))
+    cell = Cell(*map(canvas.per_cell, cell_at(blocks, x, y)))
+    # With coordinates from the middle of each pixel's own cell, one shape serves all cells.
+    tiles = canvas.replace(x=canvas.x % 1 - 0.5, y=canvas.y % 1 - 0.5)
+    tiles = _draw_cells(tiles, cell).fill(
+        0.22 * canvas.per_cell(_lit(pose, seen, x, y)), colours.SKY
+    )
+
+    right, ahead = pose.relative(canvas.x - 0.5, canvas.y - 0.5)
+    arrow = jnp.maximum(-0.32 - ahead, 0.9 * jnp.abs(right) + 0.44 * (ahead - 0.42))
+    return (
+        canvas.replace(rgb=tiles.rgb)
+        .shape(arrow, colours.RED)
+        .disc((pose.x + 0.5, pose.y + 0.5), 0.14, colours.YELLOW, held.is_a(KEY))
+        .picture()
+    )
+
+
+def _lit(pose: Pose, seen: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
+    right, ahead = pose.relative(x, y)
+    column, row = right + len(seen) // 2, len(seen) - 1 - ahead
+    return seen.at[column, row].get(mode="fill", fill_value=False, wrap_negative_indices=False)
+
+
+def _draw_cells(tiles: Canvas, cell: Cell) -> Canvas:
+    middle, whole, inset = (0, 0), (2, 2), (0.92, 0.92)
+    lava, door, key = cell.is_a(LAVA), cell.is_a(DOOR), cell.is_a(KEY)
+    ripples = jnp.abs((tiles.y + 0.06 * jnp.sin(4 * jnp.pi * tiles.x)) % (1 / 3) - 1 / 6) - 0.04
+    return (
+        tiles.rectangle(middle, inset, colours.DARK)
+        .rectangle(middle, whole, colours.GREY, cell.is_a(WALL))
+        .rectangle(middle, inset, colours.GREEN, cell.is_a(GOAL))
+        .rectangle(middle, whole, colours.ORANGE, lava)
+        .shape(ripples, colours.RED, lava)
+        .rectangle(middle, whole, colours.YELLOW, door)
+        .rectangle(middle, (2, 0.76), colours.DARK, door & (cell.status == OPEN))
+        .disc(middle, 0.14, colours.BLACK, cell.status == LOCKED)
+        .disc((0, -0.2), 0.2, colours.YELLOW, key)
+        .disc((0, -0.2), 0.08, colours.DARK, key)
+        .rectangle((0, 0.18), (0.12, 0.44), colours.YELLOW, key)
+        .rectangle((0.12, 0.28), (0.2, 0.14), colours.YELLOW, key)
+    )
