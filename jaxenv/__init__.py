@@ -3,9 +3,10 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxenv import envs, specs
+from jaxenv import envs, render, specs, wrappers
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.evaluate import Evaluation, evaluate
+from jaxenv.batch.filming import save_gif
 from jaxenv.batch.policies import random_policy
 from jaxenv.batch.rollout import RolloutState, Trajectory, rollout
 from jaxenv.core.env import Env
@@ -41,9 +42,12 @@ __all__ = [
     "random_policy",
     "register",
     "registered",
+    "render",
     "rollout",
+    "save_gif",
     "specs",
     "static",
+    "wrappers",
 ]
 
 

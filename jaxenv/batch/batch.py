@@ -14,10 +14,10 @@ from jaxenv.core import actions
 from jaxenv.core import env as episode
 from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
-from jaxenv.core.fields import canonical, is_static, static
-from jaxenv.core.pytree import Configurable, parameters
+from jaxenv.core.fields import static
+from jaxenv.core.pytree import Configurable
 from jaxenv.core.timestep import State, TimeStep
-from jaxenv.core.wrapper import locate
+from jaxenv.core.wrapper import checked_values
 
 Result = TypeVar("Result")
 
@@ -53,7 +53,7 @@ class Batch(Configurable):
     def __post_init__(self) -> None:
         if self.per_env is not None:
             vars(self)["per_env"] = {
-                name: _per_lane(self.env, name, values, self.n)
+                name: checked_values(self.env, name, values, (self.n,))
                 for name, values in self.per_env.items()
             }
 
@@ -129,20 +129,6 @@ def _with_lanes(batch: Batch, function: Callable[[Lanes], Result]) -> Result:
     except (NotImplementedError, TypeError, ValueError):
         pass
     return function(Lanes(batch.env, batch.per_env or {}, keys.DEFAULT))
-
-
-def _per_lane(env: Env, name: str, values: Any, n: int) -> Any:
-    """Return one parameter's values for `n` lanes, checked as the env itself would check them."""
-    owner, own_name = locate(env, name)
-    field = parameters(type(owner))[own_name]
-    if is_static(field):
-        raise ValueError(f"per_env cannot vary {name!r}: it is static, so all lanes must share it")
-    values = canonical(type(owner), field, values)
-    expected = jax.tree.map(lambda one: (n, *jnp.shape(one)), getattr(owner, own_name))
-    found = jax.tree.map(jnp.shape, values)
-    if found != expected:
-        raise ValueError(f"per_env[{name!r}] needs one value a lane: shape {expected}, not {found}")
-    return values
 
 
 def _schedule(batch: Batch, lanes: Lanes) -> Schedule:

@@ -106,16 +106,10 @@ def starting(inner: Any) -> State:
 
 def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State, jax.Array]:
     """Apply an accepted action to a running episode, and return its next state and reward."""
-    name, spec = type(env).__name__, env.spec
     if env.checked:
-        action = actions.refuse_masked(spec.action, action, mask(env, state.inner), state.done)
-    result = env.transition(key, state.inner, action)
-    if not (isinstance(result, tuple) and len(result) == 3):
-        raise TypeError(f"{name}.transition must return (state, reward, terminated)")
-    inner = _like(state.inner, result[0], name)
-    reward = cast(spec.reward, result[1], f"{name}'s reward")
-    terminated = cast(_FLAG, result[2], f"{name}'s terminated flag")
-    truncated = cast(_FLAG, env.truncated(inner), f"{name}'s truncated flag")
+        action = actions.refuse_masked(env.spec.action, action, mask(env, state.inner), state.done)
+    inner, reward, terminated = transition(env, key, state.inner, action)
+    truncated = cast(_FLAG, env.truncated(inner), f"{type(env).__name__}'s truncated flag")
     time = state.time + 1
     if env.max_steps is not None:
         truncated |= time >= env.max_steps
@@ -126,6 +120,20 @@ def advance_unless_done(
     env: Env, key: jax.Array, state: State, action: Any
 ) -> tuple[State, jax.Array]:
     return select(state.done, (state, _no_reward(env)), advance(env, key, state, action))
+
+
+def transition(
+    env: Env, key: jax.Array, inner: Any, action: Any
+) -> tuple[Any, jax.Array, jax.Array]:
+    name, result = type(env).__name__, env.transition(key, inner, action)
+    if not (isinstance(result, tuple) and len(result) == 3):
+        raise TypeError(f"{name}.transition must return (state, reward, terminated)")
+    reward = cast(env.spec.reward, result[1], f"{name}'s reward")
+    return (
+        _like(inner, result[0], name),
+        reward,
+        cast(_FLAG, result[2], f"{name}'s terminated flag"),
+    )
 
 
 def observation(env: Env, inner: Any) -> Any:

@@ -4,13 +4,19 @@ import dataclasses
 import numbers
 import operator
 import reprlib
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 _LIMITS = {"above": operator.gt, "at_least": operator.ge, "at_most": operator.le}
+
+
+class _Frozen(NamedTuple):
+    leaves: tuple[Any, ...]
+    structure: Any
 
 
 def static(
@@ -90,13 +96,25 @@ def _static_value(name: str, kind: str, value: Any) -> Any:
         raise ValueError(f"{name} must be of type {kind}, got {reprlib.repr(value)}")
     value = _lists_as_tuples(value)
     try:
-        hash(value)
+        hash(frozen(value))
     except TypeError:
         raise TypeError(
             f"{name} is static, so it must be hashable, and a {type(value).__name__} is not; "
             "pass a tuple, or drop `static` to make it a leaf"
         ) from None
     return value
+
+
+def frozen(value: Any) -> Hashable:
+    """Return a static value in a form that hashes, even if it is a tree with dicts in it."""
+    if isinstance(value, str | int | float | None):
+        return value
+    leaves, structure = jax.tree.flatten(value)
+    return _Frozen(tuple(leaves), structure)
+
+
+def thawed(value: Any) -> Any:
+    return value.structure.unflatten(value.leaves) if isinstance(value, _Frozen) else value
 
 
 def _lists_as_tuples(value: Any) -> Any:

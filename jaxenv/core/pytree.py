@@ -149,7 +149,9 @@ def _register(cls: type[Configurable]) -> None:
 
     def flatten(node: Configurable) -> tuple[list[Any], tuple[Any, ...]]:
         values = vars(node)
-        return [values[name] for name in children], tuple(values[name] for name in statics)
+        return [values[name] for name in children], tuple(
+            fields.frozen(values[name]) for name in statics
+        )
 
     def flatten_with_keys(node: Configurable) -> tuple[Iterable[Any], tuple[Any, ...]]:
         child_values, static_values = flatten(node)
@@ -157,7 +159,11 @@ def _register(cls: type[Configurable]) -> None:
 
     def unflatten(static_values: tuple[Any, ...], child_values: Iterable[Any]) -> Configurable:
         node = object.__new__(cls)
-        vars(node).update(zip(statics + children, (*static_values, *child_values), strict=True))
+        vars(node).update(
+            zip(
+                statics + children, (*map(fields.thawed, static_values), *child_values), strict=True
+            )
+        )
         return node
 
     jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)

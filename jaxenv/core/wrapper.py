@@ -3,8 +3,10 @@
 from typing import Any, Self
 
 import jax
+import jax.numpy as jnp
 
 from jaxenv.core.env import Env
+from jaxenv.core.fields import canonical, is_static
 from jaxenv.core.names import unknown
 from jaxenv.core.pytree import Configurable, parameters
 from jaxenv.specs import EnvSpec
@@ -77,6 +79,10 @@ class Wrapper(Env):
             )
         return rebuilt
 
+    def _overrides(self) -> list[tuple[Env, str]]:
+        """Return the inner layers' parameters that this wrapper sets for itself."""
+        return []
+
     def _assign(self, values: dict[str, Any]) -> None:
         super()._assign(values)
         vars(self)["checked"] = self.checked or self.env.checked
@@ -91,6 +97,23 @@ def locate(env: Env, name: str) -> tuple[Env, str]:
     """Return the layer that has the parameter `name`, and the parameter's name there."""
     stack = layers(env)
     return stack[_depth(stack, name)], name.rpartition(".")[2]
+
+
+def checked_values(env: Env, name: str, values: Any, leading: tuple[int, ...]) -> Any:
+    """Return values that will stand in for a leaf, checked as its env would check them."""
+    owner, own_name = locate(env, name)
+    field = parameters(type(owner))[own_name]
+    if is_static(field):
+        raise ValueError(f"{name!r} cannot vary: it is static, so all episodes must share it")
+    for layer in layers(env):
+        if isinstance(layer, Wrapper) and (owner, own_name) in layer._overrides():
+            raise ValueError(f"{name!r} would have no effect: {type(layer).__name__} sets it")
+    values = canonical(type(owner), field, values)
+    expected = jax.tree.map(lambda one: (*leading, *jnp.shape(one)), getattr(owner, own_name))
+    if (found := jax.tree.map(jnp.shape, values)) != expected:
+        each = "one value a lane" if leading else "one value"
+        raise ValueError(f"{name!r} needs {each}: shape {expected}, not {found}")
+    return values
 
 
 def _depth(stack: list[Env], name: str) -> int:

@@ -42,6 +42,12 @@ def allowed(leaf: Leaf, action: jax.Array, mask: Any) -> jax.Array:
     return jnp.stack([_chosen(branch, action[..., i]) for i, branch in enumerate(mask)], axis=-1)
 
 
+def all_allowed(spec: Spec, action: Any, mask: Any, leading: int = 0) -> jax.Array:
+    """Return whether the mask allows a whole action, keeping its first `leading` axes."""
+    each = map(allowed, leaves(spec), structure(spec).flatten_up_to(action), leaf_masks(spec, mask))
+    return jnp.stack([flags.all(tuple(range(leading, flags.ndim))) for flags in each]).all(axis=0)
+
+
 def _chosen(mask: jax.Array, action: jax.Array) -> jax.Array:
     return jnp.take_along_axis(mask, action[..., None], axis=-1)[..., 0]
 

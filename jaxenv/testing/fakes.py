@@ -24,15 +24,14 @@ class FakeState(NamedTuple):
 
 
 class FakeEnv(Env):
-    flat_spec: tuple[Any, ...] = static()  # An EnvSpec may hold dicts, which do not hash.
+    imitated: EnvSpec = static()
     length: int = static(at_least=1)
     ending: Ending = static(choices=("terminated", "truncated"))
     masked: bool = static()
 
     @property
     def spec(self) -> EnvSpec:
-        leaves, structure = self.flat_spec
-        return structure.unflatten(leaves)
+        return self.imitated
 
     def initial(self, key: jax.Array) -> FakeState:
         return FakeState(key, jnp.zeros((), jnp.int32))
@@ -65,7 +64,7 @@ def fake_env(
 
     With `masked`, every discrete action gets a random mask that leaves at least one choice.
     """
-    return FakeEnv(jax.tree.flatten(spec), length, ending, masked)
+    return FakeEnv(spec, length, ending, masked)
 
 
 def fake_timesteps(

@@ -1,0 +1,21 @@
+"""One episode's worth of change to an `Env`. Wrap first, and make the `Batch` last."""
+
+from jaxenv.core.wrapper import Wrapper
+from jaxenv.wrappers.actions import ActionRepeat, RescaleAction, StickyActions
+from jaxenv.wrappers.observations import EncodeObservation, FrameStack, Pixels, TransformObservation
+from jaxenv.wrappers.randomize import Randomize
+from jaxenv.wrappers.rewards import EpisodeStatistics, TransformReward
+
+__all__ = [
+    "ActionRepeat",
+    "EncodeObservation",
+    "EpisodeStatistics",
+    "FrameStack",
+    "Pixels",
+    "Randomize",
+    "RescaleAction",
+    "StickyActions",
+    "TransformObservation",
+    "TransformReward",
+    "Wrapper",
+]

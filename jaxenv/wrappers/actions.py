@@ -1,0 +1,133 @@
+"""Wrappers that change how actions reach the env."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv import specs
+from jaxenv.core import env as episode
+from jaxenv.core.arrays import select
+from jaxenv.core.fields import leaf, static
+from jaxenv.core.timestep import State
+from jaxenv.core.wrapper import Wrapper
+from jaxenv.specs import Box, EnvSpec
+from jaxenv.specs.leaves import Leaf, is_float
+from jaxenv.specs.masks import all_allowed
+from jaxenv.specs.trees import dtype_of, leaves
+from jaxenv.wrappers.remembering import Layered, Remembering
+
+
+class ActionRepeat(Remembering):
+    """Take each action `repeats` times, and pay the sum of the rewards.
+
+    It stops early at the episode's end, or once the mask forbids the action. `max_steps` still
+    counts the innermost env's steps.
+    """
+
+    repeats: int = static(at_least=1)
+
+    @property
+    def spec(self) -> EnvSpec:
+        spec = self.env.spec
+        low, high = (bound.astype(float) for bound in spec.reward.bounds)
+        dtype = np.result_type(spec.reward.dtype, np.float32)
+        # A sum of floats can round past the product, by at most one part for each term.
+        most = self.repeats * (1 + self.repeats * float(np.finfo(np.float32).eps))
+        low, high = np.minimum(low, low * most), np.maximum(high, high * most)
+        return spec.replace(reward=Box(low, high, spec.reward.shape, dtype))
+
+    def initial(self, key: jax.Array) -> Layered:
+        return Layered(self.env.initial(key), jnp.zeros((), jnp.int32))
+
+    def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
+        env = self.env.replace(checked=False)  # The outermost layer has checked the action.
+
+        def repeat(carry: tuple[State, jax.Array, jax.Array], key: jax.Array) -> tuple[Any, None]:
+            before, total, going = carry
+            after, reward = episode.advance(env, key, before, action)
+            after, total = select(going, (after, total + reward), (before, total))
+            allowed = all_allowed(env.spec.action, action, episode.mask(env, after.inner))
+            return (after, total, going & ~after.done & allowed), None
+
+        start = episode.starting(state.inner).replace(time=state.kept)
+        carry = (
+            start,
+            jnp.zeros(self.spec.reward.shape, dtype_of(self.spec.reward)),
+            jnp.bool_(True),
+        )
+        (end, total, _), _ = jax.lax.scan(repeat, carry, jax.random.split(key, self.repeats))
+        return Layered(end.inner, end.time), total, end.terminated
+
+    def truncated(self, state: Layered) -> Any:
+        at_limit = self.max_steps is not None and state.kept >= self.max_steps
+        return jnp.logical_or(super().truncated(state), at_limit)
+
+
+class StickyActions(Remembering):
+    """With `probability`, take the last action again in place of the chosen one.
+
+    Nothing sticks on an episode's first step, or where the mask now forbids it. With several
+    agents, each one's action sticks on its own.
+    """
+
+    probability: float = leaf(0.25, at_least=0, at_most=1)
+
+    def initial(self, key: jax.Array) -> Layered:
+        return Layered(self.env.initial(key), (specs.zeros(self.spec.action), jnp.zeros((), bool)))
+
+    def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
+        spec, (last, has_acted) = self.spec, state.kept
+        agents = () if spec.agents is None else (spec.agents,)
+        sticky_key, key = jax.random.split(key)
+        allowed = all_allowed(spec.action, last, episode.mask(self.env, state.inner), len(agents))
+        sticks = (jax.random.uniform(sticky_key, agents) < self.probability) & has_acted & allowed
+        action = select(sticks, last, action)
+        inner, reward, terminated = self.env.transition(key, state.inner, action)
+        return Layered(inner, (action, jnp.ones((), bool))), reward, terminated
+
+
+class RescaleAction(Wrapper):
+    """Take every float `Box` of the action from `low` to `high`, mapped linearly onto its bounds.
+
+    Other leaves pass as they are. An action out of bounds stays out, for the task to deal with.
+    """
+
+    low: float = static(-1.0)
+    high: float = static(1.0)
+
+    def __post_init__(self) -> None:
+        boxes = list(filter(_is_continuous, leaves(self.env.spec.action)))
+        if not -np.inf < self.low < self.high < np.inf:
+            raise ValueError(f"RescaleAction needs finite low < high, got {self.low}, {self.high}")
+        if not boxes or not all(np.isfinite(bound).all() for box in boxes for bound in box.bounds):
+            raise ValueError(
+                f"RescaleAction needs float boxes with finite bounds, got {self.env.spec.action}"
+            )
+
+    @property
+    def spec(self) -> EnvSpec:
+        def rescaled(leaf: Leaf) -> Leaf:
+            return (
+                Box(self.low, self.high, leaf.shape, leaf.dtype) if _is_continuous(leaf) else leaf
+            )
+
+        return self.env.spec.replace(action=jax.tree.map(rescaled, self.env.spec.action))
+
+    def transition(self, key: jax.Array, state: Any, action: Any) -> tuple[Any, Any, Any]:
+        def original(leaf: Box, part: jax.Array) -> jax.Array:
+            if not _is_continuous(leaf):
+                return part
+            fraction = (part - self.low) / (self.high - self.low)
+            value = (leaf.low * (1 - fraction) + leaf.high * fraction).astype(part.dtype)
+            # Rounding must not carry an action that was within bounds outside them.
+            inside = (part >= self.low) & (part <= self.high)
+            rounding = jnp.where(inside, jnp.clip(value, leaf.low, leaf.high) - value, 0)
+            return value + jax.lax.stop_gradient(rounding).astype(part.dtype)
+
+        return self.env.transition(key, state, jax.tree.map(original, self.env.spec.action, action))
+
+
+def _is_continuous(leaf: Leaf) -> bool:
+    return isinstance(leaf, Box) and is_float(leaf.dtype)

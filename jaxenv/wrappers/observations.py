@@ -1,0 +1,169 @@
+"""Wrappers that change what the agent sees."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv import specs
+from jaxenv.core import env as episode
+from jaxenv.core.env import Env
+from jaxenv.core.fields import static
+from jaxenv.core.wrapper import Wrapper
+from jaxenv.specs import Box, EnvSpec
+from jaxenv.specs.leaves import Leaf, Spec, with_shape
+from jaxenv.specs.trees import leaves
+from jaxenv.wrappers.remembering import Layered, Remembering, refuse_around
+
+
+class FrameStack(Remembering):
+    """Show the last `frames` observations on a new leading axis, oldest first.
+
+    An episode's first observation fills the places before it. With several agents the new axis
+    comes second, after theirs.
+    """
+
+    frames: int = static(at_least=1)
+
+    @property
+    def spec(self) -> EnvSpec:
+        spec = self.env.spec
+        axis = _agent_axes(spec)
+
+        def stacked(leaf: Leaf) -> Leaf:
+            shape = (*leaf.shape[:axis], self.frames, *leaf.shape[axis:])
+            if not isinstance(leaf, Box):
+                return with_shape(leaf, shape)
+            return Box(
+                np.expand_dims(leaf.low, axis), np.expand_dims(leaf.high, axis), shape, leaf.dtype
+            )
+
+        return spec.replace(observation=jax.tree.map(stacked, spec.observation))
+
+    def initial(self, key: jax.Array) -> Layered:
+        inner, axis = episode.initial_state(self.env, key), _agent_axes(self.env.spec)
+        first = episode.observation(self.env, inner)
+        return Layered(inner, jax.tree.map(lambda x: jnp.stack([x] * self.frames, axis), first))
+
+    def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
+        inner, reward, terminated = episode.transition(self.env, key, state.inner, action)
+        axis = _agent_axes(self.env.spec)
+
+        def pushed(stack: jax.Array, newest: jax.Array) -> jax.Array:
+            older = jax.lax.slice_in_dim(stack, 1, None, axis=axis)
+            return jnp.concatenate([older, jnp.expand_dims(newest, axis)], axis)
+
+        stacks = jax.tree.map(pushed, state.kept, episode.observation(self.env, inner))
+        return Layered(inner, stacks), reward, terminated
+
+    def observe(self, state: Layered) -> Any:
+        return state.kept
+
+
+class EncodeObservation(Wrapper):
+    """Show the observation as the float32 vector of `specs.encode`, one for each agent."""
+
+    @property
+    def spec(self) -> EnvSpec:
+        spec = self.env.spec
+        leading = () if spec.agents is None else (spec.agents,)
+
+        def bound(leaf: Leaf, side: int) -> np.ndarray:
+            if isinstance(leaf, Box):
+                return np.broadcast_to(leaf.bounds[side], leaf.shape).reshape(*leading, -1)
+            return np.full(specs.encoded_size(leaf), side).reshape(*leading, -1)
+
+        low, high = (
+            np.concatenate(
+                [bound(leaf, side) for leaf in leaves(spec.observation)], axis=-1, dtype=float
+            )
+            for side in (0, 1)
+        )
+        return spec.replace(observation=Box(low, high))
+
+    def observe(self, state: Any) -> jax.Array:
+        spec = self.env.spec
+        axes = _agent_axes(spec)
+
+        def one_agents(leaf: Leaf) -> Leaf:
+            shape = leaf.shape[axes:]
+            return Box(-np.inf, np.inf, shape) if isinstance(leaf, Box) else with_shape(leaf, shape)
+
+        return specs.encode(
+            jax.tree.map(one_agents, spec.observation), episode.observation(self.env, state)
+        )
+
+
+class TransformObservation(Wrapper):
+    """Show `function(observation)`.
+
+    Without `observation_spec`, the spec has the result's shapes and dtypes, and no bounds but
+    theirs. `function` is static: define it once, or each new lambda compiles anew.
+    """
+
+    function: Callable[[Any], Any] = static()
+    observation_spec: Spec = static(None)
+
+    @property
+    def spec(self) -> EnvSpec:
+        spec = self.env.spec
+        if self.observation_spec is not None:
+            return spec.replace(observation=self.observation_spec)
+        return spec.replace(observation=unbounded_result(self.function, spec.observation))
+
+    def observe(self, state: Any) -> Any:
+        return self.function(episode.observation(self.env, state))
+
+
+class Pixels(Wrapper):
+    """Show the env's picture, as uint8, resized to `size = (height, width)` if that is given.
+
+    With several agents, each sees the same picture.
+    """
+
+    size: tuple[int, int] | None = static(None, at_least=1)
+
+    def __post_init__(self) -> None:
+        for kind in FrameStack, EncodeObservation, TransformObservation:
+            refuse_around(self, kind, "the picture would replace its work; put Pixels inside it")
+        if self.size is not None and (
+            np.shape(self.size) != (2,) or np.asarray(self.size).dtype.kind != "i"
+        ):
+            raise ValueError(f"Pixels.size must be (height, width), got {self.size}")
+        _picture_shape(self.env)
+
+    @property
+    def spec(self) -> EnvSpec:
+        spec = self.env.spec
+        picture = Box(0, 255, (*(self.size or _picture_shape(self.env)[:2]), 3), np.uint8)
+        return spec.replace(
+            observation=specs.batched(picture, spec.agents) if spec.agents else picture
+        )
+
+    def observe(self, state: Any) -> jax.Array:
+        picture = self.env.render(state)
+        if self.size is not None:
+            smooth = jax.image.resize(picture.astype(jnp.float32), (*self.size, 3), "linear")
+            picture = jnp.round(smooth).astype(jnp.uint8)
+        return jnp.broadcast_to(picture, self.spec.observation.shape)
+
+
+def unbounded_result(function: Callable[[Any], Any], spec: Spec) -> Spec:
+    """Return boxes with the shapes and dtypes that `function` gives for members of `spec`."""
+    result = jax.eval_shape(function, specs.struct(spec))
+    return jax.tree.map(lambda x: Box(-np.inf, np.inf, x.shape, x.dtype), result)
+
+
+@jax.jit
+def _first_picture(env: Env) -> jax.Array:
+    return env.render(episode.initial_state(env, jax.random.key(0)))
+
+
+def _picture_shape(env: Env) -> tuple[int, ...]:
+    return _first_picture.eval_shape(env).shape
+
+
+def _agent_axes(spec: EnvSpec) -> int:
+    return 0 if spec.agents is None else 1

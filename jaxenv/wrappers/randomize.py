@@ -1,0 +1,51 @@
+"""Domain randomisation."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jaxenv.core.env import Env
+from jaxenv.core.fields import static
+from jaxenv.core.wrapper import Wrapper, checked_values, locate
+from jaxenv.wrappers.remembering import Layered
+
+
+class Randomize(Wrapper):
+    """Give each episode its own parameters: `sampler(key)` returns a dict of them by name.
+
+    A name reaches through the wrappers inside this one, and must be a leaf. The values in force
+    are in `info["parameters"]`. `sampler` is static: define it once, or each new lambda compiles
+    anew.
+    """
+
+    sampler: Callable[[jax.Array], dict[str, Any]] = static()
+
+    def __post_init__(self) -> None:
+        jax.eval_shape(lambda: self._draw(jax.random.key(0)))
+
+    def initial(self, key: jax.Array) -> Layered:
+        parameters_key, key = jax.random.split(key)
+        parameters = self._draw(parameters_key)
+        return Layered(self.env.replace(**parameters).initial(key), parameters)
+
+    def unwrap(self, state: Layered) -> tuple[Env, Any]:
+        return self.env.replace(**state.kept), state.inner
+
+    def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
+        inner, reward, terminated = super().transition(key, state, action)
+        return Layered(inner, state.kept), reward, terminated
+
+    def info(self, state: Layered) -> dict[str, Any]:
+        info = super().info(state)
+        return info | {"parameters": info.get("parameters", {}) | state.kept}
+
+    def _overrides(self) -> list[tuple[Env, str]]:
+        names = jax.eval_shape(lambda: self.sampler(jax.random.key(0)))
+        return [locate(self.env, name) for name in names]
+
+    def _draw(self, key: jax.Array) -> dict[str, Any]:
+        drawn = self.sampler(key)
+        if not isinstance(drawn, dict):
+            raise TypeError(f"the sampler must return a dict of parameters, got {drawn!r}")
+        return {name: checked_values(self.env, name, value, ()) for name, value in drawn.items()}
