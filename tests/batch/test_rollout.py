@@ -53,7 +53,9 @@ def test_evaluation_is_unbiased(key):
     env = jaxenv.make("CartPole-v1")
     score = jaxenv.evaluate(key, env, jaxenv.random_policy(env), 20_000)
     assert score.mean == pytest.approx(22.2, abs=0.3)
-    assert score.standard_error == pytest.approx(float(np.std(score.returns, ddof=1)) / 20_000**0.5, 1e-3)
+    assert score.standard_error == pytest.approx(
+        float(np.std(score.returns, ddof=1)) / 20_000**0.5, 1e-3
+    )
     assert (score.returns == score.lengths).all()
     assert score.finished.all()
 

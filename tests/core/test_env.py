@@ -70,7 +70,9 @@ def test_a_weakly_typed_state_costs_no_second_trace(key):
 
     first = Weak().reset(key)
     second = Weak().step(key, first[0], 0.5)
-    assert list(map(jax.typeof, jax.tree.leaves(first))) == list(map(jax.typeof, jax.tree.leaves(second)))
+    assert list(map(jax.typeof, jax.tree.leaves(first))) == list(
+        map(jax.typeof, jax.tree.leaves(second))
+    )
 
 
 @both_ways

@@ -64,7 +64,9 @@ def test_samples_are_members_and_survive_flattening(spec, x64):
         return value, contained, flat, specs.unflatten(spec, flat), specs.encode(spec, value)
 
     with jax.enable_x64(x64):
-        value, contained, flat, restored, encoded = jax.device_get(run(keys.flat(jax.random.key(1))))
+        value, contained, flat, restored, encoded = jax.device_get(
+            run(keys.flat(jax.random.key(1)))
+        )
         assert contained
         specs.validate(specs.batched(spec, 16), value)
         specs.validate(spec, jax.jit(lambda: specs.zeros(spec))())

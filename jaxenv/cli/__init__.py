@@ -1,0 +1,58 @@
+"""The `jaxenv` command. Results go to standard output, and progress to standard error."""
+
+import argparse
+import json
+import math
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import jaxenv
+from jaxenv.cli import environments, runs
+
+_MISTAKES = ValueError, TypeError, OSError, NotImplementedError, FloatingPointError, ImportError
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit status."""
+    parser = _Parser(prog="jaxenv", description=jaxenv.__doc__)
+    parser.add_argument("--version", action="version", version=jaxenv.__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, (declare, run) in (environments.COMMANDS | runs.COMMANDS).items():
+        command = subparsers.add_parser(
+            name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
+        )
+        declare(command)
+        command.add_argument("--json", action="store_true", help="print the result as one object")
+        command.add_argument("--traceback", action="store_true", help="show where an error arose")
+        command.set_defaults(run=run)
+    arguments = parser.parse_args(argv)
+
+    sys.path.append(os.getcwd())  # For an id such as my_module:MyEnv.
+    try:
+        result, text = arguments.run(arguments)
+    except KeyboardInterrupt:
+        print("jaxenv: interrupted", file=sys.stderr)
+        return 130
+    except _MISTAKES as error:
+        if arguments.traceback:
+            raise
+        print("jaxenv:", *str(error).strip().split("\n\n")[0].splitlines(), file=sys.stderr)
+        return 1
+    print(json.dumps(_strict(result)) if arguments.json else text)
+    return 0
+
+
+def _strict(value: Any) -> Any:
+    """Return `value` with null for each number that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {name: _strict(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

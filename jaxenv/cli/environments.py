@@ -1,0 +1,97 @@
+"""The commands that look at an environment: list, spec, bench and render."""
+
+import argparse
+import json
+
+import jax
+import numpy as np
+
+import jaxenv
+from jaxenv import specs
+from jaxenv.batch.timing import contender, race
+from jaxenv.cli import flags
+from jaxenv.cli.flags import Command, Result
+from jaxenv.cli.players import player
+from jaxenv.core.pytree import parameters
+
+_BENCH_OUTPUT_NUMBERS = 2**26
+
+
+def list_ids(arguments: argparse.Namespace) -> Result:
+    """List the registered environments."""
+    return {"ids": jaxenv.registered()}, "\n".join(jaxenv.registered())
+
+
+def show_spec(arguments: argparse.Namespace) -> Result:
+    """Show an environment's specs and parameters."""
+    env = jaxenv.make(arguments.id, **dict(arguments.param))
+    rows = {jax.tree_util.keystr(p)[1:]: leaf for p, leaf in jax.tree.leaves_with_path(env.spec)}
+    if env.spec.agents is not None:
+        rows["agents"] = dict(env.spec.teams) or env.spec.agents
+    rows |= {name: getattr(env, name) for name in parameters(type(env))}
+    width = max(map(len, rows))
+    text = "\n".join(f"{name:{width}}  {value!s}" for name, value in rows.items())
+    return json.loads(specs.to_json(env.spec)) | {
+        "id": arguments.id,
+        "max_steps": env.max_steps,
+    }, text
+
+
+def declare_bench(parser: argparse.ArgumentParser) -> None:
+    flags.add_id(parser)
+    parser.add_argument("--lanes", type=flags.count, default=4096, help="default: %(default)s")
+    parser.add_argument(
+        "--steps", type=flags.count, help="steps in one scan; default: 128, or fewer for images"
+    )
+
+
+def bench(arguments: argparse.Namespace) -> Result:
+    """Time a jitted scan over random actions."""
+    env, n = jaxenv.make(arguments.id, **dict(arguments.param)), arguments.lanes
+    fitting = _BENCH_OUTPUT_NUMBERS // (n * max(specs.size(env.spec.observation), 1))
+    steps = arguments.steps or int(np.clip(fitting, 1, 128))
+    (timing,) = race(
+        {"jaxenv": contender(jaxenv.Batch(env, n))}, env.spec.action, n, steps
+    ).values()
+    device = jax.devices()[0].device_kind
+    result = {"id": arguments.id, "lanes": n, "steps": steps, "device": device, **timing._asdict()}
+    return result, (
+        f"{arguments.id}: {timing.steps_per_second:,.0f} steps/s in {n:,} lanes on {device}; "
+        f"compiled in {timing.compile_seconds:.1f} s, using {timing.peak_bytes / 1e6:,.1f} MB"
+    )
+
+
+def declare_render(parser: argparse.ArgumentParser) -> None:
+    flags.add_id(parser, "an id for random play, or a run folder for its trained agent")
+    parser.add_argument("--out", type=flags.path, required=True, metavar="FILE.gif")
+    parser.add_argument("--episodes", type=flags.count, default=1, help="how many to tile")
+    parser.add_argument("--steps", type=flags.count, default=500, help="the most steps to show")
+    parser.add_argument("--fps", type=float, default=20, help="default: %(default)s")
+    parser.add_argument("--seed", type=flags.seed, default=0, help="seeds the episodes")
+    flags.add_run_seed(parser)
+    parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
+
+
+def render(arguments: argparse.Namespace) -> Result:
+    """Make a GIF of one episode, or of several side by side."""
+    env, policy, memory = player(arguments.id, dict(arguments.param), arguments.run_seed)
+    path = jaxenv.save_gif(
+        jax.random.key(arguments.seed),
+        env,
+        arguments.out,
+        policy,
+        episodes=arguments.episodes,
+        max_steps=arguments.steps,
+        fps=arguments.fps,
+        memory=memory,
+        overwrite=arguments.overwrite,
+    )
+    return {"path": str(path)}, f"wrote {path}"
+
+
+COMMANDS: dict[str, Command] = {
+    "list": (lambda parser: None, list_ids),
+    "spec": (flags.add_id, show_spec),
+    "bench": (declare_bench, bench),
+    "render": (declare_render, render),
+}

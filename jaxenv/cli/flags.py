@@ -1,0 +1,89 @@
+"""Flags that several commands share, and how their text becomes values."""
+
+import argparse
+import decimal
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+Result: TypeAlias = tuple[dict[str, Any], str]
+"""What a command found: as an object for --json, and as text."""
+Command: TypeAlias = tuple[
+    Callable[[argparse.ArgumentParser], None], Callable[[argparse.Namespace], Result]
+]
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_SUFFIXES = {"k": "e3", "m": "e6"}
+
+
+def add_id(parser: argparse.ArgumentParser, help: str = "", **options: Any) -> None:
+    help = help or "a registered id, or package.module:Class"
+    parser.add_argument("id", metavar="ID", help=help, **options)
+    add_params(parser)
+
+
+def add_params(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--param",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="set one of the env's parameters; may be repeated",
+    )
+
+
+def add_run_seed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--run-seed", type=seed, help="which of a run's seeds; default: the first")
+
+
+def path(text: str) -> Path:
+    """Read a path. A shell leaves the ~ in --out=~/run as it is."""
+    return Path(text).expanduser()
+
+
+def count(text: str) -> int:
+    """Read a positive whole number, such as 500000, 500,000, 500_000, 5e5, 500k or 0.5M."""
+    digits = text.strip().lower()
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", digits):
+        digits = digits.replace(",", "")
+    try:
+        number = decimal.Decimal(digits[:-1].rstrip() + _SUFFIXES.get(digits[-1:], digits[-1:]))
+        if 1 <= number < 2**63 and number == int(number):
+            return int(number)
+    except decimal.InvalidOperation:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a whole number of at least 1, got {text!r}")
+
+
+def seed(text: str) -> int:
+    if not (text.strip().isdecimal() and int(text) < 2**32):
+        raise argparse.ArgumentTypeError(f"expected a whole number below 2**32, got {text!r}")
+    return int(text)
+
+
+def value(text: str) -> Any:
+    """Read a number, true, false, none or JSON; anything else stays text."""
+    text = text.strip()
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    for read in int, float, json.loads:
+        try:
+            return read(text)
+        except (ValueError, RecursionError):
+            continue
+    return text
+
+
+def widths(text: str) -> tuple[int, ...]:
+    """Read layer widths, such as 64,64 or [64, 64]; an empty list means no layers."""
+    return tuple(map(count, re.findall(r"[^\s,()\[\]]+", text)))
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, given = text.partition("=")
+    if not (equals and name.strip()):
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    return name.strip(), value(given)

@@ -1,0 +1,39 @@
+"""Training's progress, on standard error."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from rich import progress
+from rich.console import Console
+
+_LINES_IN_A_LOG = 10
+
+
+@contextlib.contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int, dict[str, np.ndarray]], None]]:
+    """Yield a function that shows the steps and metrics: as a live bar, or ten lines of a log."""
+    console = Console(stderr=True, markup=False, highlight=False)
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+        progress.TimeRemainingColumn(),
+    )
+    mean_return, logged = "none yet", 0
+
+    def show(steps: int, metrics: dict[str, np.ndarray]) -> None:
+        nonlocal mean_return, logged
+        ended = metrics["episodes"] > 0
+        if ended.any():
+            mean_return = f"{metrics['mean_return'][ended].mean():.2f}"
+        status = f"{title}: {steps:,} steps, return {mean_return}"
+        bar.update(task, completed=steps, description=status)
+        if bar.disable and (due := steps * _LINES_IN_A_LOG // total) > logged:
+            console.print(status)
+            logged = due
+
+    with progress.Progress(*columns, console=console, disable=not console.is_interactive) as bar:
+        task = bar.add_task(f"{title}: compiling", total=total)
+        yield show

@@ -1,0 +1,39 @@
+"""Generalised advantage estimation (Schulman et al., 2016)."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+
+def advantages(
+    *,
+    reward: jax.Array,
+    value: jax.Array,
+    next_value: jax.Array,
+    terminated: jax.Array,
+    truncated: jax.Array,
+    gamma: Any,
+    gae_lambda: Any,
+) -> jax.Array:
+    """Return the advantage of each step; adding `value` gives the critic's target.
+
+    Time is the first axis of every array. `next_value[t]` is the value of step t's true successor,
+    `Trajectory.next_observation`, so a truncated episode bootstraps and a terminated one does not.
+    The flags may lack the trailing agent axis of the others.
+    """
+    if not reward.shape == value.shape == next_value.shape:
+        shapes = reward.shape, value.shape, next_value.shape
+        raise ValueError(f"reward, value and next_value must have one shape, got {shapes}")
+    agent_axes = tuple(range(terminated.ndim, value.ndim))
+    terminated, done = (
+        jnp.expand_dims(x, agent_axes) for x in (terminated, terminated | truncated)
+    )
+    errors = reward + gamma * jnp.where(terminated, 0, next_value) - value
+
+    def earlier(later: jax.Array, step: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        error, ended = step
+        advantage = (error + gamma * gae_lambda * jnp.where(ended, 0, later)).astype(later.dtype)
+        return advantage, advantage
+
+    return jax.lax.scan(earlier, jnp.zeros_like(errors[0]), (errors, done), reverse=True)[1]

@@ -1,0 +1,89 @@
+"""Running statistics, and the scaling of observations and rewards by them."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.core.pytree import Record
+from jaxenv.learn.distributions import centre_and_radius
+from jaxenv.learn.networks import is_image
+from jaxenv.specs import Box
+from jaxenv.specs.leaves import Leaf, Shape, Spec
+
+_MOST_DEVIATIONS = 10
+
+
+class RunningStatistics(Record):
+    """The count, mean and variance of each feature's finite samples so far.
+
+    Each is kept with its rounding error, which later updates pay back. So in float32 they stay
+    right long after one batch has become too small a share to move a plain sum.
+    """
+
+    count: jax.Array
+    mean: jax.Array
+    variance: jax.Array
+    rounding: jax.Array
+
+    @classmethod
+    def empty(cls, shape: Shape = ()) -> Self:
+        count, mean, variance = (jnp.zeros(shape, jnp.float32) for _ in range(3))
+        return cls(count, mean, variance, jnp.zeros((3, *shape), jnp.float32))
+
+    def update(self, samples: jax.Array) -> Self:
+        """Take in samples with any leading axes, by the parallel rule of Chan et al. (1979)."""
+        samples = samples.astype(jnp.float32).reshape(-1, *self.mean.shape)
+        finite = jnp.isfinite(samples)
+        count = finite.sum(axis=0).astype(jnp.float32)
+        mean = jnp.where(finite, samples, 0).sum(axis=0) / jnp.maximum(count, 1)
+        squares = jnp.where(finite, samples - mean[None], 0) ** 2
+        variance = squares.sum(axis=0) / jnp.maximum(count, 1)
+
+        share, shift = count / jnp.maximum(self.count + count, 1), mean - self.mean
+        widening = variance - self.variance + (1 - share) * shift**2
+        old = jnp.stack([self.count, self.mean, self.variance])
+        change = jnp.stack([count, share * shift, share * widening]) + self.rounding
+        new = old + change
+        return type(self)(new[0], new[1], jnp.maximum(new[2], 0), change - (new - old))
+
+
+def observation_statistics(spec: Spec) -> Any:
+    """Return empty statistics for each box of numbers: by channel for an image, else by element."""
+
+    def for_leaf(leaf: Leaf) -> RunningStatistics | None:
+        if not isinstance(leaf, Box) or leaf.dtype == bool:
+            return None
+        return RunningStatistics.empty(leaf.shape[2:][-1:] if is_image(leaf) else leaf.shape)
+
+    return jax.tree.map(for_leaf, spec)
+
+
+def with_observations(spec: Spec, statistics: Any, observation: Any) -> Any:
+    return jax.tree.map(
+        lambda _, own, part: own and own.update(part), spec, statistics, observation
+    )
+
+
+def normalised(spec: Spec, statistics: Any, observation: Any) -> Any:
+    """Return each box in standard deviations from its mean; before any sample, by its bounds."""
+
+    def for_leaf(leaf: Box, own: RunningStatistics | None, part: jax.Array) -> jax.Array:
+        if own is None:
+            return part
+
+        def spread(x: Any) -> jax.Array:
+            return jnp.broadcast_to(jnp.asarray(x, jnp.float32), part.shape)
+
+        centre, radius = centre_and_radius(leaf)
+        seen = spread(own.count) > 0
+        centre = jnp.where(seen, spread(own.mean), spread(centre))
+        scale = jnp.where(seen, spread(jax.lax.rsqrt(own.variance + 1e-8)), spread(1 / radius))
+        return jnp.clip((spread(part) - centre) * scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+
+    return jax.tree.map(for_leaf, spec, statistics, observation)
+
+
+def reward_scale(returns: RunningStatistics) -> jax.Array:
+    """Return the root mean square of the returns, which unlike their deviation is seldom zero."""
+    return jnp.sqrt(returns.variance + returns.mean**2 + 1e-12)

@@ -1,0 +1,97 @@
+"""PPO's clipped loss (Schulman et al., 2017), and the epochs of gradient steps on it."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxenv.core.pytree import Record
+from jaxenv.learn.agent import Agent, TeamView, teams
+from jaxenv.learn.settings import Settings
+
+TERMS = "policy_loss", "value_loss", "entropy", "kl_divergence"
+
+
+class Samples(Record):
+    """One team's stretch of play, `(steps, lanes, ...)`; `memory` has just the first step."""
+
+    observation: Any
+    mask: Any
+    action: Any
+    done: jax.Array
+    memory: Any
+    log_prob: jax.Array
+    advantage: jax.Array
+    target: jax.Array
+
+
+def optimise(
+    key: jax.Array,
+    agent: Agent,
+    adam: Any,
+    samples: dict[str, Samples],
+    settings: Settings,
+    rate: jax.Array,
+) -> tuple[Agent, Any, dict[str, jax.Array]]:
+    """Return the agent and Adam's state after all epochs, and the means of the loss's terms."""
+    units = settings.lanes
+    if not settings.memory_size:  # Then each step stands alone, as a lane of length one.
+        units = settings.steps_per_update
+        samples = jax.tree.map(lambda x: x.reshape(1, units, *x.shape[2:]), samples)
+
+    def gradient_step(carry: tuple[Any, Any], indices: jax.Array) -> tuple[Any, Any]:
+        params, adam = carry
+        minibatch = jax.tree.map(lambda x: jnp.take(x, indices, axis=1, mode="clip"), samples)
+        gradient, terms = jax.grad(_loss, has_aux=True)(params, agent, minibatch, settings)
+        direction, adam = _optimiser(settings).update(gradient, adam)
+        params = jax.tree.map(lambda p, d: p - rate.astype(p.dtype) * d, params, direction)
+        return (params, adam), terms
+
+    order = minibatch_indices(key, units, settings.minibatches, settings.epochs)
+    (params, adam), terms = jax.lax.scan(gradient_step, (agent.params, adam), order)
+    return agent.replace(params=params), adam, dict(zip(TERMS, terms.mean(axis=0), strict=True))
+
+
+def minibatch_indices(key: jax.Array, units: int, minibatches: int, epochs: int) -> jax.Array:
+    """Return one row for each gradient step, such that each epoch uses every unit once.
+
+    Each run of `minibatches` neighbours is dealt out from a random place, which needs no sort.
+    """
+    size = units // minibatches
+    turns = (jax.random.uniform(key, (epochs, 1, size)) * minibatches).astype(jnp.int32)
+    places = (turns + jnp.arange(minibatches).reshape(1, -1, 1)) % minibatches
+    return (jnp.arange(size).reshape(1, 1, -1) * minibatches + places).reshape(-1, size)
+
+
+def first_optimiser_state(agent: Agent, settings: Settings) -> Any:
+    return _optimiser(settings).init(agent.params)
+
+
+def _optimiser(settings: Settings) -> optax.GradientTransformation:
+    # On one flat vector this is a few kernels, rather than a few for each layer.
+    clip = optax.clip_by_global_norm(jnp.asarray(settings.max_gradient_norm, jnp.float32))
+    return optax.flatten(optax.chain(clip, optax.scale_by_adam(eps=1e-5)))
+
+
+def _loss(
+    params: Any, agent: Agent, samples: dict[str, Samples], settings: Settings
+) -> tuple[jax.Array, jax.Array]:
+    agent = agent.replace(params=params)
+    each = [_terms(TeamView(agent, team), samples[team.name], settings) for team in teams(agent)]
+    policy_loss, value_loss, entropy, _ = terms = sum(each[1:], each[0]) / len(each)
+    loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+    return loss, terms
+
+
+def _terms(view: TeamView, samples: Samples, settings: Settings) -> jax.Array:
+    memory = None if samples.memory is None else samples.memory[0]
+    _, features = view.recall(memory, samples.observation, samples.done)
+    distribution, value = view.decide(features, samples.mask)
+    log_ratio = distribution.log_prob(samples.action) - samples.log_prob
+    ratio = jnp.exp(log_ratio)
+    clipped = jnp.clip(ratio, 1 - settings.clip, 1 + settings.clip)
+    policy_loss = -jnp.minimum(ratio * samples.advantage, clipped * samples.advantage)
+    value_loss = 0.5 * (value - samples.target) ** 2
+    terms = jnp.stack([policy_loss, value_loss, distribution.entropy(), ratio - 1 - log_ratio])
+    return terms.reshape(len(TERMS), -1).mean(axis=1)

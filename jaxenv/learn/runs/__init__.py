@@ -1,0 +1,1 @@
+"""Training that leaves a folder, which can be evaluated and resumed."""

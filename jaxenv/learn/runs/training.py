@@ -1,0 +1,128 @@
+"""The loop on the host around `ppo.update`: many seeds, checkpoints, and stopping at a NaN."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.learn import ppo
+from jaxenv.learn.optimise import TERMS
+from jaxenv.learn.ppo import Learner, Task
+from jaxenv.learn.runs import checkpoints
+from jaxenv.learn.runs.checkpoints import Arrays
+from jaxenv.learn.runs.folder import Folder
+from jaxenv.learn.runs.plan import Plan
+from jaxenv.learn.runs.run import Run
+from jaxenv.learn.settings import Settings
+
+# A checkpoint's groups of the learner's fields, beside those of the agent and the metrics.
+_GROUPS = {"learning": ("key_words", "updates", "optimiser", "returns"), "play": ("play", "totals")}
+
+
+def train_plan(
+    plan: Plan, task: Task, show: Callable[[int, Arrays], None], folder: Folder | None = None
+) -> Run:
+    """Train to the plan's end, from the folder's newest checkpoint if it has one.
+
+    `show` gets the steps so far and each seed's metrics after every update. Whatever stops the
+    loop, Ctrl-C included, the last good update is saved first.
+    """
+    stored = folder and folder.load()
+    if stored:
+        learner = _restored(plan, task, stored)
+        columns = stored["metrics"]
+        history = [
+            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+        ]
+    else:
+        learner, history = _begin(_seeds(plan), task, plan.settings, None), []
+
+    # One assignment moves both, so that no interruption can part them.
+    last_good = learner, len(history)
+    try:
+        while len(history) < plan.settings.updates:
+            learner, metrics, healthy = _update(learner, task, plan.settings)
+            steps = (len(history) + 1) * plan.settings.steps_per_update
+            if not (healthy := np.asarray(healthy)).all():
+                raise FloatingPointError(
+                    _failure(plan.each_seed[healthy.argmin()], steps, history, folder)
+                )
+            history.append(jax.device_get(metrics))
+            last_good = learner, len(history)
+            show(steps, history[-1])
+            if folder and folder.checkpoint_is_due:
+                folder.save(_groups(learner, history))
+    finally:
+        if folder and last_good[1]:
+            folder.save(_groups(last_good[0], history[: last_good[1]]))
+    return Run(plan, jax.device_get(learner.agent), _stacked(history))
+
+
+@functools.partial(jax.jit, static_argnames="schedule")
+def _begin(seeds: jax.Array, task: Task, settings: Settings, schedule: Any) -> Learner:
+    return _each_seed(lambda seed: ppo.begin(jax.random.key(seed), task, settings, schedule), seeds)
+
+
+@jax.jit
+def _update(learner: Learner, task: Task, settings: Settings) -> tuple[Learner, Any, jax.Array]:
+    def one_seed(learner: Learner) -> tuple[Learner, Any, jax.Array]:
+        learner, metrics = ppo.update(learner, task, settings)
+        numbers = jax.tree.leaves((learner.agent.params, [metrics[term] for term in TERMS]))
+        return learner, metrics, jnp.isfinite(jnp.concatenate([x.ravel() for x in numbers])).all()
+
+    return _each_seed(one_seed, learner)
+
+
+def _each_seed(function: Callable[[Any], Any], tree: Any) -> Any:
+    """Return `vmap(function)(tree)`, but spare a lone seed the vmap, which a host cannot take."""
+    if len(jax.tree.leaves(tree)[0]) > 1:
+        return jax.vmap(function)(tree)
+    return jax.tree.map(lambda x: x[None], function(jax.tree.map(lambda x: x[0], tree)))
+
+
+def _seeds(plan: Plan) -> np.ndarray:
+    return np.array(plan.each_seed, np.uint32)
+
+
+def _stacked(history: list[Arrays]) -> Arrays:
+    return {name: np.stack([row[name] for row in history]) for name in history[0]}
+
+
+def _fields(learner: Learner, group: str) -> dict[str, Any]:
+    return {name: getattr(learner, name) for name in _GROUPS[group]}
+
+
+def _groups(learner: Learner, history: list[Arrays]) -> dict[str, Arrays]:
+    groups = {group: checkpoints.named(_fields(learner, group)) for group in _GROUPS}
+    return groups | {"agent": checkpoints.named(learner.agent), "metrics": _stacked(history)}
+
+
+def _restored(plan: Plan, task: Task, stored: dict[str, Arrays]) -> Learner:
+    # The checkpoint may come from a platform on which another schedule is the fastest.
+    has_spares = any(name.startswith("play.state.restarts.spare") for name in stored["play"])
+    arguments = _seeds(plan), task, plan.settings, "spare" if has_spares else "plain"
+    like = _begin.eval_shape(*arguments)
+    fields = checkpoints.filled(_fields(like, "learning"), stored["learning"])
+    fields["agent"] = checkpoints.filled(like.agent, stored["agent"])
+    if not ppo.is_on_host(task):
+        try:
+            return like.replace(
+                **fields, **checkpoints.filled(_fields(like, "play"), stored["play"])
+            )
+        except ValueError as error:
+            warnings.warn(
+                f"starting new episodes, as the env's state has changed: {error}", stacklevel=1
+            )
+    return _begin(*arguments).replace(**fields)
+
+
+def _failure(seed: int, steps: int, history: list[Arrays], folder: Folder | None) -> str:
+    kept = f"; the last good checkpoint is in {folder.path}" if folder and history else ""
+    return (
+        f"seed {seed}'s loss turned NaN or infinite by step {steps:,}{kept}. "
+        "Look for such a value in the env's observations and rewards, or lower --learning-rate"
+    )
