@@ -4,7 +4,9 @@ from jaxenv.envs.bsuite import Bandit, Catch, DeepSea, DiscountingChain, MemoryC
 from jaxenv.envs.classic import Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum
 from jaxenv.envs.games import Game2048, Snake
 from jaxenv.envs.grid import DoorKey, Empty, FourRooms, LavaGap
+from jaxenv.envs.hybrid import Courier
 from jaxenv.envs.minatar import Asterix, Breakout, Freeway, Seaquest, SpaceInvaders
+from jaxenv.envs.multi_agent import SimpleSpread, Tag
 from jaxenv.envs.toy_text import Blackjack, CliffWalking, FrozenLake, Taxi
 
 __all__ = [
@@ -16,6 +18,7 @@ __all__ = [
     "CartPole",
     "Catch",
     "CliffWalking",
+    "Courier",
     "DeepSea",
     "DiscountingChain",
     "DoorKey",
@@ -30,8 +33,10 @@ __all__ = [
     "MountainCarContinuous",
     "Pendulum",
     "Seaquest",
+    "SimpleSpread",
     "Snake",
     "SpaceInvaders",
+    "Tag",
     "Taxi",
     "UmbrellaChain",
 ]

@@ -65,6 +65,12 @@ class Canvas(Record):
         distance = jnp.sqrt((self.x - centre[0]) ** 2 + (self.y - centre[1]) ** 2)
         return self.shape(distance - radius, colour, visible)
 
+    def discs(self, centres: Any, radius: Any, colour: Any) -> Self:
+        """Draw any number of like discs, given as an array of x and an array of y."""
+        x, y = (jnp.asarray(values)[:, None, None] for values in centres)
+        squares = (self.x[None] - x) ** 2 + (self.y[None] - y) ** 2
+        return self.shape(jnp.sqrt(squares.min(axis=0)) - radius, colour)
+
     def rectangle(self, centre: Any, size: Any, colour: Any, visible: Any = True) -> Self:
         beyond_x = jnp.abs(self.x - centre[0]) - size[0] / 2
         beyond_y = jnp.abs(self.y - centre[1]) - size[1] / 2

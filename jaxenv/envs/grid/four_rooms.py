@@ -57,7 +57,7 @@ class FourRooms(MiniGrid):
         south_y, east_x = middle + dice.roll(1, middle), middle + dice.roll(1, middle)
         gaps = (north_y, south_y, west_x, east_x)
 
-        # Free cells are numbered row by row as if the inner walls were not there, and then the gaps.
+        # Free cells are numbered row by row as if the inner walls were not there, then the gaps.
         side = self.size - 3
 
         def place(number: jax.Array) -> tuple[jax.Array, ...]:
