@@ -7,6 +7,7 @@ from jaxenv import envs, render, specs, wrappers
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.evaluate import Evaluation, evaluate
 from jaxenv.batch.filming import save_gif
+from jaxenv.batch.host import HostBatch, Simulator
 from jaxenv.batch.policies import random_policy
 from jaxenv.batch.rollout import RolloutState, Trajectory, rollout
 from jaxenv.core.env import Env
@@ -17,6 +18,7 @@ from jaxenv.core.wrapper import Wrapper
 from jaxenv.specs import EnvSpec, SpecError
 
 if TYPE_CHECKING:
+    from jaxenv import interop as interop
     from jaxenv import learn as learn
     from jaxenv import testing as testing
     from jaxenv.testing import check_env
@@ -28,7 +30,9 @@ __all__ = [
     "Env",
     "EnvSpec",
     "Evaluation",
+    "HostBatch",
     "RolloutState",
+    "Simulator",
     "SpecError",
     "State",
     "TimeStep",
@@ -55,6 +59,6 @@ def __getattr__(name: str) -> Any:
     """Import on first use the parts that load other large libraries."""
     if name == "check_env":
         return importlib.import_module("jaxenv.testing").check_env
-    if name in ("learn", "testing"):
+    if name in ("interop", "learn", "testing"):
         return importlib.import_module(f"jaxenv.{name}")
     raise AttributeError(f"module 'jaxenv' has no attribute {name!r}")

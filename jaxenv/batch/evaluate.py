@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.host import HostBatch
 from jaxenv.batch.policies import Policy, act, for_each_lane
 from jaxenv.batch.rollout import RolloutState
-from jaxenv.core.arrays import typed_key
+from jaxenv.core.arrays import select, typed_key
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
 
@@ -45,7 +46,7 @@ class Evaluation(Record):
 
 def evaluate(
     key: jax.Array,
-    env: Env,
+    env: Env | HostBatch,
     policy: Policy,
     episodes: int,
     *,
@@ -57,24 +58,39 @@ def evaluate(
     Averaging the first episodes to finish would favour short ones; this has no such bias. The same
     key gives any policy the same starts. It stops at `max_steps`, or at 10,000 steps if neither
     that nor the env sets a limit. `policy` and `memory` are as in `rollout`.
+
+    A `HostBatch` has a fixed number of lanes, so it plays in rounds, and is reset for each.
     """
     if episodes < 1 or (max_steps is not None and max_steps < 1):
         raise ValueError(f"episodes and max_steps must be at least 1, got {episodes}, {max_steps}")
-    key, batch = typed_key(key), Batch(env, episodes, autoreset=False)
-    limit = max_steps or env.max_steps or DEFAULT_MAX_STEPS
+    key, limit = typed_key(key), max_steps or env.max_steps or DEFAULT_MAX_STEPS
+    if isinstance(env, HostBatch):
+        round_keys = jax.random.split(key, -(-episodes // env.n))
+        rounds = jax.lax.map(lambda key: _play(key, env, policy, limit, memory), round_keys)
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:episodes], rounds)
+    return _play(key, Batch(env, episodes, autoreset=False), policy, limit, memory)
 
-    def running(carry: tuple[jax.Array, RolloutState, jax.Array]) -> jax.Array:
-        time, now, _ = carry
-        return (time < limit) & ~now.state.done.all()
 
-    def step(carry: tuple[jax.Array, RolloutState, jax.Array]) -> tuple[Any, ...]:
-        time, now, returns = carry
+def _play(
+    key: jax.Array, batch: Batch | HostBatch, policy: Policy, limit: int, memory: Any
+) -> Evaluation:
+    """Score each lane's first episode."""
+
+    def running(carry: tuple[jax.Array, RolloutState, Evaluation]) -> jax.Array:
+        time, _, score = carry
+        return (time < limit) & ~score.finished.all()
+
+    def step(carry: tuple[jax.Array, RolloutState, Evaluation]) -> tuple[Any, ...]:
+        time, now, score = carry
         policy_key, step_key = jax.random.split(jax.random.fold_in(key, time))
         action, remembered = act(policy, policy_key, now.timestep, now.memory)
         state, timestep = batch.step(step_key, now.state, action)
-        return time + 1, RolloutState(state, timestep, remembered), returns + timestep.reward
+        grown = Evaluation(score.returns + timestep.reward, score.lengths + 1, timestep.done)
+        score = select(score.finished, score, grown)
+        return time + 1, RolloutState(state, timestep, remembered), score
 
-    start = RolloutState(*batch.reset(key), for_each_lane(memory, episodes))
-    returns = jnp.zeros_like(start.timestep.reward, jnp.result_type(start.timestep.reward, "f4"))
-    _, end, returns = jax.lax.while_loop(running, step, (jnp.int32(0), start, returns))
-    return Evaluation(returns, end.state.time, end.state.done)
+    start = RolloutState(*batch.reset(key), for_each_lane(memory, batch.n))
+    reward, done = start.timestep.reward, start.timestep.done
+    returns = jnp.zeros_like(reward, jnp.result_type(reward, "f4"))
+    nothing = Evaluation(returns, jnp.zeros_like(done, jnp.int32), done)
+    return jax.lax.while_loop(running, step, (jnp.int32(0), start, nothing))[2]

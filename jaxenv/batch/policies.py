@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jaxenv import specs
 from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.host import HostBatch
 from jaxenv.core.arrays import strong
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
@@ -17,9 +18,12 @@ Policy: TypeAlias = Callable[..., Any]
 """`policy(key, timestep) -> action`, or `policy(key, timestep, memory) -> (action, memory)`."""
 
 
-def random_policy(env: Env | Batch) -> Policy:
+def random_policy(env: Env | Batch | HostBatch) -> Policy:
     """Return a policy that samples the action spec under the mask, for any number of lanes."""
-    action_spec = (env.env if isinstance(env, Batch) else env).spec.action
+    if isinstance(env, HostBatch):
+        action_spec = env.env_spec.action
+    else:
+        action_spec = (env.env if isinstance(env, Batch) else env).spec.action
 
     def policy(key: jax.Array, timestep: TimeStep) -> Any:
         spec = action_spec

@@ -5,6 +5,7 @@ from typing import Any
 import jax
 
 from jaxenv.batch.batch import Batch, BatchState
+from jaxenv.batch.host import HostBatch, HostState
 from jaxenv.batch.policies import Policy, act, for_each_lane
 from jaxenv.core import actions
 from jaxenv.core.arrays import select, typed_key
@@ -38,14 +39,14 @@ class Trajectory(Record):
 class RolloutState(Record):
     """Where a rollout stopped: the batch's state, the last timestep and the policy's memory."""
 
-    state: BatchState
+    state: BatchState | HostState
     timestep: TimeStep
     memory: Any = None
 
 
 def rollout(
     key: jax.Array,
-    batch: Batch,
+    batch: Batch | HostBatch,
     policy: Policy,
     steps: int,
     *,

@@ -1,0 +1,238 @@
+"""`HostBatch`: a stateful simulator behind `Batch`'s interface, through ordered callbacks."""
+
+import abc
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, NoReturn, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import io_callback
+
+from jaxenv import specs
+from jaxenv.batch import keys
+from jaxenv.core import actions
+from jaxenv.core.arrays import typed_key
+from jaxenv.core.pytree import Record
+from jaxenv.core.timestep import TimeStep
+from jaxenv.specs import EnvSpec, SpecError
+from jaxenv.specs.leaves import Leaf, Spec, is_float
+from jaxenv.specs.masks import mask_spec
+from jaxenv.specs.membership import shaped
+from jaxenv.specs.trees import dtype_of, filled, leaves, paired
+
+_PARTS = tuple(TimeStep.__dataclass_fields__)
+
+
+class Simulator(abc.ABC):
+    """`n` lanes of something that keeps its own state, and speaks NumPy.
+
+    Attributes:
+        n: The number of lanes.
+        spec: One lane's spec.
+        masked: Whether it gives masks, which then cover every discrete leaf of the action.
+        info_spec: One lane's spec for each entry of `info`.
+        max_steps: The longest that an episode can be, if that is known.
+    """
+
+    n: int
+    spec: EnvSpec
+    masked: bool = False
+    info_spec: Mapping[str, Spec] = MappingProxyType({})
+    max_steps: int | None = None
+
+    @abc.abstractmethod
+    def reset(self, seed: int) -> tuple[Any, Any]:
+        """Start an episode in every lane, and return the observation and the mask (or `None`)."""
+
+    @abc.abstractmethod
+    def step(self, action: Any) -> TimeStep:
+        """Step every lane, and restart in the same step those that finish."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever it holds."""
+
+
+class HostState(Record):
+    """A receipt for the simulator's real state: how often it has been reset, and stepped since."""
+
+    ticket: jax.Array
+
+
+@jax.tree_util.register_static
+class HostBatch:
+    """A `Simulator` with `Batch`'s interface, which works under `jit` and `scan`.
+
+    It is a pytree without leaves. There is only one real state, so `step` takes only the latest
+    one, and `vmap` and `grad` are refused. The key of `reset` seeds the simulator, and that of
+    `step` is unused.
+
+    Under `jit`, JAX reports a simulator's exception as its own, with the traceback as the text.
+    A `with` block raises the original instead, and closes the simulator.
+    """
+
+    def __init__(self, simulator: Simulator) -> None:
+        if not isinstance(simulator, Simulator):
+            raise TypeError(
+                f"HostBatch takes a jaxenv.Simulator, got a {type(simulator).__name__}; "
+                "jaxenv.interop has the adapters, such as gymnasium.from_gymnasium"
+            )
+        if simulator.n < 1:
+            raise ValueError(f"a HostBatch needs at least 1 lane, got {simulator.n}")
+        self.simulator = simulator
+        self.n: int = simulator.n
+        self.env_spec: EnvSpec = simulator.spec
+        self.spec: EnvSpec = specs.batched(simulator.spec, self.n)
+        self.max_steps: int | None = simulator.max_steps
+        self._resets, self._steps = 0, 0
+        self._running, self._closed = False, False
+        self._failure: BaseException | None = None
+        self._jitted_reset = jax.jit(functools.partial(self._call, self._reset_on_host))
+        self._jitted_step = jax.jit(functools.partial(self._call, self._step_on_host))
+
+    def reset(self, key: jax.Array) -> tuple[HostState, TimeStep]:
+        """Start a new episode in every lane."""
+        with self._own_exceptions():
+            return jax.block_until_ready(self._jitted_reset(keys.words(key)))
+
+    def step(self, key: jax.Array, state: HostState, action: Any) -> tuple[HostState, TimeStep]:
+        """Take one step in every lane. A finished lane restarts in the same step."""
+        typed_key(key)
+        if not isinstance(state, HostState):
+            raise TypeError(f"expected the state from HostBatch.reset, got {type(state).__name__}")
+        action = actions.accept(self.spec.action, action, checked=False)
+        with self._own_exceptions():
+            return jax.block_until_ready(self._jitted_step(state.ticket, action))
+
+    def close(self) -> None:
+        """Wait for the steps that are under way, and close the simulator. A second call is free."""
+        if self._closed:
+            return
+        try:
+            with self._own_exceptions():
+                jax.effects_barrier()
+        finally:
+            self._closed = True
+            self.simulator.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        failure = self._failure
+        self.close()
+        if failure is not None and _is_report_of(failure, error):
+            raise failure from failure.__cause__
+
+    def __repr__(self) -> str:
+        return f"HostBatch({type(self.simulator).__name__}, n={self.n})"
+
+    @contextlib.contextmanager
+    def _own_exceptions(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self._failure is not None and _is_report_of(self._failure, error):
+                raise self._failure from self._failure.__cause__
+            raise
+
+    def _call(self, on_host: Callable[..., TimeStep], *inputs: Any) -> tuple[HostState, TimeStep]:
+        layout = self._layout()
+        dtypes = [dtype_of(leaf) for leaf in leaves(layout)]  # Now, as x64 is set for each thread.
+
+        def callback(*inputs: Any) -> tuple[np.ndarray, list[np.ndarray]]:
+            try:
+                if self._closed:
+                    raise ValueError("this HostBatch is closed")
+                timestep = on_host(*jax.tree.map(np.array, inputs))
+                arrays = list(map(_conformed, _parts(layout, timestep), dtypes))
+            except BaseException as error:
+                self._failure = error
+                raise
+            self._running = True
+            return self._ticket(), arrays
+
+        shapes = jax.ShapeDtypeStruct((2,), jnp.uint32), jax.tree.leaves(specs.struct(layout))
+        ticket, arrays = io_callback(callback, shapes, *_untransformed(inputs), ordered=True)
+        return HostState(ticket), filled(layout, arrays)
+
+    def _layout(self) -> TimeStep:
+        """Return a timestep of specs."""
+        spec = self.spec
+        mask = mask_spec(spec.action) if self.simulator.masked else None
+        info = specs.batched(dict(self.simulator.info_spec), self.n)
+        seen = spec.observation
+        return TimeStep(seen, seen, spec.reward, spec.done, spec.done, mask, mask, info)
+
+    def _ticket(self) -> np.ndarray:
+        return np.array([self._resets % 2**32, self._steps % 2**32], np.uint32)
+
+    def _reset_on_host(self, key_words: np.ndarray) -> TimeStep:
+        self._resets, self._steps, self._running = self._resets + 1, 0, False
+        # Hashed, since simulators seed lane i with seed + i; and small enough to add i in an int32.
+        seed = int(np.random.SeedSequence(key_words).generate_state(1)[0] >> 2)
+        seen, mask = self.simulator.reset(seed)
+        blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self._layout())
+        return blank.replace(
+            observation=seen, final_observation=seen, action_mask=mask, final_action_mask=mask
+        )
+
+    def _step_on_host(self, ticket: np.ndarray, action: Any) -> TimeStep:
+        if not (self._running and np.array_equal(ticket, self._ticket())):
+            raise ValueError(
+                "a HostBatch can go on only from its latest state, since the simulator keeps the "
+                "real one; call reset to start new episodes"
+            )
+        self._steps, self._running = self._steps + 1, False
+        return self.simulator.step(action)
+
+
+def _is_report_of(failure: BaseException, error: BaseException | None) -> bool:
+    """Return whether `error` is what JAX made of a callback's `failure`."""
+    headline = f"{type(failure).__name__}: {failure}".partition("\n")[0].rstrip(": ")
+    return error is not failure and headline in str(error)
+
+
+def _parts(layout: TimeStep, timestep: TimeStep) -> Iterator[tuple[str, Leaf, Any]]:
+    for name in _PARTS:
+        yield from paired(getattr(layout, name), getattr(timestep, name), f"the simulator's {name}")
+
+
+def _conformed(pair: tuple[str, Leaf, Any], dtype: np.dtype) -> np.ndarray:
+    """Return a copy in `dtype`, since a simulator may reuse its buffers."""
+    given = np.asarray(shaped(*pair))
+    copy = given.astype(dtype)
+    if given.dtype != dtype and not is_float(dtype) and (copy != given).any():
+        cure = "; turn on jax_enable_x64" if dtype != pair[1].dtype else ""
+        raise SpecError(f"{pair[0]}: {given[copy != given][0]} does not fit {dtype}{cure}")
+    return copy
+
+
+@jax.custom_batching.custom_vmap
+def _unmapped(inputs: Any) -> Any:
+    return inputs
+
+
+@_unmapped.def_vmap
+def _(*arguments: Any) -> NoReturn:
+    raise TypeError(
+        "a HostBatch cannot run under vmap, since its one simulator cannot be copied; "
+        "give it more lanes, or loop over the runs"
+    )
+
+
+@jax.custom_jvp
+def _untransformed(inputs: Any) -> Any:
+    """Return `inputs`, unless they are being mapped over or differentiated."""
+    return _unmapped(inputs)
+
+
+@_untransformed.defjvp
+def _(primals: Any, tangents: Any) -> NoReturn:
+    raise TypeError(
+        "a HostBatch cannot run under grad, since its simulator has no derivative; "
+        "pass the action through jax.lax.stop_gradient"
+    )

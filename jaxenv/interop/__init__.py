@@ -1,0 +1,23 @@
+"""Adapters to other ecosystems. Each is one module behind an extra, imported on first use."""
+
+import importlib
+from types import ModuleType
+
+_MODULES = (
+    "brax",
+    "dm_env",
+    "envpool",
+    "gymnasium",
+    "gymnax",
+    "jumanji",
+    "mlagents",
+    "ns3gym",
+    "pettingzoo",
+    "pgx",
+)
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

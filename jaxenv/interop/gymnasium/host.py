@@ -1,0 +1,146 @@
+"""A Gymnasium vector env as a `HostBatch`."""
+
+import warnings
+from typing import Any
+
+import gymnasium
+import jax
+import numpy as np
+from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+
+from jaxenv.batch.host import HostBatch, Simulator
+from jaxenv.core.timestep import TimeStep
+from jaxenv.interop.gymnasium.reading import from_member, overwrite, read_masks, to_action
+from jaxenv.interop.gymnasium.spaces import from_space
+from jaxenv.specs import EnvSpec
+
+_CURE = 'make it with gymnasium.make_vec(..., vectorization_mode="sync")'
+_VECTOR_OPTIONS = "num_envs", "vectorization_mode"
+
+
+class VectorSimulator(Simulator):
+    """Restarts finished lanes at once, by a partial reset unless the env does it itself."""
+
+    def __init__(self, env: VectorEnv[Any, Any, Any], autoreset_mode: AutoresetMode) -> None:
+        self.env, self.n, self._mode = env, env.num_envs, autoreset_mode
+        self._observations, self._actions = env.single_observation_space, env.single_action_space
+        self.spec = EnvSpec(
+            from_space(self._observations, name="the observation space"),
+            from_space(self._actions, name="the action space"),
+        )
+        # Only a stock env's lanes know the limit that they were really made with.
+        recipe = env.unwrapped.get_attr("spec")[0] if self._is_stock() else None  # type: ignore[attr-defined]
+        self.max_steps = getattr(recipe, "max_episode_steps", None)
+        self.masked = "action_mask" in self._reset_all(None)[1]
+
+    def reset(self, seed: int) -> tuple[Any, Any]:
+        return self._read(*self._reset_all(seed))
+
+    def step(self, action: Any) -> TimeStep:
+        observation, reward, terminated, truncated, info = self.env.step(
+            to_action(self._actions, action)
+        )
+        reward, terminated, truncated = map(np.array, (reward, terminated, truncated))
+        now = final = self._read(observation, info)
+        if (done := np.logical_or(terminated, truncated)).any():
+            copy = jax.tree.map(np.copy, now)
+            if self._mode is AutoresetMode.SAME_STEP:
+                final = copy
+                overwrite(done, final, self._endings(info, done))
+            else:
+                now = copy
+                overwrite(done, now, self._starts(final[0], done))
+        return TimeStep(now[0], final[0], reward, terminated, truncated, now[1], final[1], {})
+
+    def close(self) -> None:
+        self.env.close()
+
+    def restarts_single_lanes(self) -> bool:
+        """Return false if a trial shows that a partial reset would spoil the other episodes."""
+        if self._mode is AutoresetMode.SAME_STEP or self.n == 1 or self._is_stock():
+            return True
+        first = np.arange(self.n) == 0
+        before = from_member(self._observations, self._reset_all(None)[0])
+        after = from_member(self._observations, self.env.reset(options={"reset_mask": first})[0])
+        return _equal_in(~first, before, after)
+
+    def _reset_all(self, seed: int | None) -> tuple[Any, dict[str, Any]]:
+        return self.env.reset(seed=seed)
+
+    def _read(self, observation: Any, info: dict[str, Any]) -> tuple[Any, Any]:
+        mask = read_masks(self.spec.action, info, self.n) if self.masked else None
+        return from_member(self._observations, observation), mask
+
+    def _endings(self, info: dict[str, Any], done: np.ndarray) -> tuple[Any, Any]:
+        """Return the last observation and mask of the finished lanes, which have restarted."""
+        if "final_obs" not in info:
+            raise ValueError(f'{self.env} declares same-step autoreset, but gave no "final_obs"')
+        ends = info["final_obs"]
+        if getattr(ends, "dtype", None) == np.dtype(object):
+            each = [from_member(self._observations, end) for end in ends[done]]
+            observation = jax.tree.map(lambda *rows: np.stack(rows), *each)
+        else:
+            observation = _rows(done, from_member(self._observations, ends))
+        if not self.masked:
+            return observation, None
+        masks = read_masks(self.spec.action, info.get("final_info", {}), self.n)
+        return observation, _rows(done, masks)
+
+    def _starts(self, before: Any, done: np.ndarray) -> tuple[Any, Any]:
+        """Restart the finished lanes, and return their first observation and mask."""
+        if done.all():
+            return self._read(*self.env.reset())
+        seen = self._read(*self.env.reset(options={"reset_mask": done.copy()}))
+        if not (self._is_stock() or _equal_in(~done, before, seen[0])):
+            raise ValueError(f"{self.env} restarted lanes that had not finished; {_CURE}")
+        return _rows(done, seen)
+
+    def _is_stock(self) -> bool:
+        return isinstance(self.env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
+
+
+def from_gymnasium(vector_env: VectorEnv[Any, Any, Any]) -> HostBatch:
+    """Return a vector env, in any autoreset mode, as a `HostBatch`.
+
+    No dummy step reaches the learner: a finished lane is restarted at once, by `reset_mask` if the
+    env does not do it in the same step. Masks come from `info["action_mask"]`, if `reset` gives it.
+    """
+    if not isinstance(vector_env, VectorEnv):
+        raise TypeError(
+            f"from_gymnasium takes a vector env, got a {type(vector_env).__name__}; "
+            "use gymnasium.make_vec, or gymnasium.vector.SyncVectorEnv([lambda: env])"
+        )
+    if hasattr(vector_env.unwrapped, "all_env_ids"):
+        raise TypeError("EnvPool's partial reset differs; use jaxenv.interop.envpool.from_envpool")
+    mode = AutoresetMode(vector_env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
+    simulator = VectorSimulator(vector_env, mode)
+    if simulator.restarts_single_lanes():
+        return HostBatch(simulator)
+    fault, recipe = f"{vector_env} cannot restart one lane while the others wait", vector_env.spec
+    if vector_env.unwrapped is not vector_env or recipe is None or recipe.entry_point is None:
+        raise ValueError(f"{fault}, so its dummy steps cannot be hidden; {_CURE}")
+    warnings.warn(f"{fault}, so a SyncVectorEnv of the same id runs instead; {_CURE}", stacklevel=2)
+    vector_env.close()
+    own = {name: value for name, value in recipe.kwargs.items() if name not in _VECTOR_OPTIONS}
+    return from_gymnasium_id(recipe.id, vector_env.num_envs, **own)
+
+
+def from_gymnasium_id(id: str, n: int, **params: Any) -> HostBatch:
+    """Return `n` lanes of `gymnasium.make(id, **params)` as a `HostBatch`."""
+    if n < 1:
+        raise ValueError(f"a HostBatch needs at least 1 lane, got {n}")
+    options = {"autoreset_mode": AutoresetMode.SAME_STEP}
+    try:
+        env = gymnasium.make_vec(id, n, "sync", options, **params)
+    except (gymnasium.error.Error, ModuleNotFoundError) as error:
+        raise ValueError(f"Gymnasium cannot make {id!r}: {error}") from error
+    return from_gymnasium(env)
+
+
+def _rows(lanes: np.ndarray, tree: Any) -> Any:
+    return jax.tree.map(lambda array: array[lanes], tree)
+
+
+def _equal_in(lanes: np.ndarray, first: Any, second: Any) -> bool:
+    pairs = zip(*(jax.tree.leaves(_rows(lanes, tree)) for tree in (first, second)), strict=True)
+    return all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)

@@ -1,0 +1,64 @@
+"""An env as a `gymnasium.Env`."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from jaxenv.core.env import Env
+from jaxenv.core.timestep import TimeStep
+from jaxenv.interop.episode import Episode, render_modes
+from jaxenv.interop.gymnasium.spaces import to_mask, to_member, to_space
+
+METADATA = {"render_modes": ["rgb_array"], "render_fps": 20}
+
+
+class GymnasiumEnv(gymnasium.Env[Any, Any]):
+    metadata = METADATA
+
+    def __init__(self, env: Env, render_mode: str | None = None) -> None:
+        self._episode = Episode(env)
+        self.metadata = METADATA | {"render_modes": render_modes(env, render_mode)}
+        self.render_mode = render_mode
+        self.observation_space = to_space(self._episode.spec.observation)
+        self.action_space = to_space(self._episode.spec.action)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        refuse_options(options)
+        super().reset(seed=seed)
+        return self._seen(self._episode.reset(self.np_random))
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        timestep = self._episode.step(self.np_random, action)
+        observation, info = self._seen(timestep)
+        reward = float(timestep.reward.sum())
+        return observation, reward, bool(timestep.terminated), bool(timestep.truncated), info
+
+    def render(self) -> Any:
+        return None if self.render_mode is None else self._episode.render()
+
+    def _seen(self, timestep: TimeStep) -> tuple[Any, dict[str, Any]]:
+        spec, info = self._episode.spec, timestep.info
+        if timestep.action_mask is not None:
+            info["action_mask"] = to_mask(spec.action, timestep.action_mask)
+        if np.ndim(timestep.reward):
+            info["rewards"] = timestep.reward
+        return to_member(spec.observation, timestep.observation), info
+
+
+def to_gymnasium(env: Env, *, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
+    """Return `env` under Gymnasium's interface.
+
+    A mask is in `info["action_mask"]`, as `action_space.sample` takes it. With several agents the
+    reward is their sum, and `info["rewards"]` has each one's.
+    """
+    return GymnasiumEnv(env, render_mode)
+
+
+def refuse_options(options: dict[str, Any] | None) -> None:
+    if options:
+        raise ValueError(
+            f"reset has no options such as {list(options)}; set the env's parameters instead"
+        )

@@ -1,0 +1,194 @@
+"""A `Batch` as a `gymnasium.vector.VectorEnv`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from jaxenv import specs
+from jaxenv.batch import keys
+from jaxenv.batch.batch import Batch, BatchState
+from jaxenv.batch.lanes import Lanes
+from jaxenv.core.env import Env
+from jaxenv.core.timestep import TimeStep
+from jaxenv.interop.episode import as_key, first_timestep, key_words, on_device, render_modes
+from jaxenv.interop.gymnasium.restarting import Order, Ordered, View
+from jaxenv.interop.gymnasium.single import METADATA, refuse_options
+from jaxenv.interop.gymnasium.spaces import to_mask, to_member, to_space
+from jaxenv.interop.values import ActionReader, to_numpy
+
+
+class _Seen(NamedTuple):
+    observation: Any
+    info: dict[str, Any]
+    mask: Any
+
+
+class _Outcome(NamedTuple):
+    now: _Seen
+    final: _Seen | None
+    reward: Any
+    terminated: Any
+    truncated: Any
+
+
+class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
+    def __init__(
+        self, env: Env, n: int, autoreset_mode: AutoresetMode | str, render_mode: str | None
+    ) -> None:
+        env = on_device(env)
+        self._batch = Batch(Ordered(env, first_timestep(env).info), n)
+        self._spec, self._mode = env.spec, AutoresetMode(autoreset_mode)
+        self._read = ActionReader(specs.batched(self._spec.action, n))
+        self._state: BatchState | None = None
+        self.num_envs, self.render_mode = n, render_mode
+        modes = render_modes(env, render_mode)
+        self.metadata = METADATA | {"render_modes": modes, "autoreset_mode": self._mode}
+        self.single_observation_space = to_space(self._spec.observation)
+        self.single_action_space = to_space(self._spec.action)
+        self.observation_space = batch_space(self.single_observation_space, n)
+        self.action_space = batch_space(self.single_action_space, n)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        options = dict(options or {})
+        chosen = options.pop("reset_mask", None)
+        refuse_options(options)
+        if chosen is not None:
+            chosen = np.asarray(chosen)
+            if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
+                raise ValueError(f"reset_mask must be {self.num_envs} bools, got {chosen!r}")
+        if chosen is None or (chosen.all() and (seed is not None or self._state is None)):
+            super().reset(seed=seed)
+            self._state, seen = _reset(self._batch, key_words(self.np_random))
+        elif seed is None:
+            self._state, seen = _restart(self._batch, self._started(), chosen)
+        else:
+            raise ValueError("one seed sets every lane's starts, so a partial reset takes none")
+        seen = to_numpy(seen)
+        return to_member(self._spec.observation, seen.observation), self._info(seen, chosen)
+
+    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        state, actions = self._started(), self._read(actions)
+        words = key_words(self.np_random)
+        self._state, outcome = _step(self._batch, self._mode, words, state, actions)
+        now, final, reward, terminated, truncated = to_numpy(outcome)
+        info = self._info(now)
+        if reward.ndim > 1:
+            info |= _flagged({"rewards": reward}, np.ones(self.num_envs, bool))
+            reward = reward.reshape(self.num_envs, -1).sum(axis=1)
+        if final is not None and (done := terminated | truncated).any():
+            ends = _each_lane(to_member, self._spec.observation, final.observation, done)
+            info |= {"final_obs": ends, "_final_obs": done.copy()}
+            info |= {"final_info": self._info(final, done), "_final_info": done.copy()}
+        observation = to_member(self._spec.observation, now.observation)
+        return observation, reward, terminated, truncated, info
+
+    def render(self) -> tuple[np.ndarray, ...] | None:
+        if self.render_mode is None:
+            return None
+        return tuple(np.array(_render(self._batch, self._started())))
+
+    def _started(self) -> BatchState:
+        if self._state is None:
+            raise RuntimeError("there are no episodes yet; call reset first")
+        return self._state
+
+    def _info(self, seen: _Seen, present: np.ndarray | None = None) -> dict[str, Any]:
+        """Return the info and the mask as `SyncVectorEnv` would gather them."""
+        present = np.ones(self.num_envs, bool) if present is None else present
+        info, action = _flagged(seen.info, present), self._spec.action
+        if seen.mask is None:
+            return info
+        if isinstance(action, specs.Discrete) and not action.shape:
+            return info | _flagged({"action_mask": seen.mask.astype(np.int8)}, present)
+        masks = _each_lane(to_mask, action, seen.mask, present)
+        for lane in np.flatnonzero(present):
+            self._add_info(info, {"action_mask": masks[lane]}, int(lane))
+        return info
+
+
+def to_gymnasium_vector(
+    env: Env,
+    n: int,
+    *,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    render_mode: str | None = None,
+) -> VectorEnv[Any, Any, np.ndarray]:
+    """Return `n` lanes of `env` under Gymnasium's vector interface, in any autoreset mode.
+
+    The default is Gymnasium's own, which all of its wrappers support. Masks and the rewards of
+    several agents are as in `to_gymnasium`.
+    """
+    return GymnasiumVectorEnv(env, n, autoreset_mode, render_mode)
+
+
+def _flagged(info: dict[str, Any], present: np.ndarray) -> dict[str, Any]:
+    """Add to each entry a `_name` that says which lanes have it."""
+    result = {}
+    for name, value in info.items():
+        result[name] = _flagged(value, present) if isinstance(value, dict) else value
+        result[f"_{name}"] = present.copy()
+    return result
+
+
+def _each_lane(
+    convert: Callable[[Any, Any], Any], spec: Any, value: Any, chosen: np.ndarray
+) -> np.ndarray:
+    """Return an object array with the converted value of each chosen lane, and `None` elsewhere."""
+    arrays, structure = jax.tree.flatten(value)
+    result = np.full(len(chosen), None, object)
+    for lane in np.flatnonzero(chosen):
+        result[lane] = convert(spec, jax.tree.unflatten(structure, [a[lane] for a in arrays]))
+    return result
+
+
+def _seen(view: View, mask: Order | None) -> _Seen:
+    return _Seen(view.observation, view.info, None if mask is None else mask.action)
+
+
+def _now(timestep: TimeStep) -> _Seen:
+    return _seen(timestep.observation, timestep.action_mask)
+
+
+@jax.jit
+def _reset(batch: Batch, words: jax.Array) -> tuple[BatchState, _Seen]:
+    state, timestep = batch.reset(as_key(words))
+    return state, _now(timestep)
+
+
+@jax.jit
+def _restart(batch: Batch, state: BatchState, chosen: jax.Array) -> tuple[BatchState, _Seen]:
+    everyone = jnp.ones_like(chosen)
+    order = Order(specs.zeros(batch.spec.action.action), everyone, chosen, ~everyone)
+    state, timestep = batch.step(jax.random.key(0), state, order)  # Waiting draws nothing.
+    return state, _now(timestep)
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def _step(
+    batch: Batch, mode: AutoresetMode, words: jax.Array, state: BatchState, action: Any
+) -> tuple[BatchState, _Outcome]:
+    was_done, same_step = state.inner.done, mode is AutoresetMode.SAME_STEP
+    order = Order(
+        action,
+        wait=jnp.zeros_like(was_done),
+        restart=was_done & (mode is AutoresetMode.NEXT_STEP),
+        restart_if_done=jnp.full_like(was_done, same_step),
+    )
+    state, timestep = batch.step(as_key(words), state, order)
+    view = timestep.final_observation if same_step else timestep.observation
+    final = _seen(view, timestep.final_action_mask) if same_step else None
+    return state, _Outcome(_now(timestep), final, timestep.reward, view.terminated, view.truncated)
+
+
+@jax.jit
+def _render(batch: Batch, state: BatchState) -> jax.Array:
+    lanes = Lanes(batch.env, {}, keys.DEFAULT)
+    return lanes.map(lambda env, state: env.env.render(state.inner), lanes.live(state.inner))

@@ -1,0 +1,67 @@
+"""Carrying values to and from libraries that speak NumPy, and know only dicts and tuples."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxenv.core import actions
+from jaxenv.specs import Box, SpecError
+from jaxenv.specs.leaves import Leaf, Spec, is_float
+from jaxenv.specs.trees import dtype_of, leaves, structure
+
+
+def to_numpy(tree: Any) -> Any:
+    """Return writable copies, since callers may keep them, or change them in place."""
+    return jax.tree.map(np.array, tree)
+
+
+def plain(function: Callable[..., Any], spec: Spec, *values: Any) -> Any:
+    """Return `function(leaf, *parts)` for each leaf, in plain dicts and tuples."""
+    if isinstance(spec, Leaf):
+        return function(spec, *values)
+    if isinstance(spec, dict):
+        return {name: plain(function, spec[name], *(v[name] for v in values)) for name in spec}
+    if isinstance(spec, tuple | list):
+        return tuple(plain(function, *parts) for parts in zip(spec, *values, strict=True))
+    raise SpecError(f"cannot convert a {type(spec).__name__} in a spec; use dicts and tuples")
+
+
+def in_containers_of(spec: Spec, value: Any) -> Any:
+    """Undo `plain`, as far as `value` matches the spec. Checking it is left to the caller."""
+    if isinstance(spec, dict) and isinstance(value, Mapping) and value.keys() == spec.keys():
+        return type(spec)({name: in_containers_of(spec[name], value[name]) for name in spec})
+    if isinstance(spec, tuple | list) and np.iterable(value) and len(value) == len(spec):
+        return getattr(type(spec), "_make", type(spec))(map(in_containers_of, spec, value))
+    return value
+
+
+class ActionReader:
+    """Accepts concrete actions as an env would, but in microseconds when they are in order."""
+
+    def __init__(self, spec: Spec) -> None:
+        self._spec, self._structure = spec, structure(spec)
+        self._leaves = [(leaf, dtype_of(leaf), leaf.bounds[1]) for leaf in leaves(spec)]
+
+    def __call__(self, action: Any) -> Any:
+        action = in_containers_of(self._spec, action)
+        try:
+            parts = zip(self._structure.flatten_up_to(action), self._leaves, strict=True)
+            return self._structure.unflatten([_checked(part, *leaf) for part, leaf in parts])
+        except (ValueError, TypeError):
+            pass
+        return to_numpy(actions.accept(self._spec, action, checked=False))
+
+
+def _checked(part: Any, leaf: Leaf, dtype: np.dtype, high: np.ndarray) -> np.ndarray:
+    array = np.asarray(part)
+    if not isinstance(leaf, Box):
+        sound = array.dtype.kind in "iu" and array.min() >= 0 and (array <= high).all()
+    elif array.dtype.kind == "f":
+        sound = is_float(dtype) and not np.isnan(array).any()
+    else:
+        sound = array.dtype == dtype
+    if array.shape != leaf.shape or not sound:
+        raise ValueError("this needs the full check")
+    return array.astype(dtype)
