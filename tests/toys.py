@@ -80,6 +80,27 @@ class Echo(jaxenv.Env):
         return {"choice": allowed, "branches": None, "push": None}
 
 
+class Fuse(jaxenv.Env):
+    """A random walk of 30 steps, whose reward is NaN after the first `length` of them."""
+
+    length: int = 30
+    max_steps: int | None = jaxenv.static(30)
+
+    @property
+    def spec(self):
+        return jaxenv.EnvSpec({"a/b.c": specs.Box(-np.inf, np.inf)}, specs.Discrete(2))
+
+    def initial(self, key):
+        return jax.random.uniform(key), jnp.int32(0)
+
+    def transition(self, key, state, action):
+        place, time = state[0] + jax.random.uniform(key) - action, state[1] + 1
+        return (place, time), jnp.where(time > self.length, jnp.nan, -abs(place)), False
+
+    def observe(self, state):
+        return {"a/b.c": state[0]}
+
+
 def assert_trees_close(first, second, tolerance=1e-5):
     assert jax.tree.structure(first) == jax.tree.structure(second)
     for a, b in zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True):

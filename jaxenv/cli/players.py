@@ -34,7 +34,5 @@ def opened(id: str, params: dict[str, Any], lanes: int) -> Iterator[Task]:
         return
     from jaxenv.interop.gymnasium import from_gymnasium_id
 
-    with contextlib.closing(
-        from_gymnasium_id(id.removeprefix(_GYMNASIUM), lanes, **params)
-    ) as host:
+    with from_gymnasium_id(id.removeprefix(_GYMNASIUM), lanes, **params) as host:
         yield host

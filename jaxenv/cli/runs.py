@@ -12,13 +12,14 @@ from typing import Any
 import jax
 
 from jaxenv.batch.filming import save_gif
+from jaxenv.batch.host import HostBatch
 from jaxenv.cli import flags
 from jaxenv.cli.flags import Command, Result
 from jaxenv.cli.players import opened
 from jaxenv.cli.progress import progress_bar
 from jaxenv.cli.scores import score
 from jaxenv.core.pytree import parameters
-from jaxenv.learn.ppo import Task, is_on_host, spec_of
+from jaxenv.learn.ppo import Task, spec_of
 from jaxenv.learn.runs.curve import draw_curve
 from jaxenv.learn.runs.folder import Folder, claimed
 from jaxenv.learn.runs.metrics import steps_of
@@ -61,7 +62,7 @@ def train(arguments: argparse.Namespace) -> Result:
     with contextlib.ExitStack() as held:
         task = held.enter_context(opened(plan.id, plan.params, plan.settings.lanes))
         teams_of(spec_of(task), plan.settings.separate_teams)  # Refuses what PPO cannot learn.
-        if is_on_host(task) and plan.seeds > 1:
+        if isinstance(task, HostBatch) and plan.seeds > 1:
             raise ValueError(f"{plan.id} runs outside JAX, so it trains one seed at a time")
         folder = None
         if not arguments.no_save:
@@ -73,8 +74,7 @@ def train(arguments: argparse.Namespace) -> Result:
             )
         with progress_bar(plan.id, plan.settings.updates * plan.settings.steps_per_update) as show:
             run = train_plan(plan, task, show, folder)
-        with opened(plan.id, plan.params, _EPISODES) as fresh:
-            result, text = score(fresh, run, _EPISODES, _EVALUATION_SEED)
+        result, text = score(task, run, _EPISODES, _EVALUATION_SEED)
         if folder is not None:
             _illustrate(folder, task, run)
             result, text = result | {"out": str(folder.path)}, f"{text}\nsaved in {folder.path}"
@@ -92,9 +92,10 @@ def declare_eval(parser: argparse.ArgumentParser) -> None:
 
 def evaluate(arguments: argparse.Namespace) -> Result:
     """Score a run's newest checkpoint."""
-    plan, episodes = Plan.read(arguments.folder), arguments.episodes
-    with opened(plan.id, plan.params | dict(arguments.param), episodes) as task:
-        return score(task, load_run(arguments.folder, spec_of(task)), episodes, arguments.seed)
+    plan = Plan.read(arguments.folder)
+    with opened(plan.id, plan.params | dict(arguments.param), plan.settings.lanes) as task:
+        run = load_run(arguments.folder, spec_of(task))
+        return score(task, run, arguments.episodes, arguments.seed)
 
 
 def _plan(arguments: argparse.Namespace) -> Plan:
@@ -127,7 +128,7 @@ def _illustrate(folder: Folder, task: Task, run: Run) -> None:
     returns, episodes = run.metrics["mean_return"], run.metrics["episodes"]
     steps = steps_of(run.plan, run.metrics)
     folder.write("curve.png", draw_curve(run.plan.id, steps, returns, episodes))
-    if not is_on_host(task):
+    if not isinstance(task, HostBatch):
         agent, key, path = (
             run.agent(),
             jax.random.key(_EVALUATION_SEED),

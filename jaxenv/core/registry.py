@@ -49,7 +49,9 @@ def _imported(id: str, params: dict[str, Any]) -> Env:
     except ModuleNotFoundError as error:
         raise ValueError(f"cannot import {id!r}: {error}") from error
     if not hasattr(module, name):
-        raise ValueError(unknown(f"name in {module_name}", name, vars(module)))
+        raise ValueError(
+            unknown(f"name in {module_name}", name, [n for n in vars(module) if n[0] != "_"])
+        )
     found = getattr(module, name)
     # An id may come from a run folder, so it never gets to call an arbitrary function.
     if isinstance(found, Env):

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.host import HostBatch
 from jaxenv.batch.policies import for_each_lane
 from jaxenv.batch.rollout import RolloutState, Trajectory, rollout
 from jaxenv.core.arrays import select
@@ -21,7 +22,7 @@ from jaxenv.learn.settings import Settings
 from jaxenv.learn.teams import EVERYONE, Team, teams_of
 from jaxenv.specs import EnvSpec
 
-Task: TypeAlias = Any
+Task: TypeAlias = Env | HostBatch
 
 
 class Totals(Record):
@@ -116,17 +117,13 @@ def update(learner: Learner, env: Task, settings: Settings) -> tuple[Learner, di
     return learner, _episode_metrics(agent, history, trajectory.done) | terms
 
 
-def is_on_host(task: Task) -> bool:
-    return not isinstance(task, Env)
-
-
 def spec_of(task: Task) -> EnvSpec:
     """Return one lane's spec."""
-    return task.env_spec if is_on_host(task) else task.spec
+    return task.env_spec if isinstance(task, HostBatch) else task.spec
 
 
 def _batch(task: Task, settings: Settings, schedule: Any = None) -> Any:
-    if not is_on_host(task):
+    if not isinstance(task, HostBatch):
         return Batch(task, settings.lanes, schedule=schedule)
     if task.n != settings.lanes:
         raise ValueError(f"the HostBatch has {task.n} lanes; pass Settings(lanes={task.n})")

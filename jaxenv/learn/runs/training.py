@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenv.batch.host import HostBatch
 from jaxenv.learn import ppo
 from jaxenv.learn.optimise import TERMS
 from jaxenv.learn.ppo import Learner, Task
@@ -108,7 +109,7 @@ def _restored(plan: Plan, task: Task, stored: dict[str, Arrays]) -> Learner:
     like = _begin.eval_shape(*arguments)
     fields = checkpoints.filled(_fields(like, "learning"), stored["learning"])
     fields["agent"] = checkpoints.filled(like.agent, stored["agent"])
-    if not ppo.is_on_host(task):
+    if not isinstance(task, HostBatch):
         try:
             return like.replace(
                 **fields, **checkpoints.filled(_fields(like, "play"), stored["play"])

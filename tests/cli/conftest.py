@@ -1,0 +1,37 @@
+import json
+import shlex
+
+import pytest
+
+from jaxenv.cli import main
+
+
+class Shell:
+    """Runs the command in this process, and holds it to its promises about output."""
+
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def run(self, line):
+        try:
+            status = main(shlex.split(line))
+        except SystemExit as stop:
+            status = stop.code
+        return status, *self.capsys.readouterr()
+
+    def result(self, line):
+        status, out, err = self.run(f"{line} --json")
+        assert status == 0, err
+        return json.loads(out.splitlines()[-1])
+
+    def complaint(self, line):
+        status, out, err = self.run(line)
+        lines = [line for line in err.splitlines() if " steps, return " not in line]
+        assert (status != 0, out, len(lines)) == (True, "", 1), err
+        return lines[0]
+
+
+@pytest.fixture
+def shell(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return Shell(capsys)

@@ -1,0 +1,146 @@
+import csv
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import filelock
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from PIL import Image
+
+import jaxenv
+from jaxenv import SpecError, specs
+from jaxenv.learn import load_policy
+from jaxenv.learn.runs import checkpoints
+from tests.toys import assert_trees_equal
+
+ROOT = Path(__file__).parents[2]
+TRAIN = (
+    "train tests.toys:Fuse --seed 5 --seeds 2 --steps 2560 --lanes 8 --rollout-steps 8 "
+    "--epochs 1 --minibatches 1 --hidden 4"
+)
+
+
+def contents(folder):
+    groups = checkpoints.load(Path(folder), checkpoints.newest(Path(folder)))
+    groups.pop("metrics")
+    return groups, Path(folder, "metrics.csv").read_text()
+
+
+def assert_same_run(first, second):
+    (first_arrays, first_table), (second_arrays, second_table) = contents(first), contents(second)
+    assert_trees_equal(first_arrays, second_arrays)
+    assert first_table == second_table
+
+
+def test_cartpole_is_solved_with_no_flags_and_leaves_a_folder_to_use(shell):
+    trained = shell.result("train CartPole-v1")
+    assert (trained["mean_return"] >= 475, trained["episodes"]) == (True, 256)
+    folder = Path(trained["out"])
+    assert shell.result(f"eval {folder}")["mean_return"] == trained["mean_return"]
+    rows = list(csv.DictReader((folder / "metrics.csv").read_text().splitlines()))
+    assert int(rows[-1]["steps"]) == trained["steps"]
+    assert float(rows[0]["mean_return"]) < 30
+    with Image.open(folder / "curve.png") as curve, Image.open(folder / "episode.gif") as episode:
+        assert (np.array(curve) == jaxenv.render.colours.BLUE).all(axis=2).sum() > 300
+        assert episode.n_frames > 20
+    assert Path(shell.result(f"render {folder} --out again.gif --steps 5")["path"]).exists()
+    assert "observation: expected Box" in shell.complaint(f"eval {folder} --param x_threshold=1")
+    with pytest.raises(SpecError, match=r"action: expected Discrete\(n=2.*got Discrete\(n=3"):
+        load_policy(folder, jaxenv.make("CartPole-v1").spec.replace(action=specs.Discrete(3)))
+
+
+def test_a_run_that_is_interrupted_and_killed_ends_as_an_unbroken_one(shell):
+    unbroken = shell.result(f"{TRAIN} --out whole")
+    folder = Path("broken").resolve()
+    for stop in signal.SIGINT, signal.SIGKILL:
+        begun = checkpoints.newest(folder)
+        command = [sys.executable, "-m", "jaxenv", *TRAIN.split(), "--out", str(folder), "--resume"]
+        command += ["--checkpoint-seconds", "0"]
+        with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as child:
+            while checkpoints.newest(folder) < begun + 2 and child.poll() is None:
+                time.sleep(0.01)
+            child.send_signal(stop)
+            errors = child.stderr.read()
+        assert child.returncode == (130 if stop == signal.SIGINT else -stop), errors
+        assert "Traceback" not in errors
+    assert checkpoints.newest(folder) < 40
+    resumed = shell.result("train tests.toys:Fuse --out broken --resume")
+    assert resumed["seed_returns"] == unbroken["seed_returns"]
+    assert_same_run("whole", "broken")
+    assert len(list(Path("broken/checkpoints").iterdir())) == 2
+
+    first, second = (load_policy("whole", seed=seed) for seed in (5, 6))
+    assert jax.tree.leaves(first)[0].shape == (4,)
+    assert (jax.tree.leaves(first)[1] != jax.tree.leaves(second)[1]).any()
+    with pytest.raises(ValueError, match="seeds are 5 to 6"):
+        load_policy("whole", seed=0)
+
+    assert "--resume" in shell.complaint(f"{TRAIN} --out whole")
+    assert "gamma was 0.99, not 0.5" in shell.complaint(f"{TRAIN} --out whole --resume --gamma .5")
+    with filelock.FileLock("whole/.lock"):
+        assert "in use" in shell.complaint(f"{TRAIN} --out whole --resume")
+    assert_same_run("whole", "broken")
+
+
+def test_a_nan_stops_the_run_and_keeps_the_last_good_update(shell):
+    message = shell.complaint(f"{TRAIN} --out run --param length=20")
+    assert "NaN or infinite by step 192; the last good checkpoint is in run" in message
+    assert checkpoints.newest(Path("run")) == 2
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(load_policy("run")))
+
+
+def test_other_peoples_files_are_left_alone(shell):
+    Path("mine").mkdir()
+    Path("mine/metrics.csv").write_text("mine")
+    for flag in "", "--resume":
+        assert "not empty" in shell.complaint(f"{TRAIN} --out mine {flag}")
+    assert "is a file" in shell.complaint(f"{TRAIN} --out mine/metrics.csv")
+    assert [path.read_text() for path in Path("mine").iterdir()] == ["mine"]
+
+
+@pytest.fixture
+def version_1(shell):
+    """Two of a Pendulum run's three updates, with memory."""
+    return shutil.copytree(ROOT / "tests" / "fixtures" / "run-v1", Path("old"))
+
+
+def test_a_version_1_folder_plays_and_resumes(shell, version_1, key):
+    agent = load_policy(version_1)
+    _, timestep = jaxenv.make("Pendulum-v1").reset(key)
+    timestep = timestep.replace(observation=jnp.array([0.6, 0.8, -2]))
+    action, _ = jax.jit(agent.__call__)(key, timestep, agent.memory)
+    assert action[0] == pytest.approx(-0.4414906, rel=1e-4)
+    before = (version_1 / "metrics.csv").read_text()
+    assert shell.result("train Pendulum-v1 --out old --resume")["steps"] == 48
+    assert (version_1 / "metrics.csv").read_text().startswith(before)
+
+
+def test_settings_that_an_editor_saved_again_still_open(version_1):
+    path = version_1 / "settings.json"
+    for encoding in "utf-8-sig", "utf-16":
+        path.write_text(json.dumps(json.loads(path.read_bytes())), encoding, newline="\r\n")
+        assert load_policy(version_1).memory.shape == (2,)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("settings.json", '{"version": 2}', "upgrade jaxenv"),
+        ("settings.json", '{"version": 1}', "'settings' is missing"),
+        ("settings.json", "[" * 10**5, "cannot read old/settings.json"),
+        ("settings.json", " " * 2**21, "limit"),
+        ("spec.json", "", "cannot read old/spec.json"),
+        ("checkpoints/2/manifest.ocdbt", "", "damaged"),
+    ],
+    ids=range(6),
+)
+def test_a_damaged_folder_is_named(shell, version_1, name, content, message):
+    (version_1 / name).write_text(content)
+    assert message in shell.complaint("eval old")

@@ -1,0 +1,63 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxenv
+from jaxenv import EnvSpec, SpecError, specs
+from jaxenv.learn import ActorCritic, Agent, Settings
+from jaxenv.learn.agent import TeamView, teams
+from jaxenv.testing import fake_env
+
+SPEC = EnvSpec(
+    {
+        "camera": specs.Box(0, 255, (2, 24, 20, 3), np.uint8),
+        "more": (specs.Discrete(5), specs.Box(-1, 1, 3)),
+    },
+    specs.hybrid(2, [3, 4]),
+)
+
+
+def test_images_are_convolved_and_choices_are_one_hot(key):
+    network = ActorCritic(SPEC, hidden=(7,))
+    many = specs.struct(specs.batched(specs.batched(SPEC.observation, 6), 9))
+
+    def build(observation):
+        (distribution, value), params = network.init_with_output(key, observation)
+        return distribution.sample(key), value, params["params"]
+
+    action, value, params = jax.tree.map(jnp.shape, jax.eval_shape(build, many))
+    assert (action, value) == ({"continuous": (9, 6, 2), "discrete": (9, 6, 2)}, (9, 6))
+    assert params["senses"]["_Convolution_0"]["Conv_0"]["kernel"] == (4, 4, 6, 16)
+    assert params["actor"]["Dense_0"]["kernel"] == (64 + 5 + 3, 7)
+
+
+def test_training_recalls_what_the_policy_remembered_and_forgets_at_each_start(key):
+    env = fake_env(EnvSpec(specs.Box(-1, 1, 2), specs.Discrete(2)), length=3)
+
+    @jax.jit
+    def memories(key):
+        agent = Agent.untrained(key, env.spec, Settings(memory_size=4))
+        end, played = jaxenv.rollout(key, jaxenv.Batch(env, 1), agent, 5, memory=agent.memory)
+        view, blank = TeamView(agent, *teams(agent)), agent.memory[None]
+        whole, _ = view.recall(blank, played.observation, played.done)
+        second_episode, _ = view.recall(blank, played.observation[3:], played.done[3:])
+        return end.memory, whole, second_episode
+
+    last, whole, second_episode = memories(key)
+    assert np.abs(last).min() > 0
+    np.testing.assert_allclose(whole[-1], last, atol=1e-6)
+    np.testing.assert_allclose(whole[3:], second_episode, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (EnvSpec(specs.Discrete(2), specs.Discrete(2), specs.Box(0, 1, 2)), "one reward for each"),
+        (EnvSpec(specs.Discrete(2), specs.Discrete(2, 3), agents=3), "leading axis of 3 agents"),
+        (EnvSpec(specs.Discrete(2, 2), specs.Box(0, [1, 2]), agents=2), "separate teams"),
+    ],
+)
+def test_specs_that_cannot_be_learnt_are_refused(key, spec, message):
+    with pytest.raises(SpecError, match=message):
+        Agent.untrained(key, spec, Settings())

@@ -1,0 +1,129 @@
+import tomllib
+from importlib import resources
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxenv
+from jaxenv import EnvSpec, specs
+from jaxenv.learn import Settings, preset, train
+from jaxenv.learn.agent import TeamView, teams
+from jaxenv.learn.optimise import minibatch_indices
+
+SMALL = Settings(
+    steps=20_000, lanes=32, rollout_steps=8, minibatches=2, hidden=(16,), learning_rate=0.02
+)
+
+
+class TwoSteps(jaxenv.Env):
+    """Shows 0 and pays nothing, and then shows 1 and pays `pay` for as long as it is let."""
+
+    pay: float = 1.0
+    terminates: bool = True
+    max_steps: int | None = jaxenv.static(2)
+
+    @property
+    def spec(self):
+        return EnvSpec(specs.Discrete(2), specs.Discrete(2))
+
+    def initial(self, key):
+        return jnp.int32(0)
+
+    def transition(self, key, state, action):
+        return jnp.int32(1), self.pay * state, (state == 1) & self.terminates
+
+    def observe(self, state):
+        return state
+
+
+class Signals(jaxenv.Env):
+    """Two followers earn by copying a lamp and pushing to 4; a rebel, by the opposite of both.
+
+    Choice 2 would pay best, but is masked.
+    """
+
+    max_steps: int | None = jaxenv.static(1)
+
+    @property
+    def spec(self):
+        action = {"choice": specs.Discrete(3, 3), "push": specs.Box(2, 4, 3)}
+        lamp = specs.Box(0, 255, (3, 5, 5, 1), np.uint8)
+        return EnvSpec({"lamp": lamp}, action, agents=3, teams={"followers": 2, "rebel": 1})
+
+    def initial(self, key):
+        return jax.random.bernoulli(key, shape=(3,))
+
+    def transition(self, key, state, action):
+        score = (action["choice"] == state) + (action["push"] - 2) / 2
+        reward = jnp.where(jnp.arange(3) < 2, score, 2 - score) + 100 * (action["choice"] == 2)
+        return state, reward, False
+
+    def observe(self, state):
+        return {"lamp": jnp.broadcast_to(255 * state[:, None, None, None], (3, 5, 5, 1))}
+
+    def action_mask(self, state):
+        return {"choice": jnp.array([[True, True, False]] * 3), "push": None}
+
+
+@jax.jit(static_argnames="episodes")
+def mean_return(env, agent, episodes=256):
+    return jaxenv.evaluate(jax.random.key(1), env, agent, episodes, memory=agent.memory).mean
+
+
+def test_values_meet_their_target_the_discount_and_the_bootstrap(key):
+    @jax.jit
+    @jax.vmap
+    def learnt(pay, terminates, gamma):
+        settings = SMALL.replace(gamma=gamma, normalise_rewards=False)
+        agent, metrics = train(key, TwoSteps(pay, terminates), settings)
+        view = TeamView(agent, *teams(agent))
+        return view.decide(view.perceive(jnp.arange(2)))[1], metrics
+
+    pay, terminates, gamma = (
+        np.array([1, -2, 1.0]),
+        np.array([1, 1, 0], bool),
+        np.array([0.5, 0.9, 0.75]),
+    )
+    values, metrics = jax.device_get(learnt(pay, terminates, gamma))
+    # Cut short, the second state is worth 1 / (1 - gamma). From the next start it would be 2.29.
+    np.testing.assert_allclose(values, [[0.5, 1], [-1.8, -2], [3, 4]], atol=0.03)
+    assert metrics["mean_return"][:, -1].tolist() == pay.tolist()
+    assert (metrics["mean_length"] == 2).all()
+    assert (metrics["episodes"] == 32 * 4).all()
+
+
+def test_each_team_learns_its_own_hybrid_action_from_pictures_and_none_breaks_the_mask(key):
+    settings = SMALL.replace(steps=8000, learning_rate=0.005, greedy=True)
+    agent, metrics = train(key, Signals(), settings)
+    assert list(agent.params) == ["followers", "rebel"]
+    for team in agent.params:
+        # One masked choice among an update's 256 episodes would add 0.2 at the least.
+        assert 0.9 < metrics[f"mean_return_{team}"][0] < 1.15
+        assert 1.8 < metrics[f"mean_return_{team}"][-1] <= metrics[f"mean_return_{team}"].max() <= 2
+    assert (mean_return(Signals(), agent, episodes=1) > 1.9).all()
+
+
+@pytest.mark.parametrize(("memory_size", "low", "high"), [(16, 0.99, 1), (0, -0.2, 0.2)])
+def test_memory_chain_needs_memory(key, memory_size, low, high):
+    env = jaxenv.make("bsuite/MemoryChain-v0")
+    agent, _ = train(key, env, preset("bsuite/MemoryChain-v0", memory_size=memory_size))
+    assert low <= mean_return(env, agent) <= high
+
+
+def test_every_epoch_uses_each_sample_once(key):
+    epochs = np.asarray(jax.jit(lambda key: minibatch_indices(key, 48, 4, 3))(key)).reshape(3, 48)
+    assert (np.sort(epochs) == np.arange(48)).all()
+    assert len(np.unique(epochs, axis=0)) == 3
+
+
+def test_every_built_in_task_has_a_preset():
+    text = resources.files("jaxenv.learn").joinpath("presets.toml").read_text()
+    named = {id for entry in tomllib.loads(text)["preset"] for id in entry["ids"]}
+    built_in = [
+        id for id in jaxenv.registered() if type(jaxenv.make(id)).__module__.startswith("jaxenv.")
+    ]
+    assert sorted(named) == built_in
+    assert all(repr(preset(id)) != repr(Settings()) for id in named)
+    assert repr(preset("Unknown-v0", lanes=8)) == repr(Settings(lanes=8))
