@@ -1,0 +1,44 @@
+"""What the statistics and randomisation wrappers cost."""
+
+from typing import Any
+
+import jax
+
+import jaxenv
+from benchmarks.tables import heading, millions, row
+from jaxenv.batch.timing import Contender, race
+from jaxenv.wrappers import EpisodeStatistics, Randomize
+
+LANES, STEPS = 1024, 128
+
+
+def any_pole(key: jax.Array) -> dict[str, jax.Array]:
+    length, mass = jax.random.uniform(key, (2,), minval=0.5, maxval=1.5)
+    return {"length": 0.5 * length, "masspole": 0.1 * mass}
+
+
+def keeping_totals(env: jaxenv.Env) -> Contender:
+    """Return the usual workload, with the episode's totals among its outputs."""
+    batch = jaxenv.Batch(env, LANES)
+
+    def step(key: jax.Array, state: Any, action: Any) -> tuple[Any, Any]:
+        state, ts = batch.step(key, state, action)
+        totals = ts.info.get("episode_return"), ts.info.get("episode_length")
+        return state, (ts.observation, ts.reward, ts.terminated, ts.truncated, totals)
+
+    return Contender(lambda key: batch.reset(key)[0], step)
+
+
+def report() -> None:
+    env = jaxenv.make("CartPole-v1")
+    stacks = {
+        "none": env,
+        "`EpisodeStatistics`": EpisodeStatistics(env),
+        "`Randomize`": Randomize(env, any_pole),
+        "both": EpisodeStatistics(Randomize(env, any_pole)),
+    }
+    entries = {name: keeping_totals(stack) for name, stack in stacks.items()}
+    timings = race(entries, env.spec.action, LANES, STEPS, rounds=31)
+    heading(f"Wrappers on CartPole-v1, {LANES:,} lanes", "Wrappers", "M steps/s", "Share of bare")
+    for name, (rate, *_) in timings.items():
+        row(name, millions(rate), f"{rate / timings['none'].steps_per_second:.2f}")
