@@ -1,15 +1,8 @@
 """MiniGrid, 2048 and Snake, against NAVIX, XLand-MiniGrid, Jumanji and Pgx.
 
-What each writes as its observation, beside the reward and the end flags:
-
-| Task | jaxenv | Peers |
-|---|---|---|
-| MiniGrid | uint8 (7, 7, 3), occluded, and the direction | NAVIX uint8 (7, 7, 3); XLand uint8 (7, 7, 2), not occluded |
-| 2048 | int32 (4, 4) | Jumanji int32 (4, 4) |
-| 2048, one-hot | bool (4, 4, 31) | Pgx bool (4, 4, 31) |
-| Snake | float32 (12, 12, 5) | Jumanji float32 (12, 12, 5) |
-
-All get the same uniform actions, masked or not, and none writes its mask.
+In each row, jaxenv's observation has the shape and dtype of its peer's, except that XLand-MiniGrid
+writes two numbers a cell to our three, and hides nothing behind walls. All get the same uniform
+actions, masked or not, and none writes its mask.
 """
 
 from typing import Any

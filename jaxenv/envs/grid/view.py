@@ -11,9 +11,25 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxenv.envs.grid.world import WALL, Block, Cell, Pose
+from jaxenv.envs.fusion import once
+from jaxenv.envs.grid.world import (
+    CLOSED,
+    DOOR,
+    FLOOR,
+    GOAL,
+    KEY,
+    LAVA,
+    LOCKED,
+    OPEN,
+    WALL,
+    Block,
+    Cell,
+    Pose,
+)
 
 WIDEST = 31
+_EVERY_DIGIT = 0x11111111
+_SHUT = 12
 
 
 class Patch(NamedTuple):
@@ -28,7 +44,7 @@ def patches(blocks: Sequence[Block], pose: Pose, size: int) -> list[Patch]:
     def span(one_end: jax.Array, other_end: jax.Array) -> jax.Array:
         start = jnp.clip(jnp.minimum(one_end, other_end), 0, size)
         stop = jnp.clip(jnp.maximum(one_end, other_end) + 1, 0, size)
-        return ((1 << stop) - (1 << start)).astype(_word(size))
+        return jnp.int32((1 << stop) - (1 << start))
 
     def patch(block: Block) -> Patch:
         right, ahead = pose.relative(block.x, block.y)
@@ -45,10 +61,9 @@ def visible_rows(patches: Sequence[Patch], size: int) -> jax.Array:
     Light runs sideways along clear cells, and from each of those to the cells beside it and to the
     three in front.
     """
-    word = _word(size)
 
     def light_row(entering: jax.Array, depth: jax.Array) -> tuple[jax.Array, jax.Array]:
-        clear = jnp.zeros((), word)
+        clear = jnp.int32(0)
         for cell, columns, depths in patches:
             painted = jnp.where(cell.is_opaque, clear & ~columns, clear | columns)
             clear = jnp.where(depths & depth, painted, clear)
@@ -56,28 +71,54 @@ def visible_rows(patches: Sequence[Patch], size: int) -> jax.Array:
         leaving = lit | lit << 1 | lit >> 1
         return leaving, entering | leaving
 
-    return lax.scan(light_row, jnp.asarray(1 << size // 2, word), _bits(size))[1]
+    return lax.scan(light_row, jnp.int32(1 << size // 2), 1 << np.arange(size, dtype=np.int32))[1]
 
 
 def image(patches: Sequence[Patch], visible: jax.Array | None, held: Cell, size: int) -> jax.Array:
-    """Return MiniGrid's `image[column, row]`, with the agent in the middle of the last row."""
-    column, row, channel = np.indices((size, size, 3)).reshape(3, -1)
+    """Return MiniGrid's `image[column, row]`, with the agent in the middle of the last row.
+
+    It is painted with a hexadecimal digit a cell, eight columns to a word, so that all that is left
+    to do for each cell is one shift and one look-up.
+    """
+    words = -(-size // 8)
+    word, row = (lax.broadcasted_iota(jnp.int32, (words, 8 * words), axis) for axis in (0, 1))
     depth = size - 1 - row
-    column_bit, depth_bit = _bits(size)[column], _bits(size)[depth]
 
-    def encoded(cell: Cell) -> jax.Array:
-        kind, colour, status = (jnp.asarray(number, jnp.uint8) for number in cell)
-        return jnp.where(channel == 0, kind, jnp.where(channel == 1, colour, status))
+    def digits_in(columns: jax.Array, word: jax.Array) -> jax.Array:
+        bits = columns >> 8 * word & 0xFF
+        for distance, kept in (12, 0x000F000F), (6, 0x03030303), (3, _EVERY_DIGIT):
+            bits = (bits | bits << distance) & kept
+        return bits * 15
 
-    numbers = encoded(WALL)
-    for cell, columns, depths in patches:
-        covered = (columns & column_bit != 0) & (depths & depth_bit != 0)
-        numbers = jnp.where(covered, encoded(cell), numbers)
-    numbers = jnp.where((column == size // 2) & (depth == 0), encoded(held), numbers)
+    digits = _digit(WALL) * _EVERY_DIGIT
+    for cell, columns, depths in *patches, Patch(held, jnp.int32(1 << size // 2), jnp.int32(1)):
+        across = once(digits_in(columns, word[:, :1]))
+        covered = jnp.where(once(depths) >> depth & 1, across, 0)
+        digits = digits & ~covered | _digit(cell) * _EVERY_DIGIT & covered
     if visible is not None:
-        seen = sum(visible[d] & (column_bit * (depth == d)) for d in range(size))
-        numbers = jnp.where(seen, numbers, 0)
-    return numbers.reshape(size, size, 3)
+        digits &= digits_in(jnp.pad(visible[::-1], (0, 8 * words - size))[None], word)
+
+    # The masks change no value. They prove the ranges, which spares a check for every cell.
+    shifts = 4 * lax.broadcasted_iota(jnp.int32, (1, min(size, 8), 1), 1) & 31
+    cells = (once(digits)[:, None, :size] >> shifts & 15).reshape(-1, size)[:size]
+    return (
+        jnp.asarray(_legend()).at[cells].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    )
+
+
+def _digit(cell: Cell) -> jax.Array:
+    """Return a cell's kind or, for a shut door, a digit that no kind has."""
+    return jnp.int32(jnp.where(cell.status == OPEN, cell.kind, _SHUT + cell.status))
+
+
+def _legend() -> np.ndarray:
+    """Return the three numbers that each digit stands for. Digit 0 is a hidden cell."""
+    legend = np.zeros((16, 3), np.uint8)
+    for cell in FLOOR, WALL, DOOR, KEY, GOAL, LAVA:
+        legend[cell.kind] = cell
+    for status in CLOSED, LOCKED:
+        legend[_SHUT + status] = DOOR._replace(status=status)
+    return legend
 
 
 def _flood(lit: jax.Array, clear: jax.Array, size: int) -> jax.Array:
@@ -88,11 +129,3 @@ def _flood(lit: jax.Array, clear: jax.Array, size: int) -> jax.Array:
         lit |= (lit & joined) << reach | (lit >> reach) & joined
         reach, joined = 2 * reach, joined & joined >> reach
     return lit
-
-
-def _word(size: int) -> np.dtype:
-    return np.min_scalar_type(2**size - 1)
-
-
-def _bits(size: int) -> np.ndarray:
-    return (1 << np.arange(size)).astype(_word(size))

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
+from jaxenv.envs.fusion import once
 from jaxenv.envs.minatar.bitboard import SIZE
-from jaxenv.envs.minatar.fusion import once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 

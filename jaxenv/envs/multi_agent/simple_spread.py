@@ -1,5 +1,6 @@
 """Cover every landmark without bumping into each other."""
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -68,15 +69,17 @@ class SimpleSpread(Env):
 
     def transition(
         self, key: jax.Array, state: SpreadState, action: jax.Array
-    ) -> tuple[SpreadState, jax.Array, jax.Array]:
+    ) -> tuple[SpreadState, jax.Array, jax.Array | bool]:
         force = self._thrust(action) + self._contact_force(state.position)
         position = state.position + SECONDS_PER_STEP * state.velocity
         velocity = (1 - DAMPING) * state.velocity + SECONDS_PER_STEP * force
 
-        uncovered = _length(_offsets(state.landmarks, position)).min(axis=1)
-        touches = (_length(self._offsets_to_others(position)) < 2 * AGENT_RADIUS).sum(axis=1)
-        reward = -self.local_ratio * touches - (1 - self.local_ratio) * uncovered.sum()
-        succeeds = self.terminate_on_success & (uncovered < COVERING_DISTANCE).all()
+        # Python's `reduce` and `sum` fuse with their neighbours, where XLA's call a library.
+        uncovered = functools.reduce(jnp.minimum, _length(_offsets(position, state.landmarks)))
+        touching = _length(self._offsets_to_others(position)) < 2 * AGENT_RADIUS
+        touches = sum(jnp.unstack(touching, axis=1), jnp.zeros(self.N))
+        reward = -self.local_ratio * touches - (1 - self.local_ratio) * sum(uncovered)
+        succeeds = self.terminate_on_success and (uncovered < COVERING_DISTANCE).all()
         return SpreadState(position, velocity, state.landmarks), reward, succeeds
 
     def observe(self, state: SpreadState) -> jax.Array:
@@ -108,7 +111,7 @@ class SimpleSpread(Env):
         offsets = self._offsets_to_others(position)
         distance = _length(offsets)
         depth = CONTACT_MARGIN * jax.nn.softplus((2 * AGENT_RADIUS - distance) / CONTACT_MARGIN)
-        return -CONTACT_FORCE * (offsets * (depth / distance)[..., None]).sum(axis=1)
+        return -CONTACT_FORCE * sum(jnp.unstack(offsets * (depth / distance)[..., None], axis=1))
 
     def _offsets_to_others(self, position: jax.Array) -> jax.Array:
         """Return the offsets from each agent to the others in order, of shape (N, N - 1, 2)."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.envs.toy_text.fusion import computed_once
+from jaxenv.envs.fusion import once
 from jaxenv.envs.toy_text.walking import centre, is_marked
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
@@ -109,7 +109,7 @@ class Taxi(Env):
         to_the_left = jnp.where(action < EAST, action + 2, WEST - action)
         # Opposite directions differ in their lowest bit.
         sideways = to_the_left ^ (draw >= (1 + self.rainy_probability) / 2)
-        return computed_once(jnp.where(draw < self.rainy_probability, action, sideways) & 3)
+        return once(jnp.where(draw < self.rainy_probability, action, sideways) & 3)
 
     def observe(self, state: TaxiState) -> jax.Array:
         return (state.cell * 5 + state.passenger) * 4 + state.destination

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.envs.toy_text.fusion import computed_once
+from jaxenv.envs.fusion import once
 
 _WORD = 32
 _MOST_WORDS = 8
@@ -16,7 +16,7 @@ def slip(key: jax.Array, heading: jax.Array, success_rate: Any) -> jax.Array:
     """Return `heading`, one of four in turning order, or else either of its two neighbours."""
     draw = jax.random.uniform(key, dtype=jnp.float32)
     sideways = (1 - success_rate) / 2
-    return computed_once((heading - (draw < sideways) + (draw >= 1 - sideways)) & 3)
+    return once((heading - (draw < sideways) + (draw >= 1 - sideways)) & 3)
 
 
 def walk(

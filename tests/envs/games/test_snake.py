@@ -77,7 +77,7 @@ def test_episodes_equal_a_plain_loop(rows, columns, endings, key):
 
 def test_starts_and_new_fruit_are_uniform(key):
     env, n = Snake(2, 3), 30_000
-    state, timestep = jaxenv.Batch(env, n).reset(key)
+    state, timestep = jax.device_get(jaxenv.Batch(env, n).reset(key))
     head, fruit = np.reshape(timestep.observation, (n, 6, 5)).argmax(axis=1).T[[1, 3]]
     assert_frequencies(6 * head + fruit, 1 - np.eye(6).ravel())
     _, timestep = step_each(env, state.inner, np.full(n, 1))
