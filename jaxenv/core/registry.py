@@ -7,6 +7,8 @@ from typing import Any
 from jaxenv.core.env import Env
 from jaxenv.core.names import unknown
 
+_SUITES = "brax", "gymnax", "jumanji", "pgx"
+
 _factories: dict[str, Callable[..., Env]] = {}
 
 
@@ -23,10 +25,11 @@ def register(id: str, factory: Callable[..., Env]) -> None:
 def make(id: str, /, **params: Any) -> Env:
     """Return the environment registered as `id`, with `params` in place of its defaults.
 
-    An id of the form "package.module:Name" imports an `Env` subclass, or an instance of one.
+    "gymnax:ID", "jumanji:ID", "pgx:ID" and "brax:ID" name another suite's task. Any other id of the
+    form "package.module:Name" imports an `Env` subclass, or an instance of one.
     """
     if isinstance(id, str) and ":" in id:
-        return _imported(id, params)
+        return _prefixed(id, params)
     if id not in _factories:
         raise ValueError(unknown("environment", str(id), _factories))
     env = _factories[id](**params)
@@ -38,6 +41,19 @@ def make(id: str, /, **params: Any) -> Env:
 def registered() -> list[str]:
     """Return the ids, sorted."""
     return sorted(_factories)
+
+
+def _prefixed(id: str, params: dict[str, Any]) -> Env:
+    prefix, _, name = id.partition(":")
+    if prefix in _SUITES:
+        adapter = importlib.import_module(f"jaxenv.interop.{prefix}")
+        return getattr(adapter, f"from_{prefix}_id")(name, **params)
+    if prefix == "gymnasium":
+        raise ValueError(
+            f"{id!r} keeps its own state, so it is a HostBatch and not an Env; train on it, or use "
+            f"jaxenv.interop.gymnasium.from_gymnasium_id({name!r}, n)"
+        )
+    return _imported(id, params)
 
 
 def _imported(id: str, params: dict[str, Any]) -> Env:

@@ -17,15 +17,40 @@ def to_numpy(tree: Any) -> Any:
     return jax.tree.map(np.array, tree)
 
 
-def plain(function: Callable[..., Any], spec: Spec, *values: Any) -> Any:
-    """Return `function(leaf, *parts)` for each leaf, in plain dicts and tuples."""
-    if isinstance(spec, Leaf):
-        return function(spec, *values)
-    if isinstance(spec, dict):
-        return {name: plain(function, spec[name], *(v[name] for v in values)) for name in spec}
-    if isinstance(spec, tuple | list):
-        return tuple(plain(function, *parts) for parts in zip(spec, *values, strict=True))
-    raise SpecError(f"cannot convert a {type(spec).__name__} in a spec; use dicts and tuples")
+def rows(lanes: Any, tree: Any) -> Any:
+    return jax.tree.map(lambda array: array[lanes], tree)
+
+
+def overwrite(lanes: Any, tree: Any, source: Any) -> None:
+    """Write `source` over some lanes of each array in `tree`."""
+    for array, part in zip(jax.tree.leaves(tree), jax.tree.leaves(source), strict=True):
+        array[lanes] = part
+
+
+def unbounded(shapes: Any) -> Any:
+    """Return the widest boxes for a tree of shapes."""
+    return jax.tree.map(lambda x: Box(-np.inf, np.inf, x.shape, x.dtype), shapes)
+
+
+def plain(
+    function: Callable[..., Any],
+    spec: Spec,
+    *values: Any,
+    dicts: Callable[[Any], Any] = dict,
+    tuples: Callable[[Any], Any] = tuple,
+) -> Any:
+    """Return `function(leaf, *parts)` for each leaf, in two kinds of container only."""
+
+    def convert(spec: Spec, *values: Any) -> Any:
+        if isinstance(spec, Leaf):
+            return function(spec, *values)
+        if isinstance(spec, dict):
+            return dicts({name: convert(spec[name], *(v[name] for v in values)) for name in spec})
+        if isinstance(spec, tuple | list):
+            return tuples([convert(*parts) for parts in zip(spec, *values, strict=True)])
+        raise SpecError(f"cannot convert a {type(spec).__name__} in a spec; use dicts and tuples")
+
+    return convert(spec, *values)
 
 
 def in_containers_of(spec: Spec, value: Any) -> Any:
@@ -40,8 +65,8 @@ def in_containers_of(spec: Spec, value: Any) -> Any:
 class ActionReader:
     """Accepts concrete actions as an env would, but in microseconds when they are in order."""
 
-    def __init__(self, spec: Spec) -> None:
-        self._spec, self._structure = spec, structure(spec)
+    def __init__(self, spec: Spec, name: str = "action") -> None:
+        self._spec, self._structure, self._name = spec, structure(spec), name
         self._leaves = [(leaf, dtype_of(leaf), leaf.bounds[1]) for leaf in leaves(spec)]
 
     def __call__(self, action: Any) -> Any:
@@ -51,7 +76,10 @@ class ActionReader:
             return self._structure.unflatten([_checked(part, *leaf) for part, leaf in parts])
         except (ValueError, TypeError):
             pass
-        return to_numpy(actions.accept(self._spec, action, checked=False))
+        try:
+            return to_numpy(actions.accept(self._spec, action, checked=False))
+        except SpecError as error:
+            raise SpecError(str(error).replace("action", self._name, 1)) from None
 
 
 def _checked(part: Any, leaf: Leaf, dtype: np.dtype, high: np.ndarray) -> np.ndarray:

@@ -8,10 +8,12 @@ import jax
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 
+from jaxenv import interop
 from jaxenv.batch.host import HostBatch, Simulator
 from jaxenv.core.timestep import TimeStep
-from jaxenv.interop.gymnasium.reading import from_member, overwrite, read_masks, to_action
+from jaxenv.interop.gymnasium.reading import from_member, read_masks, to_action
 from jaxenv.interop.gymnasium.spaces import from_space
+from jaxenv.interop.values import overwrite, rows
 from jaxenv.specs import EnvSpec
 
 _CURE = 'make it with gymnasium.make_vec(..., vectorization_mode="sync")'
@@ -31,10 +33,10 @@ class VectorSimulator(Simulator):
         # Only a stock env's lanes know the limit that they were really made with.
         recipe = env.unwrapped.get_attr("spec")[0] if self._is_stock() else None  # type: ignore[attr-defined]
         self.max_steps = getattr(recipe, "max_episode_steps", None)
-        self.masked = "action_mask" in self._reset_all(None)[1]
+        self.masked = "action_mask" in self.env.reset()[1]
 
     def reset(self, seed: int) -> tuple[Any, Any]:
-        return self._read(*self._reset_all(seed))
+        return self._read(*self.env.reset(seed=seed))
 
     def step(self, action: Any) -> TimeStep:
         observation, reward, terminated, truncated, info = self.env.step(
@@ -60,12 +62,9 @@ class VectorSimulator(Simulator):
         if self._mode is AutoresetMode.SAME_STEP or self.n == 1 or self._is_stock():
             return True
         first = np.arange(self.n) == 0
-        before = from_member(self._observations, self._reset_all(None)[0])
+        before = from_member(self._observations, self.env.reset()[0])
         after = from_member(self._observations, self.env.reset(options={"reset_mask": first})[0])
         return _equal_in(~first, before, after)
-
-    def _reset_all(self, seed: int | None) -> tuple[Any, dict[str, Any]]:
-        return self.env.reset(seed=seed)
 
     def _read(self, observation: Any, info: dict[str, Any]) -> tuple[Any, Any]:
         mask = read_masks(self.spec.action, info, self.n) if self.masked else None
@@ -78,13 +77,13 @@ class VectorSimulator(Simulator):
         ends = info["final_obs"]
         if getattr(ends, "dtype", None) == np.dtype(object):
             each = [from_member(self._observations, end) for end in ends[done]]
-            observation = jax.tree.map(lambda *rows: np.stack(rows), *each)
+            observation = jax.tree.map(lambda *parts: np.stack(parts), *each)
         else:
-            observation = _rows(done, from_member(self._observations, ends))
+            observation = rows(done, from_member(self._observations, ends))
         if not self.masked:
             return observation, None
         masks = read_masks(self.spec.action, info.get("final_info", {}), self.n)
-        return observation, _rows(done, masks)
+        return observation, rows(done, masks)
 
     def _starts(self, before: Any, done: np.ndarray) -> tuple[Any, Any]:
         """Restart the finished lanes, and return their first observation and mask."""
@@ -93,7 +92,7 @@ class VectorSimulator(Simulator):
         seen = self._read(*self.env.reset(options={"reset_mask": done.copy()}))
         if not (self._is_stock() or _equal_in(~done, before, seen[0])):
             raise ValueError(f"{self.env} restarted lanes that had not finished; {_CURE}")
-        return _rows(done, seen)
+        return rows(done, seen)
 
     def _is_stock(self) -> bool:
         return isinstance(self.env.unwrapped, SyncVectorEnv | AsyncVectorEnv)
@@ -111,7 +110,7 @@ def from_gymnasium(vector_env: VectorEnv[Any, Any, Any]) -> HostBatch:
             "use gymnasium.make_vec, or gymnasium.vector.SyncVectorEnv([lambda: env])"
         )
     if hasattr(vector_env.unwrapped, "all_env_ids"):
-        raise TypeError("EnvPool's partial reset differs; use jaxenv.interop.envpool.from_envpool")
+        return interop.envpool.from_envpool(vector_env)  # Its partial reset is of another kind.
     mode = AutoresetMode(vector_env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
     simulator = VectorSimulator(vector_env, mode)
     if simulator.restarts_single_lanes():
@@ -137,10 +136,6 @@ def from_gymnasium_id(id: str, n: int, **params: Any) -> HostBatch:
     return from_gymnasium(env)
 
 
-def _rows(lanes: np.ndarray, tree: Any) -> Any:
-    return jax.tree.map(lambda array: array[lanes], tree)
-
-
 def _equal_in(lanes: np.ndarray, first: Any, second: Any) -> bool:
-    pairs = zip(*(jax.tree.leaves(_rows(lanes, tree)) for tree in (first, second)), strict=True)
+    pairs = zip(*(jax.tree.leaves(rows(lanes, tree)) for tree in (first, second)), strict=True)
     return all(np.array_equal(a, b, equal_nan=True) for a, b in pairs)

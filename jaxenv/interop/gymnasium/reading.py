@@ -36,12 +36,6 @@ def read_masks(spec: Spec, info: Mapping[str, Any], n: int) -> Any:
     return jax.tree.map(lambda *rows: np.stack(rows), *masks)
 
 
-def overwrite(lanes: Any, tree: Any, source: Any) -> None:
-    """Write `source` over some lanes of each array in `tree`."""
-    for array, part in zip(jax.tree.leaves(tree), jax.tree.leaves(source), strict=True):
-        array[lanes] = part
-
-
 def _each_leaf(function: Callable[[Any, Any], Any], space: spaces.Space[Any], value: Any) -> Any:
     if isinstance(space, spaces.Dict):
         return {name: _each_leaf(function, part, value[name]) for name, part in space.items()}

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxenv.core import env as episode
 from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.timestep import State
+from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, EnvSpec
 
 _FLAG = Box(0, 1, (), bool)
@@ -45,7 +45,7 @@ class Ordered(Env):
     @property
     def spec(self) -> EnvSpec:
         inner = self.env.spec
-        info = jax.tree.map(lambda x: Box(-np.inf, np.inf, x.shape, x.dtype), self.info_shapes)
+        info = unbounded(self.info_shapes)
         view = View(inner.observation, info, _FLAG, _FLAG)
         return EnvSpec(view, Order(inner.action, _FLAG, _FLAG, _FLAG), inner.reward)
 

@@ -12,7 +12,7 @@ from jaxenv.specs.leaves import Leaf, Spec
 
 def to_space(spec: Spec) -> spaces.Space[Any]:
     """Return a spec as a space. A `Discrete` with a shape becomes a `MultiDiscrete`."""
-    return _nested(plain(_leaf_space, spec))
+    return plain(_leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)
 
 
 def from_space(space: spaces.Space[Any], *, name: str = "space") -> Spec:
@@ -58,12 +58,6 @@ def to_member(spec: Spec, value: Any) -> Any:
 def to_mask(spec: Spec, mask: Any) -> Any:
     """Return one lane's mask as `to_space(spec).sample` takes it."""
     return plain(_leaf_mask, spec, mask)
-
-
-def _nested(tree: Any) -> spaces.Space[Any]:
-    if isinstance(tree, dict):
-        return spaces.Dict({name: _nested(part) for name, part in tree.items()})
-    return spaces.Tuple(map(_nested, tree)) if isinstance(tree, tuple) else tree
 
 
 def _leaf_space(leaf: Leaf) -> spaces.Space[Any]:

@@ -1,0 +1,28 @@
+"""Taking apart the agent axis, for the interfaces that treat each agent separately."""
+
+import itertools
+
+import jax
+
+from jaxenv.specs import Box, EnvSpec
+from jaxenv.specs.leaves import Leaf, with_shape
+
+
+def teams(spec: EnvSpec, everyone: str) -> dict[str, range]:
+    """Return each team's rows of the agent axis. A spec without teams has one, `everyone`."""
+    sizes = dict(spec.teams) or {everyone: spec.agents or 1}
+    ends = itertools.accumulate(sizes.values())
+    return {name: range(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
+
+
+def agent_spec(spec: EnvSpec, row: int) -> EnvSpec:
+    """Return the spec of one agent."""
+
+    def own(leaf: Leaf) -> Leaf:
+        if isinstance(leaf, Box):
+            return Box(leaf.low[row], leaf.high[row], leaf.shape[1:], leaf.dtype)
+        return with_shape(leaf, leaf.shape[1:])
+
+    if spec.agents is None:
+        return spec
+    return EnvSpec(*jax.tree.map(own, (spec.observation, spec.action, spec.reward)))

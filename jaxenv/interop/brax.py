@@ -1,0 +1,73 @@
+"""Brax's environments as `Env`s."""
+
+import functools
+from typing import Any
+
+import jax
+
+from jaxenv.core.env import Env
+from jaxenv.core.extras import require
+from jaxenv.interop.peers import (
+    PeerEnv,
+    PeerState,
+    built,
+    own_params,
+    require_known,
+    reset_shapes,
+)
+from jaxenv.interop.values import unbounded
+from jaxenv.specs import Box, EnvSpec
+
+envs = require("brax.envs", "brax")
+
+_EPISODE_LENGTH = 1000  # The default of `brax.envs.create`.
+
+
+class BraxEnv(PeerEnv):
+    """A Brax env. Its metrics are the info, and every episode has a start of its own."""
+
+    @property
+    def spec(self) -> EnvSpec:
+        return _spec(self.peer)
+
+    def begin(self, key: jax.Array) -> PeerState:
+        return _kept(self.peer.reset(key))
+
+    def advance(self, key: jax.Array, inner: Any, action: Any) -> tuple[PeerState, Any, Any]:
+        after = self.peer.step(inner, action)
+        return _kept(after), after.reward, after.done
+
+    def observe(self, state: PeerState) -> Any:
+        return state.inner.obs
+
+    def info(self, state: PeerState) -> dict[str, Any]:
+        return dict(state.inner.metrics)
+
+
+def from_brax(env: Any, *, max_steps: int | None = _EPISODE_LENGTH) -> Env:
+    """Return a Brax env, without its training wrappers, as an `Env`."""
+    if type(env).__module__ == envs.training.__name__:
+        raise TypeError(
+            f"a {type(env).__name__} hides the ends of episodes; pass env.unwrapped, or the result "
+            "of brax.envs.get_environment"
+        )
+    return BraxEnv(env, max_steps=max_steps)
+
+
+def from_brax_id(id: str, /, **params: Any) -> Env:
+    """Return `brax.envs.get_environment(id, **params)`, which takes `backend`, among others."""
+    require_known("Brax", id, envs._envs)
+    if "episode_length" in params:
+        params["max_steps"] = params.pop("episode_length")
+    own = own_params(params)
+    return from_brax(built(envs.get_environment, id, params)).replace(**own)
+
+
+def _kept(inner: Any) -> PeerState:
+    return PeerState(inner, None, {})
+
+
+@functools.lru_cache(maxsize=64)
+def _spec(peer: Any) -> EnvSpec:
+    observation = reset_shapes(peer.reset).obs
+    return EnvSpec(unbounded(observation), Box(-1, 1, (peer.action_size,)))

@@ -1,0 +1,66 @@
+"""An EnvPool pool as a `HostBatch`."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxenv.batch.host import HostBatch, Simulator
+from jaxenv.core.timestep import TimeStep
+from jaxenv.interop.gymnasium.reading import from_member, to_action
+from jaxenv.interop.gymnasium.spaces import from_space
+from jaxenv.interop.values import overwrite, rows
+from jaxenv.specs import EnvSpec
+
+
+class PoolSimulator(Simulator):
+    """Resets finished lanes by their ids at once, before the pool can spend a step on it."""
+
+    def __init__(self, pool: Any) -> None:
+        self.pool, self.n = pool, len(pool)
+        self._observations, self._actions = pool.observation_space, pool.action_space
+        self.spec = EnvSpec(
+            from_space(self._observations, name="the observation space"),
+            from_space(self._actions, name="the action space"),
+        )
+        limit = pool.config["max_episode_steps"]
+        self.max_steps = limit if limit < 2**31 - 1 else None
+
+    def reset(self, seed: int) -> tuple[Any, None]:
+        return self._starts(self.pool.all_env_ids), None
+
+    def step(self, action: Any) -> TimeStep:
+        observation, *outcome, info = self.pool.step(to_action(self._actions, action))
+        final, (reward, terminated, truncated) = _by_id(
+            info, (from_member(self._observations, observation), outcome)
+        )
+        now, finished = final, np.flatnonzero(terminated | truncated)
+        if len(finished):
+            now = jax.tree.map(np.copy, final)
+            overwrite(finished, now, self._starts(finished))
+        return TimeStep(now, final, reward, terminated, truncated, None, None, {})
+
+    def close(self) -> None:
+        self.pool.close()
+
+    def _starts(self, lanes: np.ndarray) -> Any:
+        observation, info = self.pool.reset(lanes.astype(np.int32))
+        return _by_id(info, from_member(self._observations, observation))
+
+
+def from_envpool(pool: Any) -> HostBatch:
+    """Return the result of `envpool.make_gymnasium` as a `HostBatch`.
+
+    EnvPool takes its seed when it is made, so the key of `reset` has no effect.
+    """
+    if not (hasattr(pool, "all_env_ids") and hasattr(pool, "observation_space")):
+        raise TypeError(f"expected a pool from envpool.make_gymnasium, got a {type(pool).__name__}")
+    if pool.is_async:
+        raise ValueError("a HostBatch steps all lanes together; make the pool without batch_size")
+    if pool.config["max_num_players"] != 1:
+        raise ValueError("a pool with several players in each env has no fixed batch of rows")
+    return HostBatch(PoolSimulator(pool))
+
+
+def _by_id(info: dict[str, Any], tree: Any) -> Any:
+    return rows(np.argsort(info["env_id"]), tree)
