@@ -11,6 +11,7 @@ CACHE = Path(__file__).parents[1] / ".cache" / "jax"
 for name, value in {
     "jax_compilation_cache_dir": str(CACHE),
     "jax_persistent_cache_min_compile_time_secs": 0.0,
+    "jax_num_cpu_devices": 4,
 }.items():
     os.environ[name.upper()] = str(value)
     jax.config.update(name, value)

@@ -1,31 +1,35 @@
 """`Batch`: many episodes of one env, stepped together and restarted as they end."""
 
+import contextlib
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
+from jax.sharding import Mesh
 
 from jaxenv import specs
 from jaxenv.batch import keys, restarts
+from jaxenv.batch.devices import lanes_per_device, on_each_device
 from jaxenv.batch.lanes import Lanes
-from jaxenv.batch.restarts import Restarts, Schedule
+from jaxenv.batch.restarts import Restarts, Schedule, choose
 from jaxenv.core import actions
 from jaxenv.core import env as episode
-from jaxenv.core.arrays import select
+from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.pytree import Configurable
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.wrapper import checked_values
 
-Result = TypeVar("Result")
-
 
 class BatchState(State):
-    """A `State` with a leading axis of lanes, and the means to restart them. All plain arrays."""
+    """A `State` and the means to restart it, all as plain arrays with a leading axis of lanes."""
 
     restarts: Restarts | None
+
+
+Result: TypeAlias = tuple[BatchState, TimeStep]
 
 
 class Batch(Configurable):
@@ -39,6 +43,7 @@ class Batch(Configurable):
         n: The number of lanes.
         per_env: Parameters that differ between lanes, by name, each with a leading axis of `n`.
         autoreset: Whether a finished lane restarts in the same step. Otherwise it freezes.
+        mesh: Devices that share out the lanes, over all its axes. It changes no result.
         schedule: When starts are computed: "plain", "spare" or "compact". It changes the speed
             and not the results. `None` chooses by the cost of the env's `initial`.
     """
@@ -47,10 +52,13 @@ class Batch(Configurable):
     n: int = static(at_least=1, at_most=2**31 - 1)
     per_env: dict[str, Any] | None = None
     autoreset: bool = static(True)
+    mesh: Mesh | None = static(None)
     schedule: Schedule | None = static(None, choices=(None, "plain", "spare", "compact"))
-    _keyword_only = ("per_env", "autoreset", "schedule")
+    _keyword_only = ("per_env", "autoreset", "mesh", "schedule")
 
     def __post_init__(self) -> None:
+        if self.mesh is not None:
+            lanes_per_device(self.n, self.mesh)
         if self.per_env is not None:
             vars(self)["per_env"] = {
                 name: checked_values(self.env, name, values, (self.n,))
@@ -80,23 +88,23 @@ class Batch(Configurable):
 
 
 @jax.jit
-def _reset(batch: Batch, key_words: jax.Array) -> tuple[BatchState, TimeStep]:
-    def reset(lanes: Lanes) -> tuple[BatchState, TimeStep]:
-        start_keys = keys.first_starts(key_words, batch.n)
-        inner, pending = restarts.begin(lanes, start_keys, _schedule(batch, lanes))
-        first = jax.vmap(episode.starting, axis_size=batch.n)(lanes.live(inner))
+def _reset(batch: Batch, key_words: jax.Array) -> Result:
+    def reset(lanes: Lanes, numbers: jax.Array, key_words: jax.Array) -> Result:
+        start_keys, n = keys.first_starts(key_words, numbers), len(numbers)
+        inner, pending = restarts.begin(lanes, start_keys, batch.schedule or choose(lanes, n))
+        first = jax.vmap(episode.starting, axis_size=n)(lanes.live(inner))
         timestep = lanes.map(episode.timestep, first)
         return _pack(lanes, first, pending if batch.autoreset else None), timestep
 
-    return _with_lanes(batch, reset)
+    return _run(batch, reset, key_words)
 
 
 @jax.jit
-def _step(
-    batch: Batch, key_words: jax.Array, state: BatchState, action: Any
-) -> tuple[BatchState, TimeStep]:
-    def step(lanes: Lanes) -> tuple[BatchState, TimeStep]:
-        step_keys = lanes.key(keys.for_step(key_words, batch.n))
+def _step(batch: Batch, key_words: jax.Array, state: BatchState, action: Any) -> Result:
+    def step(
+        lanes: Lanes, numbers: jax.Array, key_words: jax.Array, state: BatchState, action: Any
+    ) -> Result:
+        step_keys = lanes.key(keys.for_step(key_words, numbers))
         before = State(lanes.live(state.inner), state.time, state.terminated, state.truncated)
         advance = episode.advance if batch.autoreset else episode.advance_unless_done
         after, reward = lanes.map(advance, step_keys, before, action)
@@ -104,9 +112,9 @@ def _step(
         if state.restarts is None:
             return _pack(lanes, after, None), timestep
 
-        done = after.done
+        done, schedule = after.done, batch.schedule or choose(lanes, len(numbers))
         inner, pending = restarts.restart(
-            lanes, state.restarts, done, lanes.stored(after.inner), _schedule(batch, lanes)
+            lanes, state.restarts, done, lanes.stored(after.inner), schedule
         )
         timestep = timestep.replace(
             observation=lanes.map(episode.observation, lanes.live(inner)),
@@ -116,23 +124,30 @@ def _step(
         time = select(done, jnp.zeros_like(after.time), after.time)
         return state.replace(inner=inner, time=time, restarts=pending), timestep
 
-    return _with_lanes(batch, step)
+    return _run(batch, step, key_words, state, action)
 
 
-def _with_lanes(batch: Batch, function: Callable[[Lanes], Result]) -> Result:
-    """Trace with flat keys or, for an env that cannot take them, with JAX's equivalent ones.
+def _run(batch: Batch, function: Callable[..., Result], key_words: jax.Array, *rows: Any) -> Result:
+    """Return `function(lanes, their numbers, key_words, *rows)`, on each device of any mesh."""
 
-    `jax.random.poisson` insists on JAX's own. Any other fault shows again on the second try.
-    """
-    try:
-        return function(Lanes(batch.env, batch.per_env or {}, keys.FLAT))
-    except (NotImplementedError, TypeError, ValueError):
-        pass
-    return function(Lanes(batch.env, batch.per_env or {}, keys.DEFAULT))
+    def on_one_device(shared: Any, own: Any) -> Result:
+        (env, key_words), (per_env, rows) = varying_like((shared, own), (shared, own))
+        mesh, n = batch.mesh, batch.n // (batch.mesh.size if batch.mesh else 1)
+        numbers = jnp.arange(n) + (jax.lax.axis_index(mesh.axis_names) * n if mesh else 0)
 
+        def with_keys(impl: Any) -> Result:
+            result = function(Lanes(env, per_env, impl), numbers, key_words, *rows)
+            return varying_like(result, key_words)
 
-def _schedule(batch: Batch, lanes: Lanes) -> Schedule:
-    return batch.schedule or restarts.choose(lanes, batch.n)
+        # `jax.random.poisson` insists on JAX's own keys. Any other fault shows on the second try.
+        with contextlib.suppress(NotImplementedError, TypeError, ValueError):
+            return with_keys(keys.FLAT)
+        return with_keys(keys.DEFAULT)
+
+    arguments = (batch.env, key_words), (batch.per_env or {}, rows)
+    if batch.mesh is None:
+        return on_one_device(*arguments)
+    return on_each_device(batch.mesh, on_one_device, *arguments)
 
 
 def _pack(lanes: Lanes, state: State, pending: Restarts | None) -> BatchState:

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
-from jaxenv.batch.policies import Policy, act, for_each_lane
-from jaxenv.batch.rollout import RolloutState
+from jaxenv.batch.policies import Policy, act
+from jaxenv.batch.rollout import RolloutState, first_state
 from jaxenv.core.arrays import select, typed_key
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
@@ -89,7 +89,7 @@ def _play(
         score = select(score.finished, score, grown)
         return time + 1, RolloutState(state, timestep, remembered), score
 
-    start = RolloutState(*batch.reset(key), for_each_lane(memory, batch.n))
+    start = first_state(key, batch, memory)
     reward, done = start.timestep.reward, start.timestep.done
     returns = jnp.zeros_like(reward, jnp.result_type(reward, "f4"))
     nothing = Evaluation(returns, jnp.zeros_like(done, jnp.int32), done)

@@ -9,8 +9,8 @@ import numpy as np
 from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.lanes import Lanes
-from jaxenv.batch.policies import Policy, act, for_each_lane, random_policy
-from jaxenv.batch.rollout import RolloutState
+from jaxenv.batch.policies import Policy, act, random_policy
+from jaxenv.batch.rollout import RolloutState, first_state
 from jaxenv.core.env import Env
 from jaxenv.core.files import PathLike, check_writable, write_atomically
 from jaxenv.render.gif import encode_gif, tiled
@@ -61,7 +61,7 @@ def film(
         action, remembered = act(policy, policy_key, now.timestep, now.memory)
         return RolloutState(*batch.step(step_key, now.state, action), remembered)
 
-    now = RolloutState(*batch.reset(key), for_each_lane(memory, episodes))
+    now = first_state(key, batch, memory)
     frames = [np.asarray(draw(now.state.inner))]
     if frames[0].dtype != np.uint8 or frames[0].shape[3:] != (3,):
         found = f"{frames[0].dtype}{list(frames[0].shape[1:])}"

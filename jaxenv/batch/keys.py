@@ -40,9 +40,9 @@ def flat(key: jax.Array) -> jax.Array:
     return jax.random.wrap_key_data(words(key), impl=FLAT)
 
 
-def first_starts(key_words: jax.Array, n: int) -> jax.Array:
-    """Return the key words of each lane's first start."""
-    return _derive(key_words, _STARTS, jnp.arange(n))
+def first_starts(key_words: jax.Array, numbers: jax.Array) -> jax.Array:
+    """Return the key words of the first start, for the lanes with these `numbers`."""
+    return _derive(key_words, _STARTS, numbers)
 
 
 def next_starts(lane_words: jax.Array, advance: jax.Array) -> jax.Array:
@@ -51,14 +51,14 @@ def next_starts(lane_words: jax.Array, advance: jax.Array) -> jax.Array:
     Threefry is a block cipher, so distinct keys give independent streams however alike they are.
     That saves a hash here and in `for_step`.
     """
-    carry = lane_words[:, 1:] > ~_STRIDE[0, 1]
-    moved = lane_words + _STRIDE + (carry & np.array([[True, False]])).astype(jnp.uint32)
-    return jnp.where(advance[:, None], moved, lane_words)
+    high, low = lane_words[:, 0], lane_words[:, 1]
+    high += jnp.where(advance, _STRIDE[0, 0] + (low > ~_STRIDE[0, 1]).astype(jnp.uint32), 0)
+    return jnp.stack([high, jnp.where(advance, low + _STRIDE[0, 1], low)], axis=-1)
 
 
-def for_step(key_words: jax.Array, n: int) -> jax.Array:
-    """Return each lane's key words for one step."""
-    lanes = jnp.arange(1, n + 1, dtype=jnp.uint32)
+def for_step(key_words: jax.Array, numbers: jax.Array) -> jax.Array:
+    """Return the key words of one step, for the lanes with these `numbers`."""
+    lanes = numbers.astype(jnp.uint32) + 1
     return jnp.stack([key_words[i] + lanes * _STRIDE[0, i] for i in (0, 1)], axis=-1)
 
 

@@ -10,7 +10,7 @@ from jaxenv import specs
 from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
-from jaxenv.core.arrays import strong
+from jaxenv.core.arrays import select, strong
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 
@@ -44,5 +44,8 @@ def act(policy: Policy, key: jax.Array, timestep: TimeStep, memory: Any) -> tupl
     return result
 
 
-def for_each_lane(memory: Any, n: int) -> Any:
-    return jax.tree.map(lambda one: jnp.broadcast_to(one, (n, *one.shape)), strong(memory))
+def for_each_lane(memory: Any, timestep: TimeStep) -> Any:
+    """Return a copy of `memory` for each of the timestep's lanes, on the same devices."""
+    done = timestep.done
+    copies = jax.tree.map(lambda one: jnp.broadcast_to(one, done.shape + one.shape), strong(memory))
+    return select(done, copies, copies)

@@ -16,7 +16,7 @@ from jax import lax
 from jaxenv.batch import keys
 from jaxenv.batch.lanes import Lanes, take
 from jaxenv.batch.survey import HASH_COST
-from jaxenv.core.arrays import select
+from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.pytree import Record
 
 Schedule: TypeAlias = Literal["plain", "spare", "compact"]
@@ -24,6 +24,7 @@ Schedule: TypeAlias = Literal["plain", "spare", "compact"]
 # Finding and scattering the finished lanes costs about as much as a refill of this cost does
 # once it is shared among the steps of a short episode.
 _COMPACT_FROM = 50 * HASH_COST
+_MOST_STAMPED = 64
 _MOST_BLOCKS = 64
 _SMALLEST_BLOCK = 8
 
@@ -51,8 +52,8 @@ def choose(lanes: Lanes, n: int) -> Schedule:
     # On an accelerator a branch makes the host wait, which a cheap start cannot repay.
     if cost < HASH_COST or jax.default_backend() != "cpu":
         return "plain"
-    compared_each_step = sum(math.prod(jnp.shape(leaf)) for leaf in _parameters_read(lanes))
-    return "spare" if 4 * compared_each_step < n * cost else "plain"
+    stamped = sum(math.prod(jnp.shape(leaf)) for leaf in _shared_parameters_read(lanes))
+    return "spare" if stamped <= _MOST_STAMPED else "plain"
 
 
 def begin(lanes: Lanes, start_keys: jax.Array, schedule: Schedule) -> tuple[Any, Restarts]:
@@ -60,8 +61,8 @@ def begin(lanes: Lanes, start_keys: jax.Array, schedule: Schedule) -> tuple[Any,
     inner = lanes.starts(start_keys)
     if schedule != "spare":
         return inner, Restarts(start_keys, None)
-    empty = jax.tree.map(jnp.zeros_like, inner)
-    return inner, Restarts(start_keys, Spare(empty, jnp.ones(len(start_keys), bool), _stamp(lanes)))
+    empty, n = jax.tree.map(jnp.zeros_like, inner), len(start_keys)
+    return inner, Restarts(start_keys, Spare(empty, jnp.ones(n, bool), _stamp(lanes, n)))
 
 
 def restart(
@@ -72,7 +73,7 @@ def restart(
     # The state decides whether there are spares, so that a scan's carry keeps its structure.
     if spare is None and schedule != "compact":
         return _plain(lanes, restarts, done, inner)
-    if spare is not None and spare.stamp.shape != _stamp(lanes).shape:
+    if spare is not None and spare.stamp.shape != _stamp(lanes, len(done)).shape:
         return _plain(lanes, restarts, done, inner)
     arguments = lanes, restarts, done, inner
     inner, restarts = (_compact if spare is None else _spare)(*lax.stop_gradient(arguments))
@@ -92,15 +93,16 @@ def _plain(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tup
 def _spare(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tuple[Any, Restarts]:
     """Hand out the spares, refilling them all first if a needed one is used or out of date."""
     assert restarts.spare is not None
-    stamp = _stamp(lanes)
-
-    stale = jnp.any(restarts.spare.stamp != stamp)
+    stamp = _stamp(lanes, len(done))
+    compared = slice(None if lanes.per_env else 1)  # Without `per_env`, all rows are alike.
+    stale = jnp.any(restarts.spare.stamp[compared] != stamp[compared])
     any_used, any_done = _any_each(done & restarts.spare.used, done)
 
     def refill(carry: tuple[jax.Array, jax.Array, Spare]) -> tuple[jax.Array, jax.Array, Spare]:
         lacking, start_keys, spare = carry
         start_keys = keys.next_starts(start_keys, spare.used)
-        return ~lacking, start_keys, Spare(lanes.starts(start_keys), jnp.zeros_like(done), stamp)
+        fresh = Spare(lanes.starts(start_keys), jnp.zeros_like(done), _stamp(lanes, len(done)))
+        return ~lacking, start_keys, varying_like(fresh, spare)
 
     # This runs at most once. A `cond` would turn into a select under a vmap, and always run.
     _, start_keys, spare = lax.while_loop(
@@ -128,9 +130,8 @@ def _compact(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> t
         inner = jax.tree.map(lambda old, new: old.at[indices].set(new, mode="drop"), inner, starts)
         return restarted + block, inner
 
-    _, inner = lax.while_loop(
-        lambda carry: carry[0] < finished_so_far[-1], restart_block, (jnp.int32(0), inner)
-    )
+    start = varying_like((jnp.int32(0), inner), start_keys)
+    _, inner = lax.while_loop(lambda carry: carry[0] < finished_so_far[-1], restart_block, start)
     return inner, Restarts(start_keys, None)
 
 
@@ -146,20 +147,25 @@ def _(primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Any, Any]:
     return _with_plain_derivative(*primals), tangent
 
 
-def _parameters_read(lanes: Lanes) -> list[Any]:
+def _shared_parameters_read(lanes: Lanes) -> list[Any]:
     leaves = zip(jax.tree.leaves(lanes.env), lanes.survey.reads, strict=True)
-    shared = [leaf for leaf, is_read in leaves if is_read]
-    return shared + jax.tree.leaves(lanes.per_env) if shared else []
+    return [leaf for leaf, is_read in leaves if is_read]
 
 
-def _stamp(lanes: Lanes) -> jax.Array:
-    """Return the bits of everything but the key that a start depends on."""
-    statics = hashlib.blake2s(str(jax.tree.structure(lanes)).encode(), digest_size=8).digest()
-    parts = [jnp.asarray(np.frombuffer(statics, np.uint32))]
-    for leaf in lanes.stored([jnp.asarray(leaf) for leaf in _parameters_read(lanes)]):
+def _stamp(lanes: Lanes, n: int) -> jax.Array:
+    """Return, for each lane, the bits of everything but the key that its start depends on."""
+
+    def bits(leaf: Any, rows: int) -> jax.Array:
+        leaf = lax.stop_gradient(lanes.stored(jnp.asarray(leaf)))
         wide = leaf if leaf.dtype.itemsize >= 4 else leaf.astype(jnp.float32)
-        parts.append(lax.bitcast_convert_type(lax.stop_gradient(wide), jnp.uint32).ravel())
-    return jnp.concatenate(parts)
+        words = lax.bitcast_convert_type(wide, jnp.uint32).reshape(rows, -1)
+        return jnp.broadcast_to(words, (n, words.shape[1]))
+
+    statics = hashlib.blake2s(str(jax.tree.structure(lanes)).encode(), digest_size=8).digest()
+    shared = _shared_parameters_read(lanes)
+    own = jax.tree.leaves(lanes.per_env) if shared else []
+    parts = [bits(leaf, 1) for leaf in [np.frombuffer(statics, np.uint32), *shared]]
+    return jnp.concatenate(parts + [bits(leaf, n) for leaf in own], axis=1)
 
 
 def _any_each(first: jax.Array, second: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -44,6 +44,11 @@ class RolloutState(Record):
     memory: Any = None
 
 
+def first_state(key: jax.Array, batch: Batch | HostBatch, memory: Any) -> RolloutState:
+    state, timestep = batch.reset(key)
+    return RolloutState(state, timestep, for_each_lane(memory, timestep))
+
+
 def rollout(
     key: jax.Array,
     batch: Batch | HostBatch,
@@ -70,9 +75,10 @@ def rollout(
         raise TypeError("rollout takes a Batch; pass jaxenv.Batch(env, n)")
     if steps < 0:
         raise ValueError(f"steps must be at least 0, got {steps}")
-    key, blank = typed_key(key), for_each_lane(memory, batch.n)
+    key = typed_key(key)
     if start is None:
         start = RolloutState(*batch.reset(key))
+    blank = for_each_lane(memory, start.timestep)
     if start.memory is None:
         start = start.replace(memory=blank)
     elif memory is None:

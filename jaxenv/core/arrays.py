@@ -40,3 +40,22 @@ def strong(tree: Tree) -> Tree:
         return jnp.asarray(array, array.dtype) if jax.typeof(array).weak_type else array
 
     return jax.tree.map(strengthen, tree)
+
+
+def varying_like(tree: Tree, inputs: Any) -> Tree:
+    """Return `tree` marked as differing between devices wherever any of `inputs` does.
+
+    Inside a `shard_map`, a loop's carry must have that type from its start. Elsewhere this does
+    nothing. If no input differs yet, a later one will, so then it marks every axis.
+    """
+    manual = jax.sharding.get_abstract_mesh().manual_axes
+    if not manual:
+        return tree
+
+    def axes_of(value: Any) -> frozenset[Any]:
+        return jax.typeof(value).manual_axis_type.varying
+
+    axes = frozenset().union(*map(axes_of, jax.tree.leaves(inputs))) or frozenset(manual)
+    return jax.tree.map(
+        lambda leaf: jax.lax.pcast(leaf, tuple(sorted(axes - axes_of(leaf))), to="varying"), tree
+    )

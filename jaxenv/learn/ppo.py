@@ -8,8 +8,7 @@ import jax.numpy as jnp
 from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
-from jaxenv.batch.policies import for_each_lane
-from jaxenv.batch.rollout import RolloutState, Trajectory, rollout
+from jaxenv.batch.rollout import RolloutState, Trajectory, first_state, rollout
 from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
@@ -67,14 +66,14 @@ def train(
 def begin(key: jax.Array, env: Task, settings: Settings, schedule: Any = None) -> Learner:
     agent_key, reset_key, run_key = jax.random.split(keys.flat(key), 3)
     agent = Agent.untrained(agent_key, spec_of(env), settings)
-    state, timestep = _batch(env, settings, schedule).reset(reset_key)
-    nothing = jnp.zeros(timestep.reward.shape, jnp.float32)
+    play = first_state(reset_key, _batch(env, settings, schedule), agent.memory)
+    nothing = jnp.zeros(play.timestep.reward.shape, jnp.float32)
     return Learner(
         key_words=keys.words(run_key),
         updates=jnp.zeros((), jnp.int32),
         agent=agent,
         optimiser=first_optimiser_state(agent, settings),
-        play=RolloutState(state, timestep, for_each_lane(agent.memory, settings.lanes)),
+        play=play,
         totals=Totals(nothing, nothing, jnp.zeros(settings.lanes, jnp.int32)),
         returns={team.name: RunningStatistics.empty() for team in teams(agent)},
     )

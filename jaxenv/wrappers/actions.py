@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxenv import specs
 from jaxenv.core import env as episode
-from jaxenv.core.arrays import select
+from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.fields import leaf, static
 from jaxenv.core.timestep import State
 from jaxenv.core.wrapper import Wrapper
@@ -57,7 +57,9 @@ class ActionRepeat(Remembering):
             jnp.zeros(self.spec.reward.shape, dtype_of(self.spec.reward)),
             jnp.bool_(True),
         )
-        (end, total, _), _ = jax.lax.scan(repeat, carry, jax.random.split(key, self.repeats))
+        (end, total, _), _ = jax.lax.scan(
+            repeat, varying_like(carry, key), jax.random.split(key, self.repeats)
+        )
         return Layered(end.inner, end.time), total, end.terminated
 
     def truncated(self, state: Layered) -> Any:

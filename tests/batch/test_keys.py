@@ -27,15 +27,18 @@ def test_start_keys_are_a_64_bit_counter():
     assert [high << 32 | low for high, low in moved] == expected
 
 
+LANES = np.arange(512)
+
+
 def step_keys():
     # Seeds 0, 1, 2, ... are as alike as a user's step keys can be.
-    return jax.vmap(lambda seed: keys.for_step(keys.words(jax.random.key(seed)), 512))(
+    return jax.vmap(lambda seed: keys.for_step(keys.words(jax.random.key(seed)), LANES))(
         np.arange(512)
     )
 
 
 def start_keys():
-    first = keys.first_starts(keys.words(jax.random.key(0)), 512)
+    first = keys.first_starts(keys.words(jax.random.key(0)), LANES)
     advance = np.ones(512, bool)
     return jax.lax.scan(
         lambda words, _: (keys.next_starts(words, advance), words), first, length=512

@@ -33,9 +33,9 @@ def test_the_plain_schedule_is_a_loop_over_single_episodes(key):
     env, n = Drift(), 3
     _, timesteps = jax.device_get(jit_play(jaxenv.Batch(env, n, schedule="plain"), key))
     reset, step, wrap = jax.jit(env.reset), jax.jit(env.step), jax.random.wrap_key_data
-    step_keys = [keys.for_step(keys.words(k), n) for k in jax.random.split(key, STEPS)]
+    step_keys = [keys.for_step(keys.words(k), jnp.arange(n)) for k in jax.random.split(key, STEPS)]
     for lane in range(n):
-        start_key = keys.first_starts(keys.words(key), n)[lane : lane + 1]
+        start_key = keys.first_starts(keys.words(key), jnp.array([lane]))
         state, _ = reset(wrap(start_key[0]))
         for time in range(STEPS):
             state, expected = step(wrap(step_keys[time][lane]), state, 0.25)

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxenv.core.arrays import varying_like
 from jaxenv.envs.fusion import once
 from jaxenv.envs.grid.world import (
     CLOSED,
@@ -71,7 +72,8 @@ def visible_rows(patches: Sequence[Patch], size: int) -> jax.Array:
         leaving = lit | lit << 1 | lit >> 1
         return leaving, entering | leaving
 
-    return lax.scan(light_row, jnp.int32(1 << size // 2), 1 << np.arange(size, dtype=np.int32))[1]
+    own_cell = varying_like(jnp.int32(1 << size // 2), patches)
+    return lax.scan(light_row, own_cell, 1 << np.arange(size, dtype=np.int32))[1]
 
 
 def image(patches: Sequence[Patch], visible: jax.Array | None, held: Cell, size: int) -> jax.Array:
