@@ -18,6 +18,7 @@ from jaxenv.core.wrapper import Wrapper
 from jaxenv.specs import EnvSpec, SpecError
 
 if TYPE_CHECKING:
+    from jaxenv import data as data
     from jaxenv import interop as interop
     from jaxenv import learn as learn
     from jaxenv import testing as testing
@@ -59,6 +60,6 @@ def __getattr__(name: str) -> Any:
     """Import on first use the parts that load other large libraries."""
     if name == "check_env":
         return importlib.import_module("jaxenv.testing").check_env
-    if name in ("interop", "learn", "testing"):
+    if name in ("data", "interop", "learn", "testing"):
         return importlib.import_module(f"jaxenv.{name}")
     raise AttributeError(f"module 'jaxenv' has no attribute {name!r}")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import jaxenv
-from jaxenv.cli import environments, runs, serve
+from jaxenv.cli import datasets, environments, runs, serve
 
 _MISTAKES = ValueError, TypeError, OSError, NotImplementedError, FloatingPointError, ImportError
 
@@ -24,7 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="jaxenv", description=jaxenv.__doc__)
     parser.add_argument("--version", action="version", version=jaxenv.__version__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, (declare, run) in (environments.COMMANDS | runs.COMMANDS | serve.COMMANDS).items():
+    for name, (declare, run) in (
+        environments.COMMANDS | runs.COMMANDS | datasets.COMMANDS | serve.COMMANDS
+    ).items():
         command = subparsers.add_parser(
             name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
         )

@@ -1,0 +1,49 @@
+"""Playing whole episodes into a `Dataset`."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxenv.batch.batch import Batch
+from jaxenv.batch.policies import Policy
+from jaxenv.batch.rollout import RolloutState, rollout
+from jaxenv.core.env import Env
+from jaxenv.data.cutting import cut_trajectory
+from jaxenv.data.dataset import Dataset, from_episodes
+from jaxenv.data.episodes import Episode, joined
+
+# Few lanes, since each is recorded until the longest episode among them ends.
+_LANES, _STEPS_AT_ONCE = 64, 64
+
+
+def play(
+    key: jax.Array, env: Env, policy: Policy, memory: Any, episodes: int, max_steps: int
+) -> Dataset:
+    """Play one episode in each lane, as `evaluate` does, so that short ones are not favoured."""
+    batch = Batch(env, min(episodes, _LANES), autoreset=False)
+    chunk = min(max_steps, _STEPS_AT_ONCE)
+
+    @jax.jit
+    def begin(key: jax.Array) -> RolloutState:
+        return rollout(key, batch, policy, 0, memory=memory)[0]
+
+    @jax.jit
+    def go_on(key: jax.Array, time: int, start: RolloutState) -> Any:
+        key = jax.random.fold_in(key, time)
+        end, steps = rollout(key, batch, policy, chunk, start=start, memory=memory)
+        return end, steps.replace(info={})
+
+    played: list[Episode] = []
+    for first in range(0, episodes, batch.n):
+        round_key, chunks = jax.random.fold_in(key, first), []
+        now = begin(round_key)
+        for time in range(0, max_steps, chunk):
+            now, steps = go_on(round_key, time, now)
+            chunks.append(jax.device_get(steps))
+            if chunks[-1].done[-1].all():
+                break
+        wanted = np.s_[:max_steps, : episodes - first]
+        trajectory = jax.tree.map(lambda *parts, at=wanted: np.concatenate(parts)[at], *chunks)
+        played += cut_trajectory(trajectory, env.spec, autoreset=False).each()
+    return from_episodes(joined(env.spec, played))

@@ -1,0 +1,82 @@
+"""Checking and casting runs of values, which have axes of time and lanes before their spec's."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.specs import Box, EnvSpec, SpecError
+from jaxenv.specs.leaves import Leaf, Shape, Spec, integer_range, is_float, with_shape
+from jaxenv.specs.masks import mask_spec
+from jaxenv.specs.membership import as_array, require_within
+from jaxenv.specs.trees import dtype_of, map_paired
+
+FLAG = Box(0, 1, (), bool)
+
+# A successor and the next observation come from two kernels, which may round differently.
+_TOLERANCE = 1e-5
+
+
+def check_unbatched(spec: EnvSpec) -> None:
+    if not isinstance(spec, EnvSpec):
+        raise TypeError(f"expected an EnvSpec, such as env.spec, got a {type(spec).__name__}")
+    if spec.done.shape:
+        raise SpecError("this is a Batch's spec, with an axis of lanes; pass the env's spec")
+
+
+def column(spec: Spec, value: Any, leading: Shape, name: str) -> Any:
+    """Return `value` in the spec's dtypes, or raise `SpecError`. Host data stays in NumPy.
+
+    Concrete choices must be in range and integers must survive the cast. A float may leave its
+    `Box`, as recorded ones often do.
+    """
+
+    def checked(path: str, leaf: Leaf, part: Any) -> Any:
+        array, dtype = as_array(path, part), dtype_of(leaf)
+        if array.shape != leading + leaf.shape:
+            raise SpecError(f"{path}: expected shape {leading + leaf.shape}, got {array.shape}")
+        if is_float(array.dtype) and not is_float(dtype):
+            raise SpecError(f"{path}: expected {dtype} for {leaf}, got floats ({array.dtype})")
+        if isinstance(array, np.ndarray) and not is_float(dtype):
+            if not isinstance(leaf, Box):
+                require_within(path, with_shape(leaf, array.shape), array)
+            elif not np.can_cast(array.dtype, dtype):
+                require_within(path, Box(*integer_range(dtype), array.shape, dtype), array)
+        return array if array.dtype == dtype else array.astype(dtype)
+
+    return map_paired(checked, spec, value, name)
+
+
+def mask_column(action_spec: Spec, mask: Any, leading: Shape, name: str) -> Any:
+    """Return a mask for every discrete leaf, with all allowed where `mask` has `None`."""
+
+    def completed(path: str, leaf: Leaf, part: Any) -> Any:
+        if part is None:
+            return filled_with(True, mask_spec(leaf), leading)
+        return column(mask_spec(leaf), part, leading, path)
+
+    if mask is None:
+        return filled_with(True, mask_spec(action_spec), leading)
+    return map_paired(completed, action_spec, mask, name)
+
+
+def filled_with(number: Any, spec: Spec, leading: Shape, xp: Any = np) -> Any:
+    return jax.tree.map(lambda leaf: xp.full(leading + leaf.shape, number, dtype_of(leaf)), spec)
+
+
+def follows(successors: Any, observations: Any, xp: Any = jnp) -> Any:
+    """Return, along the leading axis, whether each observation is the successor recorded for it.
+
+    Where it is not, the env was reset without an ending, and so a new episode starts.
+    """
+
+    def same(expected: Any, found: Any) -> Any:
+        equal = expected == found
+        if is_float(found.dtype):
+            close = abs(expected - found) <= _TOLERANCE * (1 + abs(found))
+            equal |= (close & xp.isfinite(found)) | (xp.isnan(expected) & xp.isnan(found))
+        return equal.all(axis=tuple(range(1, found.ndim)))
+
+    with np.errstate(invalid="ignore"):
+        return jax.tree.reduce(xp.logical_and, jax.tree.map(same, successors, observations), True)

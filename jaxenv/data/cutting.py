@@ -1,0 +1,152 @@
+"""Cutting a flat run of steps into episodes."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxenv.batch.rollout import Trajectory
+from jaxenv.data.columns import FLAG, check_unbatched, column, follows, mask_column
+from jaxenv.data.episodes import Episodes, Rows, checked_rows
+from jaxenv.data.matching import conformed_rows, guessed_spec
+from jaxenv.specs import EnvSpec, SpecError
+from jaxenv.specs.membership import as_array
+
+
+def cut_trajectory(trajectory: Trajectory, spec: EnvSpec, autoreset: bool) -> Episodes:
+    check_unbatched(spec)
+    steps = _on_host(trajectory)
+    leading = np.shape(steps.terminated)
+    if len(leading) != 2:
+        raise SpecError(f"expected a trajectory with the axes (steps, lanes), got {leading}")
+    masked = bool(jax.tree.leaves(steps.action_mask))
+    rows = Rows(steps.observation, steps.action_mask, steps.action, steps.reward)
+    successors = rows._replace(
+        observations=steps.next_observation, action_masks=steps.next_action_mask
+    )
+    rows, successors = (checked_rows(spec, part, leading, masked) for part in (rows, successors))
+    terminated, truncated = (
+        column(FLAG, getattr(steps, name), leading, name) for name in ("terminated", "truncated")
+    )
+
+    done = terminated | truncated
+    kept = np.ones(leading, bool) if autoreset else np.cumsum(done, axis=0) == done
+    lane, time = np.nonzero(kept.T)
+    return _cut_with_successors(
+        spec,
+        rows.at((time, lane)),
+        successors.at((time, lane)),
+        terminated[time, lane],
+        truncated[time, lane],
+        stops=time == leading[0] - 1,
+    )
+
+
+def cut_arrays(
+    rows: Rows,
+    terminals: Any,
+    timeouts: Any = None,
+    next_observations: Any = None,
+    spec: EnvSpec | None = None,
+) -> Episodes:
+    """Cut arrays of one row a step, as `Dataset.from_arrays` describes."""
+    if spec is not None:
+        check_unbatched(spec)
+    rows, next_observations, terminals, timeouts = _on_host(
+        (rows, next_observations, terminals, timeouts)
+    )
+    terminated = _flags("terminals", terminals, None)
+    count = len(terminated)
+    truncated = np.zeros(count, bool) if timeouts is None else _flags("timeouts", timeouts, count)
+    masks, rows = rows.action_masks, _arrays(rows._replace(action_masks=None))
+    guess = guessed_spec(rows)
+    spec = guess if spec is None else spec
+
+    def fitted(rows: Rows) -> Rows:
+        return conformed_rows(rows, guess, spec, count)
+
+    if masks is not None:
+        if spec is guess:
+            raise ValueError("action masks need a `spec`, which says how many choices there are")
+        masks = mask_column(spec.action, masks, (count,), "action_masks")
+    steps = fitted(rows)._replace(action_masks=masks)
+    if next_observations is None:
+        return _cut(spec, steps, terminated, truncated)
+    after = column(guess.observation, next_observations, (count,), "next_observations")
+    successors, stops = fitted(rows._replace(observations=after)), np.arange(count) == count - 1
+    return _cut_with_successors(spec, steps, successors, terminated, truncated, stops)
+
+
+def _cut(spec: EnvSpec, rows: Rows, terminated: np.ndarray, truncated: np.ndarray) -> Episodes:
+    """Without successors, a truncated episode's last step can only serve as its final row."""
+    (ends,) = np.nonzero(terminated | truncated)
+    if not len(ends):
+        raise ValueError("no step is flagged as a terminal or a timeout, so there is no episode")
+    lengths = np.diff(ends, prepend=-1) - ~terminated[ends]
+    rows = _inserted(rows.at(slice(ends[-1] + 1)), np.flatnonzero(terminated), None, None)
+    return Episodes(spec, rows, lengths, terminated[ends], truncated[ends])
+
+
+def _cut_with_successors(
+    spec: EnvSpec,
+    rows: Rows,
+    successors: Rows,
+    terminated: np.ndarray,
+    truncated: np.ndarray,
+    stops: np.ndarray,
+) -> Episodes:
+    if not len(stops):
+        raise ValueError("there are no steps")
+    last = terminated | truncated | stops
+    before, after = successors.at(slice(-1)), rows.at(slice(1, None))
+    last[:-1] |= np.logical_not(follows(before.observations, after.observations, np))
+    (ends,) = np.nonzero(last)
+    finals = successors.at(ends)
+    rows = _inserted(rows, ends, finals.observations, finals.action_masks)
+    return Episodes(spec, rows, np.diff(ends, prepend=-1), terminated[ends], truncated[ends])
+
+
+def _inserted(rows: Rows, ends: np.ndarray, observations: Any, action_masks: Any) -> Rows:
+    """Return the rows with a final one after each of `ends`, blank in what is not given."""
+
+    def insert(tables: Any, finals: Any, blank: int) -> Any:
+        finals = jax.tree.map(lambda _: blank, tables) if finals is None else finals
+        return jax.tree.map(lambda x, final: np.insert(x, ends + 1, final, 0), tables, finals)
+
+    return Rows(
+        insert(rows.observations, observations, 0),
+        insert(rows.action_masks, action_masks, 1),
+        insert(rows.actions, None, 0),
+        insert(rows.rewards, None, 0),
+    )
+
+
+def _on_host(tree: Any) -> Any:
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree)):
+        raise TypeError(
+            "a Dataset's size depends on its values, so build it outside jit; "
+            "a ReplayBuffer can be filled inside"
+        )
+    return jax.tree.map(lambda x: np.asarray(x) if isinstance(x, jax.Array) else x, tree)
+
+
+def _arrays(rows: Rows) -> Rows:
+    """Return a tree of arrays, taking a list as one array: a row for each step."""
+
+    def array(path: Any, part: Any) -> np.ndarray:
+        name = jax.tree_util.keystr(path)[1:]
+        table = np.asarray(as_array(name, part))
+        if table.ndim == 0:
+            raise SpecError(f"{name}: expected a row for each step, got one number")
+        return table
+
+    return jax.tree.map_with_path(array, rows, is_leaf=lambda part: isinstance(part, list))
+
+
+def _flags(name: str, flags: Any, count: int | None) -> np.ndarray:
+    array = np.asarray(as_array(name, flags))
+    if array.ndim == 0 or array.shape[1:] not in ((), (1,)) or count not in (None, len(array)):
+        raise SpecError(f"{name}: expected one flag for each step, got shape {array.shape}")
+    if not np.isin(array, (0, 1)).all():
+        raise SpecError(f"{name}: expected flags of 0 or 1, got {np.setdiff1d(array, (0, 1))[0]}")
+    return array.reshape(-1).astype(bool)

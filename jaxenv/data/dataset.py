@@ -1,0 +1,241 @@
+"""`Dataset`: whole episodes on the device."""
+
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.batch.rollout import Trajectory
+from jaxenv.core import fields
+from jaxenv.core.files import PathLike
+from jaxenv.data import cutting, matching, packing, store
+from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
+from jaxenv.data.columns import check_unbatched
+from jaxenv.data.episodes import Episodes, Rows
+from jaxenv.data.formats import writer
+from jaxenv.data.store import INDEX, Step, Store, positive, take
+from jaxenv.specs import Box, EnvSpec, SpecError
+from jaxenv.specs.membership import as_array
+from jaxenv.specs.trees import dtype_of
+
+
+class _Future(NamedTuple):
+    rows_left: Any
+    return_to_go: Any
+
+
+class Dataset(Store):
+    """Episodes to sample inside `jit`. Pass it as an argument: a closure would compile it in.
+
+    Transitions are numbered episode by episode. Make one with `load`, `from_trajectory` or
+    `from_arrays`.
+
+    Attributes:
+        lengths: The number of transitions in each episode.
+        returns: Each episode's undiscounted return, of shape `(num_episodes, *reward.shape)`.
+        terminated: Whether each episode terminated.
+        truncated: Whether each was cut short. With neither flag, the recording stopped first.
+    """
+
+    lengths: jax.Array
+    returns: jax.Array
+    terminated: jax.Array
+    truncated: jax.Array
+    _transition_rows: jax.Array
+
+    @classmethod
+    def from_trajectory(
+        cls, trajectory: Trajectory, spec: EnvSpec, *, autoreset: bool = True
+    ) -> "Dataset":
+        """Cut a rollout into episodes, lane by lane. Every transition is kept.
+
+        Args:
+            trajectory: From `rollout`.
+            spec: The env's spec.
+            autoreset: Pass False for a `Batch` made so, to drop the steps of its frozen lanes.
+        """
+        return from_episodes(cutting.cut_trajectory(trajectory, spec, autoreset))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        observations: Any,
+        actions: Any,
+        rewards: Any,
+        terminals: Any,
+        timeouts: Any = None,
+        *,
+        next_observations: Any = None,
+        action_masks: Any = None,
+        spec: EnvSpec | None = None,
+    ) -> "Dataset":
+        """Cut arrays of one row a step into episodes, after each terminal or timeout.
+
+        With `next_observations` every row is a transition. Without them, a timed-out episode's last
+        row serves only as what follows the row before, and rows after the last flag are dropped.
+        Observations and actions may be dicts and tuples of arrays. Without a `spec`, integer
+        actions are taken for choices up to the largest seen, and all else for unbounded boxes.
+        """
+        rows = Rows(observations, action_masks, actions, rewards)
+        episodes = cutting.cut_arrays(rows, terminals, timeouts, next_observations, spec)
+        return from_episodes(episodes)
+
+    @property
+    def num_episodes(self) -> int:
+        return len(self.lengths)
+
+    @property
+    def num_transitions(self) -> int:
+        return len(self._transition_rows)
+
+    @property
+    def masked(self) -> bool:
+        """Whether it holds action masks."""
+        return self._action_masks is not None
+
+    def transitions(
+        self, indices: Any, n_steps: int = 1, gamma: Any = 0.99, *, frames: int = 1
+    ) -> TransitionBatch:
+        """Return the transitions that start at `indices`; see `sample_transitions`.
+
+        An index out of range raises `IndexError` or, if it is traced, is clamped.
+        """
+        n_steps, frames = positive("n_steps", n_steps), positive("frames", frames)
+        return store.transitions(self, self._numbers(indices), gamma, n_steps, frames)
+
+    def trajectories(self, indices: Any, length: int, *, frames: int = 1) -> TrajectoryBatch:
+        """Return the slices of `length` steps whose last steps are the transitions at `indices`."""
+        length, frames = positive("length", length), positive("frames", frames)
+        return store.trajectories(self, self._numbers(indices), length, frames)
+
+    def check(self, spec: EnvSpec) -> None:
+        """Raise `SpecError`, naming each observation or action that differs from an env's spec.
+
+        Paths, shapes, dtypes and numbers of choices count. The bounds of a `Box` do not.
+        """
+        check_unbatched(spec)
+        if lines := matching.differences(self.spec, spec):
+            raise SpecError("\n  ".join(["the dataset differs from the spec:", *lines]))
+
+    def save(
+        self,
+        path: PathLike,
+        format: Literal["minari", "d3rlpy"] = "minari",
+        *,
+        overwrite: bool = False,
+    ) -> Path:
+        """Write a Minari folder or a d3rlpy HDF5 file, whole or not at all, and return its path."""
+        path = Path(path).expanduser()
+        writer(format).write(to_episodes(self), path, overwrite)
+        return path
+
+    def __repr__(self) -> str:
+        return f"Dataset(num_episodes={self.num_episodes}, num_transitions={self.num_transitions})"
+
+    # A step's number is its row. An episode's final row is no transition, so its timestep is 0.
+
+    def _numbers(self, indices: Any) -> jax.Array:
+        indices = as_array("indices", indices)
+        if indices.size and indices.dtype.kind not in "iu":
+            raise TypeError(f"indices must be integers, got {indices.dtype}")
+        if not isinstance(indices, jax.core.Tracer):
+            indices = np.asarray(indices)
+            if (outside := (indices < 0) | (indices >= self.num_transitions)).any():
+                raise IndexError(
+                    f"indices must be from 0 to {self.num_transitions - 1}, "
+                    f"got {indices[outside][0]}"
+                )
+        return take(self._transition_rows, indices.astype(np.int32))
+
+    @property
+    def _stride(self) -> int:
+        return 1
+
+    def _draw(self, key: jax.Array, n: int, frames: int) -> jax.Array:
+        return take(self._transition_rows, store.draw(key, n, self.num_transitions))
+
+    def _read(self, numbers: jax.Array, real: Any = True) -> Step:
+        return packing.unpack(_step_spec(self.spec), take(self._steps, jnp.where(real, numbers, 0)))
+
+    def _following(self, numbers: jax.Array, offsets: jax.Array) -> Step:
+        rows_left = self._read(numbers).future.rows_left
+        return self._read(numbers[..., None] + offsets, offsets <= rows_left[..., None])
+
+    def _returns_to_go(self, ends: jax.Array, slices: Step) -> jax.Array:
+        return slices.future.return_to_go
+
+
+def from_episodes(episodes: Episodes) -> Dataset:
+    """Return a dataset of the episodes that have any transition."""
+    spec, rows, lengths, terminated, truncated = episodes
+    if not lengths.any():
+        raise ValueError("it holds no transitions: each needs an observation that follows it")
+    if not (kept := lengths > 0).all():
+        rows = rows.at(np.repeat(kept, lengths + 1))
+        episodes = Episodes(spec, rows, lengths[kept], terminated[kept], truncated[kept])
+        spec, rows, lengths, terminated, truncated = episodes
+    if len(rows.rewards) >= INDEX.n:
+        raise ValueError(f"a Dataset holds fewer than {INDEX.n:,} observations")
+
+    row = np.arange(1, len(rows.rewards) + 1, dtype=np.int32)
+    timestep = row - np.repeat(episodes.starts, lengths + 1).astype(np.int32)
+    rows_left = np.repeat(lengths + 1, lengths + 1).astype(np.int32) - timestep
+    is_terminal = (rows_left == 1) & np.repeat(terminated, lengths + 1)
+    returns_to_go = _returns_to_go(episodes)
+    steps = Step(
+        observation_row=row,
+        successor_row=np.where(is_terminal, 0, row + 1),
+        timestep=np.where(rows_left > 0, timestep, 0),
+        action=rows.actions,
+        reward=rows.rewards,
+        future=_Future(rows_left, returns_to_go),
+    )
+    dataset = Dataset(
+        _spec=fields.frozen(spec),
+        _observations=_after_blank_row(rows.observations, 0),
+        _action_masks=_after_blank_row(rows.action_masks, 1),
+        _steps=_after_blank_row(packing.pack(steps, np), 0),
+        lengths=lengths.astype(np.int32),
+        returns=returns_to_go[episodes.starts],
+        terminated=terminated,
+        truncated=truncated,
+        _transition_rows=row[rows_left > 0],
+    )
+    return jax.device_put(dataset)
+
+
+def to_episodes(dataset: Dataset) -> Episodes:
+    host = jax.device_get(dataset)
+    steps = packing.unpack(_step_spec(host.spec), host._steps)
+    rows = Rows(host._observations, host._action_masks, steps.action, steps.reward)
+    return Episodes(
+        host.spec, rows.at(slice(1, None)), host.lengths, host.terminated, host.truncated
+    )
+
+
+def _step_spec(spec: EnvSpec) -> Step:
+    return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, _Future(INDEX, _return_spec(spec)))
+
+
+def _return_spec(spec: EnvSpec) -> Box:
+    dtype = np.float64 if spec.reward.dtype == np.float64 else np.float32
+    return Box(-np.inf, np.inf, spec.reward.shape, dtype)
+
+
+def _returns_to_go(episodes: Episodes) -> np.ndarray:
+    """Sum in float64, and episode by episode, so that no NaN or rounding passes between them."""
+    rewards, starts = episodes.rows.rewards, episodes.starts
+    sums = np.empty(rewards.shape, dtype_of(_return_spec(episodes.spec)))
+    order = np.argsort(episodes.lengths)
+    lengths, firsts = np.unique(episodes.lengths[order], return_index=True)
+    for length, alike in zip(lengths, np.split(order, firsts[1:]), strict=True):
+        backwards = starts[alike, None] + np.arange(length, -1, -1)
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums[backwards] = rewards[backwards].cumsum(axis=1, dtype=np.float64)
+    return sums
+
+
+def _after_blank_row(tables: Any, blank: int) -> Any:
+    return jax.tree.map(lambda table: np.insert(table, 0, blank, axis=0), tables)

@@ -1,0 +1,150 @@
+"""d3rlpy's HDF5 files: its episode dump, version 2.1, and the flat layout of 1.x and of D4RL."""
+
+import io
+import itertools
+import warnings
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxenv import specs
+from jaxenv.core.extras import require
+from jaxenv.core.files import check_writable, write_atomically
+from jaxenv.data.cutting import cut_arrays
+from jaxenv.data.episodes import Episodes, Rows
+from jaxenv.data.formats import hdf5
+from jaxenv.data.formats.guards import Budget
+from jaxenv.data.matching import conformed
+from jaxenv.specs.trees import leaves
+
+VERSION = "2.1"
+COLUMNS = "observations", "actions", "rewards", "terminated"
+# An attribute, which d3rlpy ignores. The format itself has no trees, bounds or numbers of choices.
+SPEC_ATTRIBUTE = "jaxenv_spec"
+
+
+def read(path: Path, budget: Budget) -> Episodes:
+    with require("h5py", "d3rlpy").File(path, "r") as file:
+        if "num_episodes" in file or ("version" in file and "observations" not in file):
+            episodes = _read_dump(file, budget)
+        elif "observations" in file:
+            episodes = _read_flat(file, budget)
+        else:
+            raise ValueError(
+                "this HDF5 file has neither d3rlpy's num_episodes nor flat observations; "
+                f"it has {', '.join(itertools.islice(file, 8)) or 'nothing'}"
+            )
+        if SPEC_ATTRIBUTE in file.attrs:
+            return conformed(episodes, specs.from_json(file.attrs[SPEC_ATTRIBUTE]))
+        return episodes
+
+
+def check_destination(spec: specs.EnvSpec, path: Path, overwrite: bool) -> None:
+    """Raise whatever `write` would, short of a full disk."""
+    require("h5py", "d3rlpy")
+    if len(leaves(spec.action)) != 1:
+        raise ValueError(f'd3rlpy holds one array of actions, not {spec.action}; use "minari"')
+    if spec.reward.shape not in ((), (1,)):
+        raise ValueError(f'd3rlpy holds one reward a step, not {spec.reward.shape}; use "minari"')
+    check_writable(path, overwrite)
+
+
+def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
+    check_destination(episodes.spec, path, overwrite)
+    if episodes.rows.action_masks is not None:
+        warnings.warn(f'{path} will lack the action masks; "minari" keeps them', stacklevel=3)
+    h5py, content = require("h5py", "d3rlpy"), io.BytesIO()
+    with h5py.File(content, "w") as file:
+        file.attrs[SPEC_ATTRIBUTE] = specs.to_json(episodes.spec)
+        file["version"], file["num_episodes"] = VERSION, len(episodes.lengths)
+        file["columns"] = np.array(COLUMNS, h5py.string_dtype())
+        for k, (rows, terminated, _) in enumerate(episodes.each()):
+            # A timed-out episode's last row is no transition there, so it takes our final row.
+            rows = rows.at(slice(-1)) if terminated else rows
+            parts = jax.tree.leaves(rows.observations)
+            for i, part in enumerate(parts):
+                file[f"observations_{k}" + f"_{i}" * (len(parts) > 1)] = _two_axes(part)
+            file[f"actions_{k}"] = _two_axes(*jax.tree.leaves(rows.actions))
+            file[f"rewards_{k}"] = _two_axes(rows.rewards)
+            file[f"terminated_{k}"] = terminated
+    write_atomically(path, content.getvalue(), overwrite=overwrite)
+
+
+def _two_axes(table: np.ndarray) -> np.ndarray:
+    return hdf5.storable(table[:, None] if table.ndim == 1 else table)
+
+
+def _array(file: Any, name: str, budget: Budget) -> np.ndarray:
+    array = hdf5.member(file, name)
+    hdf5.claim(array, budget)
+    return np.asarray(array[()])
+
+
+def _read_dump(file: Any, budget: Budget) -> Episodes:
+    if (version := _array(file, "version", budget).astype(str).tolist()) != VERSION:
+        raise ValueError(f"it has d3rlpy's format version {version}, and only {VERSION} is read")
+    count = _array(file, "num_episodes", budget).tolist()
+    if not (isinstance(count, int) and count > 0):
+        raise ValueError(f"num_episodes must be at least 1, got {count}")
+    if f"rewards_{count}" in file:
+        raise ValueError(f"num_episodes is {count}, but it holds more")
+
+    parts: list[Rows] = []
+    for k in range(count):
+        parts.append(_read_episode(file, k, budget))
+        if (found := _row_shapes(parts[k])) != (expected := _row_shapes(parts[0])):
+            raise ValueError(f"episode {k} has rows of {found}, and episode 0 of {expected}")
+    terminated = np.array([_array(file, f"terminated_{k}", budget) for k in range(count)])
+    if terminated.shape != (count,) or not np.isin(terminated, (0, 1)).all():
+        raise ValueError("each episode's `terminated` must be one flag")
+
+    rows = jax.tree.map(lambda *tables: np.concatenate(tables), *parts)
+    ends = np.cumsum([len(part.rewards) for part in parts]) - 1
+    terminals, timeouts = np.zeros((2, len(rows.rewards)), bool)
+    terminals[ends], timeouts[ends] = terminated, np.logical_not(terminated)
+    return cut_arrays(rows, terminals, timeouts)
+
+
+def _read_episode(file: Any, k: int, budget: Budget) -> Rows:
+    names: Any = f"observations_{k}"
+    if names not in file and f"{names}_0" in file:
+        numbered = (f"observations_{k}_{i}" for i in itertools.count())
+        names = tuple(itertools.takewhile(file.__contains__, numbered))
+    names = Rows(names, None, f"actions_{k}", f"rewards_{k}")
+    rows = jax.tree.map(lambda name: _array(file, name, budget), names)
+    lengths = [table.shape[:1] for table in jax.tree.leaves(rows)]
+    if len(set(lengths)) > 1 or lengths[0] in ((), (0,)):
+        shapes = (f"{name} {file[name].shape}" for name in jax.tree.leaves(names))
+        raise ValueError(f"these must have one length, of at least 1: {', '.join(shapes)}")
+    return rows
+
+
+def _row_shapes(rows: Rows) -> list[tuple[int, ...]]:
+    return [table.shape[1:] for table in jax.tree.leaves(rows)]
+
+
+def _read_flat(file: Any, budget: Budget) -> Episodes:
+    required = "observations", "actions", "rewards", "terminals"
+    optional = "timeouts", "episode_terminals", "next_observations"
+    arrays = {
+        name: _array(file, name, budget)
+        for name in (*required, *(name for name in optional if name in file))
+    }
+    lengths = {name: array.shape[:1] for name, array in arrays.items()}
+    if len(set(lengths.values())) > 1:
+        shapes = (f"{name} {array.shape}" for name, array in arrays.items())
+        raise ValueError(f"these must have one length: {', '.join(shapes)}")
+
+    terminals, timeouts = arrays["terminals"].reshape(-1), arrays.get("timeouts")
+    if timeouts is not None:
+        if (both := np.logical_and(terminals, timeouts.reshape(-1))).any():
+            raise ValueError(
+                f"row {both.argmax()} is both a terminal and a timeout, which d3rlpy forbids; "
+                "Dataset.from_arrays takes such a row for a terminal"
+            )
+    elif "episode_terminals" in arrays:
+        timeouts = np.where(terminals, 0, arrays["episode_terminals"].reshape(-1))
+    rows = Rows(arrays["observations"], None, arrays["actions"], arrays["rewards"])
+    return cut_arrays(rows, arrays["terminals"], timeouts, arrays.get("next_observations"))

@@ -1,0 +1,163 @@
+"""Opening a Minari dataset, with its claims checked first."""
+
+import io
+import math
+from pathlib import Path
+from typing import Any
+
+import h5py
+import jax
+import numpy as np
+from minari.dataset._storages import get_minari_storage
+from minari.dataset.minari_storage import MinariStorage, is_image_space
+from PIL import Image
+
+from jaxenv import specs
+from jaxenv.data.episodes import Episode, Episodes, Rows, joined, with_blank_row
+from jaxenv.data.formats import hdf5, minari
+from jaxenv.data.formats.guards import Budget, blamed_on
+from jaxenv.data.formats.minari import spaces
+from jaxenv.specs import Discrete, EnvSpec
+from jaxenv.specs.masks import mask_spec
+from jaxenv.specs.trees import filled, leaves
+
+_MAX_DEPTH = 64
+
+
+def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
+    with blamed_on(minari.METADATA):
+        budget.claim((folder / minari.METADATA).stat().st_size, "its text")
+        metadata = MinariStorage.read_raw_metadata(folder)
+        count, steps = (_total(metadata, name) for name in ("total_episodes", "total_steps"))
+        storage = _storage(folder, metadata, wanted)
+        notes = metadata.get(minari.NOTES_KEY)
+        if notes and notes["version"] != minari.NOTES_VERSION:
+            raise ValueError(
+                f"its jaxenv entry has version {notes['version']!r}, "
+                f"and this jaxenv reads version {minari.NOTES_VERSION}; upgrade jaxenv"
+            )
+        spec = specs.from_json(notes["spec"]) if notes else _spec(storage)
+
+    if storage.FORMAT == "hdf5":
+        with blamed_on(minari.HDF5_FILE):
+            _survey(storage, count, budget)
+    else:
+        row_bytes = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in leaves(spec))
+        budget.claim((steps + count) * row_bytes, f"{steps:,} steps")
+        if not (folder / str(count - 1)).is_dir():
+            raise ValueError(f"episode {count - 1} is missing")
+
+    episodes = []
+    for number, stored in enumerate(storage.get_episodes(range(count))):
+        with blamed_on(f"episode {number}"):
+            episodes.append(_episode(stored, storage, spec, is_ours=bool(notes)))
+    result = joined(spec, episodes)
+    if (found := (len(result.lengths), int(result.lengths.sum()))) != (count, steps):
+        raise ValueError(f"{minari.METADATA} counts {count, steps} episodes and steps, not {found}")
+    if notes:
+        _apply(notes, result)
+    return result
+
+
+def _apply(notes: dict[str, Any], episodes: Episodes) -> None:
+    episodes.truncated[notes["unfinished"]] = False
+    final_rows = episodes.starts + episodes.lengths
+    tables = jax.tree.leaves((episodes.rows.actions, episodes.rows.rewards))
+    for number, values in notes["final_steps"].items():
+        for table, value in zip(tables, values, strict=True):
+            table[final_rows[int(number)]] = value
+
+
+def _total(metadata: Any, name: str) -> int:
+    total = metadata.get(name) if isinstance(metadata, dict) else None
+    if type(total) is not int or total < 1:
+        raise ValueError(f"{name} must be at least 1, got {total!r}")
+    return total
+
+
+def _storage(folder: Path, metadata: dict[str, Any], wanted: EnvSpec | None) -> Any:
+    if "observation_space" in metadata and "action_space" in metadata:
+        return MinariStorage.read(folder)
+    if wanted is None:
+        raise ValueError(
+            "it names no spaces, and Minari would find them by running code that it names; "
+            "pass the env's spec"
+        )
+    both = spaces.space_of(wanted.observation), spaces.space_of(wanted.action)
+    kind = get_minari_storage(metadata["data_format"])
+    return kind(folder, *both, metadata.get("jpeg_encoding", True))
+
+
+def _spec(storage: Any) -> EnvSpec:
+    return EnvSpec(
+        spaces.numeric_spec(storage.observation_space, "observation"),
+        spaces.numeric_spec(storage.action_space, "action"),
+    )
+
+
+def _survey(storage: Any, count: int, budget: Budget) -> None:
+    """Claim every array that Minari will read, at the size that it will have when decoded."""
+
+    seen: set[int] = set()
+
+    def claim(node: Any, space: Any, depth: int) -> None:
+        if not isinstance(node, h5py.Group):
+            hdf5.claim(node, budget)
+            if storage.jpeg_encoding and is_image_space(space):
+                _claim_pictures(node, space.shape, budget)
+            return
+        if depth > _MAX_DEPTH:
+            raise ValueError(f"its groups nest deeper than the limit of {_MAX_DEPTH} levels")
+        if hash(node.id) in seen:
+            raise ValueError(f"the group {node.name} is linked to twice")
+        seen.add(hash(node.id))  # Not the id itself, which would keep the group open.
+        parts = getattr(space, "spaces", space or {})
+        if isinstance(parts, tuple):
+            parts = {f"_index_{i}": part for i, part in enumerate(parts)}
+        for name in node:
+            claim(hdf5.member(node, name), parts.get(name), depth + 1)
+
+    by_name = {"observations": storage.observation_space, "actions": storage.action_space}
+    with h5py.File(storage.data_path / minari.HDF5_FILE, "r") as file:
+        if len(file) != count:
+            raise ValueError(f"it has {len(file)} episodes, and {minari.METADATA} counts {count}")
+        for number in range(count):
+            claim(hdf5.member(file, f"episode_{number}"), by_name, 0)
+
+
+def _claim_pictures(files: Any, shape: tuple[int, ...], budget: Budget) -> None:
+    budget.claim(len(files) * math.prod(shape), files.name)
+    # Minari makes room for them all by the size of the first.
+    if (size := Image.open(io.BytesIO(files[0]), formats=["JPEG"]).size[::-1]) != shape[:2]:
+        raise ValueError(f"{files.name} has a picture of {size} for a space of {shape}")
+
+
+def _episode(stored: dict[str, Any], storage: Any, spec: EnvSpec, is_ours: bool) -> Episode:
+    observations = spaces.numeric_values(storage.observation_space, stored["observations"])
+    actions = spaces.numeric_values(storage.action_space, stored["actions"])
+    rewards, infos = np.asarray(stored["rewards"]), stored["infos"] or {}
+    flags = [np.asarray(stored[name]) for name in ("terminations", "truncations")]
+    steps = len(rewards)
+    if any(flag.shape != (steps,) for flag in flags):
+        raise ValueError(f"it has {steps} rewards, but flags of shapes {[f.shape for f in flags]}")
+    if (early := np.logical_or(*flags)[:-1]).any():
+        raise ValueError(f"it ends at step {early.argmax()}, but has {steps} steps")
+
+    if is_ours:
+        observations = spaces.restored(spec.observation, observations)
+        actions = spaces.restored(spec.action, actions)
+    elif rewards.shape[1:] == (1,):
+        rewards = rewards[:, 0]
+    masks = _masks(infos.get(minari.MASK_KEY), spec, steps, is_ours)
+    rows = Rows(observations, masks, *with_blank_row((actions, rewards)))
+    return Episode(rows, *(bool(flag[-1:].any()) for flag in flags))
+
+
+def _masks(stored: Any, spec: EnvSpec, steps: int, is_ours: bool) -> Any:
+    """Return our masks, or another writer's if they are laid out as Gymnasium's envs give them."""
+    if isinstance(spec.action, Discrete):
+        fits = np.shape(stored) == (steps + 1, *spec.action.shape, spec.action.n)
+        return stored != 0 if fits else None
+    if stored is None or not is_ours:
+        return None
+    return filled(mask_spec(spec.action), (stored[str(i)] for i in range(len(stored))))

@@ -1,0 +1,1 @@
+"""Demonstrations recorded by Unity ML-Agents."""

@@ -1,0 +1,139 @@
+"""Lining up a demonstration's records as episodes.
+
+How they line up depends on the file's age, which it does not state:
+
+| Generation | Written | The action in record i | The observation in a done record |
+|---|---|---|---|
+| A | By a conversion in November 2019 | Chosen at i | The next episode's first |
+| B | By Unity in late 2019 | Led to i | The next episode's first |
+| C | By Unity from February 2020 | Led to i | The final one |
+"""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxenv.data.episodes import Episode, Episodes, Rows, joined, with_blank_row
+from jaxenv.data.formats.guards import Budget, blamed_on
+from jaxenv.data.formats.unity import records as demo_file
+from jaxenv.data.formats.unity.records import Records
+from jaxenv.data.matching import differences
+from jaxenv.specs import EnvSpec
+
+SUFFIX = ".demo"
+
+_NEGLIGIBLE_CHANCE = 1e-3
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Return the demonstrations by name, without the hidden companions that macOS adds."""
+    found = (path for path in folder.iterdir() if path.suffix.lower() == SUFFIX)
+    return sorted(path for path in found if path.is_file() and not path.name.startswith("."))
+
+
+def read(
+    path: Path, budget: Budget, generation: str | None, channels: str | None, wanted: EnvSpec | None
+) -> Episodes:
+    if generation not in (None, "A", "B", "C"):
+        raise ValueError(f'generation must be "A", "B" or "C", got {generation!r}')
+    if channels not in (None, "first", "last"):
+        raise ValueError(f'channels must be "first" or "last", got {channels!r}')
+    files = files_in(path) if path.is_dir() else [path]
+    parts: list[Episodes] = []
+    for file in files:
+        with blamed_on(file.name) if path.is_dir() else contextlib.nullcontext():
+            records = demo_file.read(file, budget, channels, wanted)
+            if parts and (lines := differences(records.spec, parts[0].spec)):
+                raise ValueError(f"it differs from the spec of {files[0].name}: {'; '.join(lines)}")
+            parts.append(joined(records.spec, _cut(records, generation or _generation(records))))
+    if len(parts) == 1:
+        return parts[0]
+    return joined(parts[0].spec, (episode for part in parts for episode in part.each()))
+
+
+def _generation(records: Records) -> str:
+    if not records.has_trailer:
+        if not records.has_action[-1]:
+            return "A"
+        raise ValueError(
+            "it lacks Unity's closing header, so it was written from Python or cut short, and does "
+            'not show how actions line up; set generation to "A" if each record holds the action '
+            'chosen there, or "C" if the one that led there'
+        )
+    ends = np.flatnonzero(records.done[:-1])
+    b_equals_c = not len(ends) and not records.interrupted[-1]
+    if b_equals_c or records.has_new_fields or _restarts_after_done(records, ends):
+        return "C"
+    raise ValueError(
+        "it does not show whether a done record holds the final observation; set generation to "
+        '"C" if Unity recorded it in February 2020 or later, or "B" if earlier'
+    )
+
+
+def _restarts_after_done(records: Records, ends: np.ndarray) -> bool:
+    """Return whether the record after each done one shows a new agent, or no action yet."""
+    if not len(ends):
+        return False
+    if (records.agent_ids[ends] != records.agent_ids[ends + 1]).all():
+        return True
+    idle = ~records.actions.any(axis=1)
+    chance = np.delete(idle, ends + 1).mean() ** len(ends)
+    return bool(idle[ends + 1].all() and chance < _NEGLIGIBLE_CHANCE)
+
+
+def _cut(records: Records, generation: str) -> Iterator[Episode]:
+    last = len(records.done) - 1
+    ends = np.union1d(np.flatnonzero(records.done), [last])
+    starts = np.concatenate([[0], ends[:-1] + (generation == "C")])
+    delay = int(generation != "A")
+    actions, masks = _actions(records), _masks(records)
+
+    for start, end in zip(starts, ends, strict=True):
+        acted = slice(start + delay, end + delay)
+        if not records.has_action[acted].all():
+            raise ValueError(
+                f"record {acted.start + records.has_action[acted].argmin()} has no action"
+            )
+        steps = jax.tree.map(lambda x, acted=acted: x[acted], actions)
+        rows = Rows(records.observations, masks, None, None).at(slice(start, end + 1))
+        rows = rows._replace(
+            actions=with_blank_row(steps),
+            rewards=with_blank_row(records.rewards[start + 1 : end + 1]),
+        )
+        done, interrupted = records.done[end], records.interrupted[end]
+        if done and end > start:
+            rows = _closed(rows, final_is_lost=generation != "C", interrupted=interrupted)
+        yield Episode(rows, done and not interrupted, interrupted)
+
+
+def _closed(rows: Rows, final_is_lost: bool, interrupted: bool) -> Rows:
+    """Return an episode's rows with what belongs to it in the last, which is a done record."""
+    before = rows.at(slice(-1))
+    if final_is_lost and interrupted:
+        return before  # With nothing to bootstrap from, the last step can only be the final row.
+    # Unity ignores the mask of a done record.
+    masks = jax.tree.map(lambda mask: np.insert(mask, len(mask), True, 0), before.action_masks)
+    observations = with_blank_row(before.observations) if final_is_lost else rows.observations
+    return rows._replace(observations=observations, action_masks=masks)
+
+
+def _actions(records: Records) -> dict[str, np.ndarray]:
+    spec = records.spec.action
+    split = spec["continuous"].shape[0] if "continuous" in spec else 0
+    parts = {
+        "continuous": records.actions[:, :split],
+        "discrete": records.actions[:, split:].clip(-(2**31), 2**31).astype(np.int64),
+    }
+    return {name: parts[name] for name in spec}
+
+
+def _masks(records: Records) -> Any:
+    if records.forbidden is None:
+        return None
+    edges = np.cumsum(records.spec.action["discrete"].sizes)[:-1]
+    allowed = tuple(np.split(~records.forbidden, edges, axis=1))
+    return dict.fromkeys(records.spec.action) | {"discrete": allowed}

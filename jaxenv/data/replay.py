@@ -1,0 +1,270 @@
+"""`ReplayBuffer`: the latest steps of a `Batch`, in rings that hold each observation once.
+
+Steps fill a ring in lockstep, a slot of one row for each lane at a time. Observations have a ring
+of their own, to which each slot adds a block: the true successor in every lane. So a step's
+observation is in the block before its own, unless the step starts an episode. That first
+observation takes the place of a terminal one, which is never shown, and only after a truncation
+needs a row more.
+"""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxenv.batch.rollout import Trajectory
+from jaxenv.core import actions, fields
+from jaxenv.core.timestep import TimeStep
+from jaxenv.data import packing
+from jaxenv.data.columns import FLAG, check_unbatched, column, filled_with, follows, mask_column
+from jaxenv.data.store import (
+    INDEX,
+    Step,
+    Store,
+    as_float,
+    blank_unless,
+    counting,
+    draw,
+    positive,
+    take,
+)
+from jaxenv.specs import EnvSpec, batched
+from jaxenv.specs.masks import mask_spec
+
+MAX_CAPACITY = 2**29
+
+# There is a spare observation row for each this many steps, to follow a truncation.
+_STEPS_PER_SPARE_ROW = 16
+# In place of a lane's next timestep, when its episode has just ended.
+_CUT, _TERMINATED = 0, -1
+_STEPS_SUMMED_AT_ONCE = 32
+
+
+class ReplayBuffer(Store):
+    """A pure ring buffer of steps. Make one with `ReplayBuffer.empty`.
+
+    `add` and `extend` return a new buffer, which takes over the old one's memory as the carry of a
+    scan, or as a donated argument of `jax.jit`. No sample crosses an episode's end or the newest
+    step. Sampling an empty buffer is an error or, under `jit`, gives zeros.
+    """
+
+    lanes: int = dataclasses.field(metadata={"static": True})
+    _blocks: jax.Array
+    """Where the block before each slot begins, counted over two laps to tell one from none."""
+    _last_block: jax.Array
+    """Where the newest slot's own block begins."""
+    _next_timesteps: jax.Array
+    _newest: jax.Array
+    _held: jax.Array
+    _has_forgotten: jax.Array
+
+    @classmethod
+    def empty(cls, spec: EnvSpec, capacity: int, lanes: int, *, masked: bool = False) -> Self:
+        """Return a buffer with nothing in it.
+
+        Args:
+            spec: The env's spec.
+            capacity: How many transitions to keep in all, rounded up to a multiple of `lanes`.
+                If episodes are truncated more often than every 16 steps, it keeps fewer, and at
+                worst half.
+            lanes: The size of the `Batch` that will fill it.
+            masked: Whether the env has action masks.
+        """
+        check_unbatched(spec)
+        capacity, lanes = positive("capacity", capacity), positive("lanes", lanes)
+        slots = -(-capacity // lanes)
+        if (slots + 3) * lanes > MAX_CAPACITY:
+            raise ValueError(f"capacity must be below {MAX_CAPACITY:,}, got {capacity:,}")
+        # Three blocks more: the oldest steps' observations, one truncation in every lane, and the
+        # gap at the end of a lap.
+        rows = (1 + (slots + 3) * lanes + slots * lanes // _STEPS_PER_SPARE_ROW,)
+        return cls(
+            _spec=fields.frozen(spec),
+            _observations=filled_with(0, spec.observation, rows, jnp),
+            _action_masks=filled_with(1, mask_spec(spec.action), rows, jnp) if masked else None,
+            _steps=jnp.zeros((1 + slots * lanes, packing.width(_step_spec(spec))), jnp.uint32),
+            lanes=lanes,
+            _blocks=jnp.zeros(slots, jnp.int32),
+            _last_block=jnp.zeros((), jnp.int32),
+            _next_timesteps=jnp.full(lanes, _CUT, jnp.int32),
+            _newest=jnp.zeros((), jnp.int32),
+            _held=jnp.zeros((), jnp.int32),
+            _has_forgotten=jnp.zeros((), bool),
+        )
+
+    @property
+    def capacity(self) -> int:
+        return self._slots * self.lanes
+
+    @property
+    def size(self) -> jax.Array:
+        """The number of transitions held now."""
+        return self._held * self.lanes
+
+    def add(self, timestep: TimeStep, action: Any, next_timestep: TimeStep) -> Self:
+        """Add one step of every lane: what the policy saw, what it did, and what `step` returned.
+
+        A lane whose observation is not the last step's successor, as after `Batch.reset`, starts a
+        new episode, and the old one counts as truncated.
+        """
+        step = Trajectory(
+            observation=timestep.observation,
+            action_mask=timestep.action_mask,
+            action=actions.accept(batched(self.spec.action, self.lanes), action, checked=False),
+            reward=next_timestep.reward,
+            next_observation=next_timestep.final_observation,
+            next_action_mask=next_timestep.final_action_mask,
+            terminated=next_timestep.terminated,
+            truncated=next_timestep.truncated,
+            info={},
+        )
+        return _add(self, self._checked(step, (self.lanes,)))
+
+    def extend(self, trajectory: Trajectory) -> Self:
+        """Add every step of a rollout, as `add` would."""
+        return _extend(self, self._checked(trajectory, (len(trajectory.reward), self.lanes)))
+
+    def __repr__(self) -> str:
+        return f"ReplayBuffer(capacity={self.capacity}, lanes={self.lanes}, size={self.size})"
+
+    def _checked(self, steps: Trajectory, leading: tuple[int, ...]) -> Trajectory:
+        if self._action_masks is None and jax.tree.leaves(steps.action_mask):
+            raise ValueError("these steps have action masks; make the buffer with masked=True")
+        spec, masks = self.spec, {}
+        if self._action_masks is not None:
+            masks = {"action_mask": steps.action_mask, "next_action_mask": steps.next_action_mask}
+        parts = {
+            "observation": spec.observation,
+            "action": spec.action,
+            "reward": spec.reward,
+            "next_observation": spec.observation,
+            "terminated": FLAG,
+            "truncated": FLAG,
+        }
+        return steps.replace(
+            **{name: column(parts[name], getattr(steps, name), leading, name) for name in parts},
+            **{name: mask_column(spec.action, masks[name], leading, name) for name in masks},
+            info={},
+        )
+
+    # Steps are numbered slot by slot, from the oldest that is held.
+
+    @property
+    def _slots(self) -> int:
+        return len(self._blocks)
+
+    @property
+    def _lap(self) -> int:
+        """The number of rows in the ring of observations."""
+        return len(jax.tree.leaves(self._observations)[0]) - 1
+
+    @property
+    def _stride(self) -> int:
+        return self.lanes
+
+    def _check_drawable(self, frames: int) -> None:
+        if frames > (self._slots + 1) // 2:
+            raise ValueError(
+                f"frames={frames} needs a capacity of at least {2 * frames * self.lanes} "
+                f"for {self.lanes} lanes, got {self.capacity}"
+            )
+        if not isinstance(self._held, jax.core.Tracer) and self._held == 0:
+            raise ValueError("the buffer is empty; add steps, and keep the buffer that add returns")
+
+    def _draw(self, key: jax.Array, n: int, frames: int) -> jax.Array:
+        first = self._incomplete_slots(frames) * self.lanes
+        return first + draw(key, n, self.size - first)
+
+    def _incomplete_slots(self, frames: int) -> Any:
+        """Return how many of the oldest slots may have lost some of their frames."""
+        return jnp.where(self._has_forgotten, jnp.int32(frames - 1), 0) if frames > 1 else 0
+
+    def _read(self, numbers: jax.Array, real: Any = True) -> Step:
+        rows = (self._newest + 1 - self._held) * self.lanes + numbers
+        rows = jnp.where(rows < 0, rows + self.capacity, rows)
+        packed = take(self._steps, jnp.where(real & (numbers < self.size), 1 + rows, 0))
+        return packing.unpack(_step_spec(self.spec), packed)
+
+    def _behind(self, numbers: jax.Array, frames: int) -> jax.Array:
+        return numbers // self.lanes - self._incomplete_slots(frames)
+
+    def _following(self, numbers: jax.Array, offsets: jax.Array) -> Step:
+        steps = self._read(numbers[..., None] + jnp.minimum(offsets, self._slots) * self.lanes)
+        same_episode = steps.timestep == self._read(numbers).timestep[..., None] + offsets
+        return blank_unless(same_episode, steps)
+
+    def _returns_to_go(self, ends: jax.Array, slices: Step) -> jax.Array:
+        def add_more(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+            offset, total, _ = carry
+            steps = self._following(ends, offset + counting(_STEPS_SUMMED_AT_ONCE, ends))
+            total += as_float(steps.reward).sum(ends.ndim)
+            return offset + _STEPS_SUMMED_AT_ONCE, total, steps.timestep[..., -1].any()
+
+        rewards = as_float(slices.reward)
+        start = jnp.int32(1), jnp.zeros_like(rewards.sum(ends.ndim)), jnp.any(ends >= 0)
+        _, beyond, _ = lax.while_loop(lambda carry: carry[-1], add_more, start)
+        return lax.cumsum(rewards, ends.ndim, reverse=True) + jnp.expand_dims(beyond, ends.ndim)
+
+
+def _step_spec(spec: EnvSpec) -> Step:
+    return Step(INDEX, INDEX, INDEX, spec.action, spec.reward)
+
+
+@jax.jit
+def _extend(buffer: Any, steps: Trajectory) -> Any:
+    return lax.scan(lambda buffer, step: (_add(buffer, step), None), buffer, steps)[0]
+
+
+@jax.jit
+def _add(buffer: Any, step: Trajectory) -> Any:
+    lanes, lap, slots, last_block = buffer.lanes, buffer._lap, buffer._slots, buffer._last_block
+    successors = jax.tree.map(
+        lambda ring: lax.dynamic_slice_in_dim(ring, 1 + last_block % lap, lanes),
+        buffer._observations,
+    )
+    continues = (buffer._next_timesteps > 0) & follows(successors, step.observation)
+    needs_row = ~continues & (buffer._next_timesteps != _TERMINATED)
+
+    # The new rows come first, then the block, which skips to the next lap rather than wrap.
+    claimed = jnp.cumsum(needs_row, dtype=jnp.int32)
+    lane = jnp.arange(lanes, dtype=jnp.int32)
+    rows = 1 + (last_block + jnp.where(needs_row, lanes + claimed - 1, lane)) % lap
+    block = last_block + lanes + claimed[-1]
+    room = lap - block % lap
+    block = (block + jnp.where(room < lanes, room, 0)) % (2 * lap)
+
+    def put(ring: jax.Array, first: jax.Array, successor: jax.Array) -> jax.Array:
+        ring = ring.at[jnp.where(continues, len(ring), rows)].set(first, mode="drop")
+        return lax.dynamic_update_slice_in_dim(ring, successor, 1 + block % lap, 0)
+
+    observations = jax.tree.map(put, buffer._observations, step.observation, step.next_observation)
+    masks = buffer._action_masks
+    if masks is not None:
+        masks = jax.tree.map(put, masks, step.action_mask, step.next_action_mask)
+
+    timesteps = jnp.where(continues, buffer._next_timesteps, 1)
+    successor_rows = jnp.where(step.terminated, 0, 1 + block % lap + lane)
+    packed = packing.pack(Step(rows, successor_rows, timesteps, step.action, step.reward))
+    newest = (buffer._newest + 1) % slots
+    blocks = buffer._blocks.at[newest].set(last_block)
+
+    # This call claimed under three blocks' worth of rows, so it overwrote three old ones at most.
+    held = jnp.minimum(buffer._held + 1, slots)
+    oldest = held - jnp.arange(1, 4, dtype=jnp.int32)
+    reach = (block + lanes - blocks[(newest - oldest) % slots]) % (2 * lap)
+    held -= jnp.sum((oldest > 0) & (reach > lap), dtype=jnp.int32)
+
+    next_timesteps = jnp.where(step.truncated, _CUT, timesteps + 1)
+    return buffer.replace(
+        _observations=observations,
+        _action_masks=masks,
+        _steps=lax.dynamic_update_slice_in_dim(buffer._steps, packed, 1 + newest * lanes, 0),
+        _blocks=blocks,
+        _last_block=block,
+        _next_timesteps=jnp.where(step.terminated, _TERMINATED, next_timesteps),
+        _newest=newest,
+        _held=held,
+        _has_forgotten=buffer._has_forgotten | (held <= buffer._held),
+    )

@@ -1,0 +1,246 @@
+"""`Store`: how mini-batches are gathered from stored steps, for `Dataset` and `ReplayBuffer`."""
+
+import dataclasses
+import functools
+import operator
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.batch import keys
+from jaxenv.core import fields
+from jaxenv.core.arrays import select
+from jaxenv.core.pytree import Record
+from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
+from jaxenv.specs import Discrete, EnvSpec
+
+INDEX = Discrete(2**31 - 1)
+
+
+class Step(NamedTuple):
+    """What is stored for a step. Row 0 of every table is blank, and serves as padding."""
+
+    observation_row: Any
+    successor_row: Any
+    """Blank where the step terminated its episode."""
+    timestep: Any
+    """The step's place in its episode, from 1."""
+    action: Any
+    reward: Any
+    future: Any = None
+    """What only a store of whole episodes can know."""
+
+
+class Store(Record):
+    """A table of observations, and a table of packed steps that point into it.
+
+    A subclass numbers its steps so that the next one of an episode is `_stride` further on.
+    """
+
+    _spec: Hashable = dataclasses.field(metadata={"static": True})
+    _observations: Any
+    _action_masks: Any
+    _steps: jax.Array
+
+    @property
+    def spec(self) -> EnvSpec:
+        """The spec of one step, without a batch axis."""
+        return fields.thawed(self._spec)
+
+    def sample_transitions(
+        self, key: jax.Array, n: int, n_steps: int = 1, gamma: Any = 0.99, *, frames: int = 1
+    ) -> TransitionBatch:
+        """Draw `n` transitions uniformly, with replacement.
+
+        Args:
+            key: The source of the draws.
+            n: The size of the mini-batch.
+            n_steps: The most steps that a transition spans. It stops early at its episode's end.
+            gamma: The discount of the rewards within a transition.
+            frames: Join this many observations along their first axis, oldest first, with zeros
+                for those before the episode's start.
+        """
+        n_steps, frames = positive("n_steps", n_steps), positive("frames", frames)
+        self._check_drawable(frames)
+        return _sample_transitions(self, key, gamma, positive("n", n), n_steps, frames)
+
+    def sample_trajectories(
+        self, key: jax.Array, n: int, length: int, *, frames: int = 1
+    ) -> TrajectoryBatch:
+        """Draw `n` steps uniformly, with replacement, and return the slice that ends at each."""
+        length, frames = positive("length", length), positive("frames", frames)
+        self._check_drawable(frames)
+        return _sample_trajectories(self, key, positive("n", n), length, frames)
+
+    def _check_drawable(self, frames: int) -> None:
+        """Raise `ValueError` if there is no step to draw."""
+
+    @property
+    def _stride(self) -> int:
+        raise NotImplementedError
+
+    def _draw(self, key: jax.Array, n: int, frames: int) -> jax.Array:
+        raise NotImplementedError
+
+    def _read(self, numbers: jax.Array, real: Any = True) -> Step:
+        """Return the steps with these numbers, and blanks where not `real`."""
+        raise NotImplementedError
+
+    def _behind(self, numbers: jax.Array, frames: int) -> Any:
+        """Return how far back from each step the store can look, episodes aside."""
+        return numbers
+
+    def _returns_to_go(self, ends: jax.Array, slices: Step) -> jax.Array:
+        """Return the rewards left from each step of the slices that end at `ends`."""
+        raise NotImplementedError
+
+    def _following(self, numbers: jax.Array, offsets: jax.Array) -> Step:
+        """Return the steps at `offsets` after each, and blanks beyond its episode's stored end."""
+        raise NotImplementedError
+
+
+def positive(name: str, number: Any) -> int:
+    """Return a size as an int, or raise."""
+    try:
+        whole = operator.index(number)
+    except TypeError:
+        raise TypeError(f"{name} must be a static whole number, got {number!r}") from None
+    if whole < 1:
+        raise ValueError(f"{name} must be at least 1, got {whole}")
+    return whole
+
+
+def draw(key: jax.Array, n: int, count: Any) -> jax.Array:
+    """Return `n` uniform numbers below `count`, or zeros if that is 0.
+
+    One remainder would favour small numbers; the sum of two all but cancels that. A sum also keeps
+    XLA from hashing again for every word of the row that the number selects.
+    """
+    count = jnp.maximum(count, 1).astype(jnp.uint32)
+    total = (jax.random.bits(key, (2, n), jnp.uint32) % count).sum(0, dtype=jnp.uint32)
+    return jnp.where(total < count, total, total - count).astype(jnp.int32)
+
+
+def take(tree: Any, rows: jax.Array) -> Any:
+    return jax.tree.map(lambda table: jnp.take(table, rows, axis=0, mode="clip"), tree)
+
+
+def blank_unless(real: jax.Array, tree: Any) -> Any:
+    return select(real, tree, jax.tree.map(jnp.zeros_like, tree))
+
+
+def counting(count: int, like: jax.Array) -> jax.Array:
+    """Return 0, ..., count - 1 along an axis after all those of `like`."""
+    return jnp.expand_dims(jnp.arange(count, dtype=jnp.int32), range(like.ndim))
+
+
+def as_float(rewards: jax.Array) -> jax.Array:
+    return rewards.astype(jnp.promote_types(rewards.dtype, jnp.float32))
+
+
+@functools.partial(jax.jit, static_argnames=("n_steps", "frames"))
+def transitions(
+    store: Store, numbers: jax.Array, gamma: Any, n_steps: int, frames: int
+) -> TransitionBatch:
+    first = last = store._read(numbers)
+    rewards, later = as_float(first.reward), jnp.zeros_like(numbers)
+    if n_steps > 1:
+        offsets = 1 + counting(n_steps - 1, numbers)
+        rest = store._following(numbers, offsets)
+        discounts = jnp.asarray(gamma, rewards.dtype) ** offsets
+        discounts = jnp.expand_dims(discounts, range(offsets.ndim, rest.reward.ndim))
+        is_transition = rest.timestep > 0
+        rewards += blank_unless(is_transition, discounts * rest.reward).sum(numbers.ndim)
+        later = is_transition.sum(-1, dtype=jnp.int32)
+        last = store._read(numbers + later * store._stride)
+    last_numbers, terminal = numbers + later * store._stride, _is_terminal(last)
+
+    rows, next_rows = first.observation_row[..., None], last.successor_row[..., None]
+    if frames > 1:
+        rows = _frame_rows(store, numbers, first, frames)
+        earlier = blank_unless(~terminal, _frame_rows(store, last_numbers, last, frames - 1))
+        next_rows = jnp.concatenate([earlier, next_rows], axis=-1)
+
+    return TransitionBatch(
+        observations=_stacked(store, rows),
+        action_masks=take(store._action_masks, first.observation_row),
+        actions=first.action,
+        rewards=_with_reward_axis(store, rewards),
+        terminals=terminal[..., None].astype(jnp.float32),
+        next_observations=_stacked(store, next_rows),
+        next_action_masks=take(store._action_masks, last.successor_row),
+        next_actions=jax.tree.map(
+            lambda action: action.squeeze(numbers.ndim),
+            store._following(last_numbers, 1 + counting(1, numbers)).action,
+        ),
+        intervals=(later[..., None] + 1).astype(jnp.float32),
+    )
+
+
+@functools.partial(jax.jit, static_argnames=("length", "frames"))
+def trajectories(store: Store, ends: jax.Array, length: int, frames: int) -> TrajectoryBatch:
+    behind = jnp.minimum(store._read(ends).timestep - 1, store._behind(ends, frames))
+    numbers, slices = _ending_at(store, ends, length, behind)
+    real, rows = slices.timestep > 0, slices.observation_row[..., None]
+    if frames > 1:
+        rows = _frame_rows(store, numbers, slices, frames)
+    returns_to_go = blank_unless(real, store._returns_to_go(ends, slices))
+
+    return TrajectoryBatch(
+        observations=_stacked(store, rows),
+        action_masks=take(store._action_masks, slices.observation_row),
+        actions=slices.action,
+        rewards=_with_reward_axis(store, as_float(slices.reward)),
+        terminals=_is_terminal(slices)[..., None].astype(jnp.float32),
+        returns_to_go=_with_reward_axis(store, returns_to_go),
+        timesteps=slices.timestep.astype(jnp.float32),
+        masks=real.astype(jnp.float32),
+    )
+
+
+@functools.partial(jax.jit, static_argnames=("n", "n_steps", "frames"))
+def _sample_transitions(
+    store: Store, key: jax.Array, gamma: Any, n: int, n_steps: int, frames: int
+) -> TransitionBatch:
+    return transitions(store, store._draw(keys.flat(key), n, frames), gamma, n_steps, frames)
+
+
+@functools.partial(jax.jit, static_argnames=("n", "length", "frames"))
+def _sample_trajectories(
+    store: Store, key: jax.Array, n: int, length: int, frames: int
+) -> TrajectoryBatch:
+    return trajectories(store, store._draw(keys.flat(key), n, frames), length, frames)
+
+
+def _is_terminal(steps: Step) -> jax.Array:
+    return (steps.successor_row == 0) & (steps.timestep > 0)
+
+
+def _ending_at(
+    store: Store, ends: jax.Array, count: int, behind: jax.Array
+) -> tuple[jax.Array, Step]:
+    """Return the `count` steps that end at each, blank if more than `behind` steps earlier."""
+    back = count - 1 - counting(count, ends)
+    numbers = ends[..., None] - back * store._stride
+    return numbers, store._read(numbers, back <= behind[..., None])
+
+
+def _frame_rows(store: Store, numbers: jax.Array, steps: Step, count: int) -> jax.Array:
+    return _ending_at(store, numbers, count, steps.timestep - 1)[1].observation_row
+
+
+def _stacked(store: Store, rows: jax.Array) -> Any:
+    """Gather frames along the last axis of `rows`, and join them along their own first axis."""
+    if rows.shape[-1] == 1:
+        return take(store._observations, rows[..., 0])
+
+    def joined(frames: jax.Array) -> jax.Array:
+        return jax.lax.collapse(frames, rows.ndim - 1, min(rows.ndim + 1, frames.ndim))
+
+    return jax.tree.map(joined, take(store._observations, rows))
+
+
+def _with_reward_axis(store: Store, rewards: jax.Array) -> jax.Array:
+    return rewards if store.spec.reward.shape else rewards[..., None]
