@@ -1,6 +1,7 @@
 """`check_env`: the contract that every environment must keep."""
 
 import contextlib
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,6 +21,11 @@ from jaxenv.core.timestep import State, TimeStep
 from jaxenv.specs import EnvSpec, SpecError
 from jaxenv.specs.leaves import is_float
 from jaxenv.specs.trees import leaves
+
+# These programs run briefly, so optimising them would take longer than it saves.
+_quickly_compiled = functools.partial(
+    jax.jit, compiler_options={"xla_backend_optimization_level": 0}
+)
 
 
 class CheckError(SpecError):
@@ -41,8 +47,8 @@ def check_env(env: Env, *, key: jax.Array | None = None, lanes: int = 8, steps: 
     _check_purity(env, key)
     _check_precisions(env, key)
     _check_render(env, key)
-    _check_play(env, key, lanes, steps)
-    _check_single_lane(env, key)
+    state = _check_play(env, key, lanes, steps)
+    _check_single_lane(env, key, state)
 
 
 @contextlib.contextmanager
@@ -161,33 +167,35 @@ def _check_render(env: Env, key: jax.Array) -> None:
             raise TypeError(f"the picture is {picture.dtype}")
 
 
-def _check_play(env: Env, key: jax.Array, lanes: int, steps: int) -> None:
-    """Play without `Batch`, to see the observations before they are cast to the spec's dtypes."""
+def _check_play(env: Env, key: jax.Array, lanes: int, steps: int) -> State:
+    """Play without `Batch`, to see the observations before they are cast to the spec's dtypes.
 
-    def play(env: Env, key: jax.Array) -> Any:
-        def step(state: State, key: jax.Array) -> tuple[State, Any]:
-            reset_key, action_key, step_key = jax.random.split(key, 3)
+    Returns one episode's first state, which spares the next check a compilation.
+    """
+
+    def play(env: Env, step_keys: jax.Array) -> Any:
+        def step(state: State, three_keys: jax.Array) -> tuple[State, Any]:
+            reset_key, action_key, step_key = three_keys
             state = select(state.done, env.reset(reset_key)[0], state)
             mask = episode.mask(env, state.inner)
             action = specs.sample(action_key, env.spec.action, mask)
             after, timestep = env.step(step_key, state, action)
-            return after, (
-                env.observe(state.inner),
-                env.observe(after.inner),
-                timestep.reward,
-                mask,
-            )
+            seen = env.observe(state.inner), env.observe(after.inner), timestep.reward, mask
+            return after, (state, seen)
 
         # Starting from a finished episode leaves one copy of `initial` to compile.
         blank = jax.tree.map(jnp.zeros_like, env.reset(key)[0])
         finished = blank.replace(terminated=jnp.ones((), bool))
-        return jax.lax.scan(step, finished, jax.random.split(key, steps))[1]
+        return jax.lax.scan(step, finished, step_keys)[1]
 
-    lane_keys = jax.random.split(key, lanes)
+    @_quickly_compiled
+    def play_lanes(env: Env, all_keys: jax.Array) -> Any:
+        states, seen = jax.vmap(play, (None, 0))(env, all_keys)
+        return jax.tree.map(lambda leaf: leaf[0, 0], states), seen
+
     with _blamed(env, "fails in random play", "see the cause"):
-        before, after, reward, mask = jax.device_get(
-            jax.jit(jax.vmap(play, (None, 0)))(env, lane_keys)
-        )
+        state, seen = play_lanes(env, jax.random.split(key, (lanes, steps, 3)))
+        before, after, reward, mask = jax.device_get(seen)
     spec = specs.batched(specs.batched(env.spec, steps), lanes)
     cure = "widen the spec or correct the hook; an index starts with the lane and the step"
     with _blamed(env, "gives a value outside its spec", cure):
@@ -198,18 +206,18 @@ def _check_play(env: Env, key: jax.Array, lanes: int, steps: int) -> None:
         for path, allowed in jax.tree.leaves_with_path(mask):
             if not allowed.any(axis=-1).all():
                 raise ValueError(f"action_mask{jax.tree_util.keystr(path)} is all False")
+    return state
 
 
-def _check_single_lane(env: Env, key: jax.Array) -> None:
+def _check_single_lane(env: Env, key: jax.Array, state: State) -> None:
     chex.clear_trace_counter()
 
-    @jax.jit
+    @_quickly_compiled
     @chex.assert_max_traces(n=1)
     def step(env: Env, key: jax.Array, state: State) -> tuple[State, TimeStep]:
         mask = episode.mask(env, state.inner)
         return env.step(key, state, specs.sample(key, env.spec.action, mask))
 
-    state = jax.jit(lambda env: env.reset(key)[0])(env)
     cure = "give static fields values that compare equal to their copies"
     with _blamed(env, "compiles again on its second step", cure):
         once = step(env, key, state)

@@ -7,29 +7,69 @@ import pytest
 import jaxenv
 from jaxenv import specs
 
-# Sizes that all differ from the defaults and from each other, so that a swap cannot hide.
+# Sizes that all differ from the defaults and from each other, so that a swap cannot hide. A task
+# that has no sizes takes its other rules.
 OTHER_SIZES = {
-    "Acrobot-v1": {"max_vel_1": 3.0, "max_vel_2": 5.0},
+    "Acrobot-v1": {"max_vel_1": 3.0, "max_vel_2": 5.0, "torque_noise_max": 0.3},
+    "Blackjack-v1": {"natural": True, "sab": False},
     "CartPole-v1": {"x_threshold": 1.5, "theta_threshold_radians": 0.4},
+    "CliffWalking-v1": {},
+    "CliffWalkingSlippery-v1": {},
+    "Courier-v0": {"camera": False, "speed": 0.3, "reach": 0.9},
+    "FrozenLake-v1": {"desc": ["SFFFHFF", "FFSFFFG"], "success_rate": 0.8},
+    "FrozenLake8x8-v1": {"is_slippery": False, "reward_schedule": (5, -2, -1)},
+    "Game2048-v0": {"size": 5},
+    "MPE/SimpleSpread-v0": {"N": 4, "continuous_actions": True, "terminate_on_success": True},
+    "MinAtar/Asterix-v1": {"minimal_actions": False, "difficulty_ramping": False},
+    "MinAtar/Breakout-v1": {"minimal_actions": False},
+    "MinAtar/Freeway-v1": {"minimal_actions": False},
+    "MinAtar/Seaquest-v1": {"difficulty_ramping": False},
+    "MinAtar/SpaceInvaders-v1": {"minimal_actions": False, "difficulty_ramping": False},
+    "MiniGrid-DoorKey-8x8-v0": {"size": 6, "agent_view_size": 5},
+    "MiniGrid-Empty-8x8-v0": {"size": 5, "agent_view_size": 9, "agent_start_pos": None},
+    "MiniGrid-FourRooms-v0": {"size": 9, "agent_view_size": 5},
+    "MiniGrid-LavaGapS7-v0": {"size": 6, "agent_view_size": 11},
     "MountainCar-v0": {"min_position": -0.9, "max_position": 0.7, "max_speed": 0.02},
     "MountainCarContinuous-v0": {"min_action": -0.5, "max_action": 2.0},
     "Pendulum-v1": {"max_speed": 3.0, "max_torque": 5.0},
+    "Snake-v0": {"rows": 4, "columns": 6},
+    "Tag-v0": {"predator_num": 4, "map_width": 2, "map_length": 9, "partial_observation": True},
+    "Taxi-v4": {"is_rainy": True, "fickle_passenger": True},
+    "bsuite/Bandit-v0": {"num_actions": 5},
+    "bsuite/Catch-v0": {"rows": 4, "columns": 6},
+    "bsuite/DeepSea-v0": {"size": 5, "deterministic": False},
+    "bsuite/DiscountingChain-v0": {"mapping_seed": 2},
+    "bsuite/MemoryChain-v0": {"memory_length": 4, "num_bits": 6},
+    "bsuite/UmbrellaChain-v0": {"chain_length": 4, "n_distractor": 6},
 }
+LANES, STEPS, LIMIT = 3, 23, 7
 
 
-@pytest.mark.parametrize("env_id", jaxenv.registered())
+class Filmed(jaxenv.Wrapper):
+    def info(self, state):
+        return {"frame": self.render(state)}
+
+
+def test_every_id_has_other_sizes():
+    assert set(OTHER_SIZES) == set(jaxenv.registered())
+
+
+@pytest.mark.parametrize("env_id", OTHER_SIZES)
 def test_passes_the_checker(env_id):
     assert jaxenv.check_env(jaxenv.make(env_id)) is None
 
 
-@pytest.mark.parametrize("env_id", jaxenv.registered())
-def test_runs_through_resets_with_x64_and_other_sizes(env_id):
+@pytest.mark.parametrize("env_id", OTHER_SIZES)
+def test_runs_and_renders_through_resets_with_x64_and_other_sizes(env_id):
     with jax.enable_x64():
-        env = jaxenv.make(env_id, **OTHER_SIZES[env_id], max_steps=7)
-        batch, policy = jaxenv.Batch(env, 5), jaxenv.random_policy(env)
-        run = jax.jit(lambda batch, key: jaxenv.rollout(key, batch, policy, 23))
+        env = Filmed(jaxenv.make(env_id, **OTHER_SIZES[env_id], max_steps=LIMIT))
+        batch, policy = jaxenv.Batch(env, LANES), jaxenv.random_policy(env)
+        run = jax.jit(
+            lambda batch, key: jaxenv.rollout(key, batch, policy, STEPS),
+            compiler_options={"xla_backend_optimization_level": 0},
+        )
         end, trajectory = jax.device_get(run(batch, jax.random.key(0)))
-        spec = specs.batched(batch.spec, 23)
+        spec = specs.batched(batch.spec, STEPS)
         for part, value in [
             (spec.observation, trajectory.observation),
             (spec.observation, trajectory.next_observation),
@@ -41,5 +81,10 @@ def test_runs_through_resets_with_x64_and_other_sizes(env_id):
             assert [x.dtype for x in jax.tree.leaves(value)] == [
                 leaf.dtype for leaf in jax.tree.leaves(part)
             ]
-    assert (trajectory.done.sum(axis=0) >= 3).all()
+    assert (trajectory.done.sum(axis=0) >= STEPS // LIMIT).all()
     assert all(type(x) is np.ndarray for x in jax.tree.leaves(end.state))
+
+    frames = trajectory.info["frame"]
+    changed = (frames[1:] != frames[:-1]).any(axis=(2, 3, 4))
+    within_an_episode = ~trajectory.done[:-1]
+    assert changed[within_an_episode].any() if within_an_episode.any() else changed.any()
