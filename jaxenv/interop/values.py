@@ -8,13 +8,16 @@ import numpy as np
 
 from jaxenv.core import actions
 from jaxenv.specs import Box, SpecError
-from jaxenv.specs.leaves import Leaf, Spec, is_float
+from jaxenv.specs.leaves import Leaf, Spec
 from jaxenv.specs.trees import dtype_of, leaves, structure
+
+_UNSIGNED = {np.dtype(f"i{size}"): np.dtype(f"u{size}") for size in (4, 8)}
 
 
 def to_numpy(tree: Any) -> Any:
     """Return writable copies, since callers may keep them, or change them in place."""
-    return jax.tree.map(np.array, tree)
+    arrays, layout = jax.tree.flatten(tree)
+    return jax.tree.unflatten(layout, [np.asarray(array).copy() for array in arrays])
 
 
 def rows(lanes: Any, tree: Any) -> Any:
@@ -67,14 +70,14 @@ class ActionReader:
 
     def __init__(self, spec: Spec, name: str = "action") -> None:
         self._spec, self._structure, self._name = spec, structure(spec), name
-        self._leaves = [(leaf, dtype_of(leaf), leaf.bounds[1]) for leaf in leaves(spec)]
+        self._checks = list(map(_quick_check, leaves(spec)))
 
     def __call__(self, action: Any) -> Any:
         action = in_containers_of(self._spec, action)
         try:
-            parts = zip(self._structure.flatten_up_to(action), self._leaves, strict=True)
-            return self._structure.unflatten([_checked(part, *leaf) for part, leaf in parts])
-        except (ValueError, TypeError):
+            parts = zip(self._checks, self._structure.flatten_up_to(action), strict=True)
+            return self._structure.unflatten([check(np.asarray(part)) for check, part in parts])
+        except (ValueError, TypeError, KeyError):
             pass
         try:
             return to_numpy(actions.accept(self._spec, action, checked=False))
@@ -82,14 +85,20 @@ class ActionReader:
             raise SpecError(str(error).replace("action", self._name, 1)) from None
 
 
-def _checked(part: Any, leaf: Leaf, dtype: np.dtype, high: np.ndarray) -> np.ndarray:
-    array = np.asarray(part)
-    if not isinstance(leaf, Box):
-        sound = array.dtype.kind in "iu" and array.min() >= 0 and (array <= high).all()
-    elif array.dtype.kind == "f":
-        sound = is_float(dtype) and not np.isnan(array).any()
-    else:
-        sound = array.dtype == dtype
-    if array.shape != leaf.shape or not sound:
-        raise ValueError("this needs the full check")
-    return array.astype(dtype)
+def _quick_check(leaf: Leaf) -> Callable[[np.ndarray], np.ndarray]:
+    """Return a function that casts a plainly sound array, and raises for any other."""
+    dtype, high = dtype_of(leaf), leaf.bounds[1]
+    surely_allowed = high.min().item()
+
+    def check(array: np.ndarray) -> np.ndarray:
+        if isinstance(leaf, Box):
+            sound = array.dtype.kind == dtype.kind == "f" and not np.isnan(array).any()
+        else:
+            # Read as unsigned, a negative number is too large, so one pass finds both faults.
+            unsigned = array.view(_UNSIGNED[array.dtype])
+            sound = unsigned.max() <= surely_allowed or (unsigned <= high).all()
+        if array.shape != leaf.shape or not sound:
+            raise ValueError("this needs the full check")
+        return array.astype(dtype)
+
+    return check

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from gymnasium.vector import AutoresetMode
 
 from jaxenv.core import env as episode
 from jaxenv.core.arrays import select
@@ -14,15 +15,15 @@ from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, EnvSpec
 
 _FLAG = Box(0, 1, (), bool)
+_TERMINATED, _TRUNCATED = 1, 2
 
 
 class Order(NamedTuple):
-    """What one lane is to do: take the action or wait, and then restart or not."""
+    """What one lane is to do: take the action or else wait, and whether to restart in any case."""
 
     action: Any
     wait: Any
     restart: Any
-    restart_if_done: Any
 
 
 class View(NamedTuple):
@@ -32,36 +33,56 @@ class View(NamedTuple):
     truncated: Any
 
 
-class Ordered(Env):
-    """An env that ends only on order, so that a `Batch` restarts its lanes just when they should.
+class Held(NamedTuple):
+    """A `State` in fewer buffers, since a step from Python pays for each.
 
-    Its state is the whole `State` of the env inside, and it shows that env's `info` and flags as
-    part of the observation, so a `Batch` gives them from before and after a restart.
+    The clock counts the steps of a running episode. In a finished one it is minus the end flags.
+    """
+
+    inner: Any
+    clock: jax.Array
+
+    def ended(self, flag: int) -> jax.Array:
+        return (self.clock < 0) & (-self.clock & flag != 0)
+
+
+class Restarting(Env):
+    """An env that ends only when `mode` or an order says so, which is when a `Batch` restarts it.
+
+    It shows the inner env's `info` and end flags as part of the observation, so a `Batch` gives
+    them from before and after a restart.
     """
 
     env: Env
+    mode: AutoresetMode = static()
     info_shapes: dict[str, Any] = static()
 
     @property
     def spec(self) -> EnvSpec:
         inner = self.env.spec
-        info = unbounded(self.info_shapes)
-        view = View(inner.observation, info, _FLAG, _FLAG)
-        return EnvSpec(view, Order(inner.action, _FLAG, _FLAG, _FLAG), inner.reward)
+        view = View(inner.observation, unbounded(self.info_shapes), _FLAG, _FLAG)
+        return EnvSpec(view, Order(inner.action, _FLAG, _FLAG), inner.reward)
 
-    def initial(self, key: jax.Array) -> State:
-        return episode.starting(episode.initial_state(self.env, key))
+    def initial(self, key: jax.Array) -> Held:
+        return Held(episode.initial_state(self.env, key), jnp.zeros((), jnp.int32))
 
-    def transition(self, key: jax.Array, state: State, order: Order) -> tuple[State, Any, Any]:
-        waiting = state.replace(truncated=state.truncated | order.wait)
-        after, reward = episode.advance_unless_done(self.env, key, waiting, order.action)
-        after = after.replace(truncated=select(order.wait, state.truncated, after.truncated))
-        return after, reward, jnp.logical_or(order.restart, order.restart_if_done & after.done)
+    def transition(self, key: jax.Array, state: Held, order: Order) -> tuple[Held, Any, Any]:
+        idle = order.wait | (state.clock < 0)
+        before = State(state.inner, state.clock, idle, idle)
+        after, reward = episode.advance_unless_done(self.env, key, before, order.action)
+        flags = _TERMINATED * after.terminated + _TRUNCATED * after.truncated
+        clock = select(idle, state.clock, jnp.where(after.done, -flags, after.time))
+        due = {AutoresetMode.SAME_STEP: clock < 0, AutoresetMode.NEXT_STEP: state.clock < 0}
+        restart = order.restart | (due.get(self.mode, False) & ~order.wait)
+        return Held(after.inner, clock.astype(jnp.int32)), reward, restart
 
-    def observe(self, state: State) -> View:
+    def observe(self, state: Held) -> View:
         seen = self.env.observe(state.inner), self.env.info(state.inner)
-        return View(*seen, state.terminated, state.truncated)
+        return View(*seen, state.ended(_TERMINATED), state.ended(_TRUNCATED))
 
-    def action_mask(self, state: State) -> Order | None:
+    def action_mask(self, state: Held) -> Order | None:
         mask = self.env.action_mask(state.inner)
-        return None if mask is None else Order(mask, None, None, None)
+        return None if mask is None else Order(mask, None, None)
+
+    def render(self, state: Held) -> jax.Array:
+        return self.env.render(state.inner)

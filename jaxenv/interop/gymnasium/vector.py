@@ -12,14 +12,15 @@ from gymnasium.vector.utils import batch_space
 
 from jaxenv import specs
 from jaxenv.batch import keys
-from jaxenv.batch.batch import Batch, BatchState
+from jaxenv.batch.batch import Batch
 from jaxenv.batch.lanes import Lanes
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop.episode import as_key, first_timestep, key_words, on_device, render_modes
-from jaxenv.interop.gymnasium.restarting import Order, Ordered, View
+from jaxenv.interop.gymnasium.restarting import Order, Restarting, View
 from jaxenv.interop.gymnasium.single import METADATA, refuse_options
 from jaxenv.interop.gymnasium.spaces import to_mask, to_member, to_space
+from jaxenv.interop.packing import Packed, pack, unpack
 from jaxenv.interop.values import ActionReader, to_numpy
 
 
@@ -42,13 +43,16 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
         self, env: Env, n: int, autoreset_mode: AutoresetMode | str, render_mode: str | None
     ) -> None:
         env = on_device(env)
-        self._batch = Batch(Ordered(env, first_timestep(env).info), n)
-        self._spec, self._mode = env.spec, AutoresetMode(autoreset_mode)
+        self._spec, mode = env.spec, AutoresetMode(autoreset_mode)
+        self._batch = pack(
+            jax.device_put(Batch(Restarting(env, mode, first_timestep(env).info), n))
+        )
         self._read = ActionReader(specs.batched(self._spec.action, n))
-        self._state: BatchState | None = None
+        self._everyone = np.ones(n, bool)
+        self._state: Packed | None = None
         self.num_envs, self.render_mode = n, render_mode
         modes = render_modes(env, render_mode)
-        self.metadata = METADATA | {"render_modes": modes, "autoreset_mode": self._mode}
+        self.metadata = METADATA | {"render_modes": modes, "autoreset_mode": mode}
         self.single_observation_space = to_space(self._spec.observation)
         self.single_action_space = to_space(self._spec.action)
         self.observation_space = batch_space(self.single_observation_space, n)
@@ -60,6 +64,8 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
         options = dict(options or {})
         chosen = options.pop("reset_mask", None)
         refuse_options(options)
+        if np.ndim(seed):
+            raise ValueError(f"the seed is one whole number, which sets every lane's; got {seed}")
         if chosen is not None:
             chosen = np.asarray(chosen)
             if chosen.shape != (self.num_envs,) or chosen.dtype != bool:
@@ -70,18 +76,17 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
         elif seed is None:
             self._state, seen = _restart(self._batch, self._started(), chosen)
         else:
-            raise ValueError("one seed sets every lane's starts, so a partial reset takes none")
+            raise ValueError("the seed sets every lane's starts, so a partial reset takes none")
         seen = to_numpy(seen)
         return to_member(self._spec.observation, seen.observation), self._info(seen, chosen)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         state, actions = self._started(), self._read(actions)
-        words = key_words(self.np_random)
-        self._state, outcome = _step(self._batch, self._mode, words, state, actions)
+        self._state, outcome = _step(self._batch, state, actions)
         now, final, reward, terminated, truncated = to_numpy(outcome)
         info = self._info(now)
         if reward.ndim > 1:
-            info |= _flagged({"rewards": reward}, np.ones(self.num_envs, bool))
+            info |= _flagged({"rewards": reward}, self._everyone)
             reward = reward.reshape(self.num_envs, -1).sum(axis=1)
         if final is not None and (done := terminated | truncated).any():
             ends = _each_lane(to_member, self._spec.observation, final.observation, done)
@@ -95,14 +100,14 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
             return None
         return tuple(np.array(_render(self._batch, self._started())))
 
-    def _started(self) -> BatchState:
+    def _started(self) -> Packed:
         if self._state is None:
             raise RuntimeError("there are no episodes yet; call reset first")
         return self._state
 
     def _info(self, seen: _Seen, present: np.ndarray | None = None) -> dict[str, Any]:
         """Return the info and the mask as `SyncVectorEnv` would gather them."""
-        present = np.ones(self.num_envs, bool) if present is None else present
+        present = self._everyone if present is None else present
         info, action = _flagged(seen.info, present), self._spec.action
         if seen.mask is None:
             return info
@@ -158,37 +163,36 @@ def _now(timestep: TimeStep) -> _Seen:
 
 
 @jax.jit
-def _reset(batch: Batch, words: jax.Array) -> tuple[BatchState, _Seen]:
-    state, timestep = batch.reset(as_key(words))
-    return state, _now(timestep)
+def _reset(packed: Packed, words: jax.Array) -> tuple[Packed, _Seen]:
+    """Return the batch's state together with the words of the steps' key, and the first view."""
+    reset_key, step_key = jax.random.split(keys.flat(as_key(words)))
+    state, timestep = unpack(packed).reset(reset_key)
+    return pack((state, keys.words(step_key))), _now(timestep)
 
 
 @jax.jit
-def _restart(batch: Batch, state: BatchState, chosen: jax.Array) -> tuple[BatchState, _Seen]:
-    everyone = jnp.ones_like(chosen)
-    order = Order(specs.zeros(batch.spec.action.action), everyone, chosen, ~everyone)
-    state, timestep = batch.step(jax.random.key(0), state, order)  # Waiting draws nothing.
-    return state, _now(timestep)
-
-
-@functools.partial(jax.jit, static_argnums=1)
-def _step(
-    batch: Batch, mode: AutoresetMode, words: jax.Array, state: BatchState, action: Any
-) -> tuple[BatchState, _Outcome]:
-    was_done, same_step = state.inner.done, mode is AutoresetMode.SAME_STEP
-    order = Order(
-        action,
-        wait=jnp.zeros_like(was_done),
-        restart=was_done & (mode is AutoresetMode.NEXT_STEP),
-        restart_if_done=jnp.full_like(was_done, same_step),
-    )
+def _restart(packed: Packed, carry: Packed, chosen: jax.Array) -> tuple[Packed, _Seen]:
+    batch, (state, words), everyone = unpack(packed), unpack(carry), jnp.ones_like(chosen)
+    order = Order(specs.zeros(batch.spec.action.action), everyone, chosen)
     state, timestep = batch.step(as_key(words), state, order)
+    return pack((state, words)), _now(timestep)
+
+
+@functools.partial(jax.jit, donate_argnums=1)
+def _step(packed: Packed, carry: Packed, action: Any) -> tuple[Packed, _Outcome]:
+    batch, (state, words) = unpack(packed), unpack(carry)
+    key, next_key = jax.random.split(keys.flat(as_key(words)))
+    nobody = jnp.zeros(batch.n, bool)
+    state, timestep = batch.step(key, state, Order(action, nobody, nobody))
+    same_step = batch.env.mode is AutoresetMode.SAME_STEP
     view = timestep.final_observation if same_step else timestep.observation
     final = _seen(view, timestep.final_action_mask) if same_step else None
-    return state, _Outcome(_now(timestep), final, timestep.reward, view.terminated, view.truncated)
+    return pack((state, keys.words(next_key))), _Outcome(
+        _now(timestep), final, timestep.reward, view.terminated, view.truncated
+    )
 
 
 @jax.jit
-def _render(batch: Batch, state: BatchState) -> jax.Array:
-    lanes = Lanes(batch.env, {}, keys.DEFAULT)
-    return lanes.map(lambda env, state: env.env.render(state.inner), lanes.live(state.inner))
+def _render(packed: Packed, carry: Packed) -> jax.Array:
+    lanes, (state, _) = Lanes(unpack(packed).env, {}, keys.DEFAULT), unpack(carry)
+    return lanes.map(lambda env, state: env.render(state), lanes.live(state.inner))
