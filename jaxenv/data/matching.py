@@ -17,7 +17,8 @@ def guessed_spec(rows: Rows) -> EnvSpec:
     """Return unbounded boxes, but for integer actions, which are choices up to the largest seen."""
 
     def box(table: np.ndarray) -> Box:
-        return Box(-np.inf, np.inf, table.shape[1:], jax.dtypes.canonicalize_dtype(table.dtype))
+        native = table.dtype if table.dtype.isnative else table.dtype.newbyteorder()
+        return Box(-np.inf, np.inf, table.shape[1:], jax.dtypes.canonicalize_dtype(native.type))
 
     def action(table: np.ndarray) -> Leaf:
         if table.dtype.kind not in "iu" or table.ndim > 2 or not table.size or table.min() < 0:

@@ -34,9 +34,11 @@ def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
     spec = episodes.spec
     check_destination(spec, path, overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
-    beside = path if path.exists() else path.parent
+    # Minari cannot measure a dataset at a relative path.
+    beside = (path if path.exists() else path.parent).absolute()
     with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=beside) as folder:
-        new, old = Path(folder, "new"), Path(folder, "old")
+        new, old = Path(folder, "new", "data"), Path(folder, "old")
+        new.parent.mkdir()
         storage = MinariStorage.new(
             new,
             spaces.space_of(spec.observation),
@@ -55,8 +57,10 @@ def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
             with (new / name).open("ab") as file:
                 os.fsync(file.fileno())
         check_destination(spec, path, overwrite)
-        path.mkdir(exist_ok=True)
-        _swap_in(new, path / "data", old)
+        if path.exists():
+            _swap_in(new, path / "data", old)
+        else:
+            new.parent.rename(path)
 
 
 def _is_partial(path: Path) -> bool:

@@ -1,0 +1,128 @@
+"""What a mini-batch should hold, worked out a step at a time over plain Python episodes."""
+
+import dataclasses
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pytest
+
+import jaxenv
+from jaxenv import specs
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+SHARED = Path(__file__).parents[3] / "shared" / "formats"
+needs_samples = pytest.mark.skipif(not SHARED.is_dir(), reason="the sample files are not here")
+
+# The observation's "id" numbers every observation, so that a sample says where it came from.
+SPEC = jaxenv.EnvSpec(
+    observation={"id": specs.Box(0, np.inf), "picture": specs.Box(0, 255, (2, 3), np.uint8)},
+    action=(specs.Discrete(5, (2,)), specs.Box(-1, 1, (2, 3), np.float16)),
+    agents=2,
+)
+
+
+class Step(NamedTuple):
+    observation: dict
+    mask: tuple
+    action: tuple
+    reward: np.ndarray
+    next_observation: dict
+    next_mask: tuple
+    terminated: bool
+    truncated: bool
+
+
+def play(endings, seed=0):
+    """Return a trajectory and each lane's episodes, from a (steps, lanes) table of what happens.
+
+    "." goes on, "x" terminates, "t" truncates, "b" does both, and "r" is a reset without a flag.
+    """
+    rng, ids = np.random.default_rng(seed), iter(range(1, 10**6))
+
+    def sight():
+        picture = rng.integers(1, 256, (2, 3), np.uint8)
+        return {"id": np.float32(next(ids)), "picture": picture}, (rng.random((2, 5)) < 0.5, None)
+
+    lanes = []
+    for column in zip(*endings, strict=True):
+        episodes, now = [[]], sight()
+        for ending in column:
+            action = rng.integers(5, size=2, dtype=np.int32), rng.random((2, 3)).astype(np.float16)
+            reward, after = rng.integers(-8, 9, 2).astype(np.float32), sight()
+            episodes[-1].append(Step(*now, action, reward, *after, ending in "xb", ending in "tb"))
+            now = after if ending == "." else sight()
+            episodes += [] if ending == "." else [[]]
+        lanes.append([episode for episode in episodes if episode])
+    flat = [stacked([step for episode in lane for step in episode]) for lane in lanes]
+    return jaxenv.Trajectory(*stacked(flat, axis=1), info={}), lanes
+
+
+def stacked(trees, axis=0):
+    return jax.tree.map(lambda *parts: np.stack(parts, axis), *trees)
+
+
+def filled(tree, number):
+    return jax.tree.map(lambda part: np.full_like(part, number), tree)
+
+
+def stack_of(episode, t, frames):
+    """Return the frames that end at observation `t`, which may be the final one."""
+    seen = [step.observation for step in episode] + [episode[-1].next_observation]
+    if frames == 1:
+        return seen[t]
+    chosen = [seen[i] if i >= 0 else filled(seen[0], 0) for i in range(t - frames + 1, t + 1)]
+    return jax.tree.map(lambda *parts: np.concatenate([np.atleast_1d(p) for p in parts]), *chosen)
+
+
+def transition(episode, t, n_steps, gamma, frames):
+    first, steps = episode[t], episode[t : t + n_steps]
+    after, terminal = t + len(steps), steps[-1].terminated
+    successor = stack_of(episode, after, frames)
+    return {
+        "observations": stack_of(episode, t, frames),
+        "action_masks": first.mask,
+        "actions": first.action,
+        "rewards": sum(np.float32(gamma) ** k * step.reward for k, step in enumerate(steps)),
+        "terminals": np.float32([terminal]),
+        "next_observations": filled(successor, 0) if terminal else successor,
+        "next_action_masks": filled(first.mask, True) if terminal else steps[-1].next_mask,
+        "next_actions": episode[after].action if after < len(episode) else filled(first.action, 0),
+        "intervals": np.float32([len(steps)]),
+    }
+
+
+def trajectory(episode, end, length, frames, earliest=0):
+    def row(t):
+        return {
+            "observations": stack_of(episode, t, frames),
+            "action_masks": episode[t].mask,
+            "actions": episode[t].action,
+            "rewards": episode[t].reward,
+            "terminals": np.float32([episode[t].terminated]),
+            "returns_to_go": sum(step.reward for step in episode[t:]),
+            "timesteps": np.float32(t + 1),
+            "masks": np.float32(1),
+        }
+
+    padding = filled(row(end), 0) | {"action_masks": filled(episode[end].mask, True)}
+    return stacked([row(t) if t >= earliest else padding for t in range(end - length + 1, end + 1)])
+
+
+def assert_same(found, expected):
+    """Compare two trees exactly: structure, shapes, dtypes and values."""
+    if dataclasses.is_dataclass(found) and isinstance(expected, dict):
+        found = {field.name: getattr(found, field.name) for field in dataclasses.fields(found)}
+    assert jax.tree.structure(found) == jax.tree.structure(expected)
+    pairs = zip(jax.tree.leaves_with_path(found), jax.tree.leaves(expected), strict=True)
+    for (path, a), b in pairs:
+        a, b, name = np.asarray(a), np.asarray(b), jax.tree_util.keystr(path)
+        assert (a.shape, a.dtype, a.tolist()) == (b.shape, b.dtype, b.tolist()), name
+
+
+ENDINGS = ["..t", ".x.", "t..", "x.r", ".b.", "...", "..x"]
+
+
+def small_dataset():
+    return jaxenv.data.Dataset.from_trajectory(play(ENDINGS)[0], SPEC)

@@ -1,0 +1,168 @@
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import jaxenv
+from jaxenv import specs
+from jaxenv.data import ReplayBuffer
+from tests.data import model
+from tests.data.model import SPEC, assert_same
+from tests.toys import Clock
+
+LANES, SLOTS, DRAWS = 3, 16, 1024
+extend = jax.jit(ReplayBuffer.extend)
+
+
+@functools.cache
+def empty(lanes=LANES, slots=SLOTS):
+    return ReplayBuffer.empty(SPEC, slots * lanes, lanes, masked=True)
+
+
+def filled(steps, buffer):
+    for t in range(len(steps.reward)):
+        buffer = extend(buffer, jax.tree.map(lambda table, t=t: table[t : t + 1], steps))
+    return buffer
+
+
+@functools.partial(jax.jit, static_argnums=1)
+def samples(buffer, frames):
+    key = jax.random.key(0)
+    return (
+        buffer.sample_transitions(key, DRAWS, 3, 0.5, frames=frames),
+        buffer.sample_trajectories(key, DRAWS, 4, frames=frames),
+    )
+
+
+def assert_equals_model(endings, buffer, frames):
+    """Every step that is held gets drawn, no other does, and each sample is as the model says."""
+    steps, lanes = model.play(endings)
+    buffer = filled(steps, buffer)
+    held = int(buffer.size) // buffer.lanes
+    oldest = len(endings) - held + (frames - 1) * (held < len(endings))
+    places = {}
+    for lane in lanes:
+        flat = [(episode, t) for episode in lane for t in range(len(episode))]
+        for time, (episode, t) in list(enumerate(flat))[oldest:]:
+            places[episode[t].observation["id"]] = episode, t, max(t - (time - oldest), 0)
+
+    transitions, trajectories = jax.device_get(samples(buffer, frames))
+    ids, rows = np.unique(transitions.observations["id"].reshape(DRAWS, -1)[:, -1], True)
+    assert ids.tolist() == sorted(places)
+    drawn = [places[id] for id in ids]
+    transitions, trajectories = jax.tree.map(lambda x: x[rows], (transitions, trajectories))
+    assert_same(
+        transitions, model.stacked([model.transition(e, t, 3, 0.5, frames) for e, t, _ in drawn])
+    )
+    expected = [model.trajectory(episode, t, 4, frames, first) for episode, t, first in drawn]
+    assert_same(trajectories, model.stacked(expected))
+    return held
+
+
+def histories(lanes):
+    alphabets = st.sampled_from([".", "......x", "....xtbr", "ttr.", "." * 12 + "t"])
+    return alphabets.flatmap(
+        lambda letters: st.integers(1, 70).flatmap(
+            lambda n: st.lists(
+                st.lists(st.sampled_from(letters), min_size=lanes, max_size=lanes),
+                min_size=n,
+                max_size=n,
+            )
+        )
+    )
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+@given(endings=histories(LANES))
+@example(endings=["ttt"] * 50)
+@example(endings=["t.r", "..t", "tt.", "x.t", "..."] * 13)
+def test_samples_equal_the_model(endings, frames):
+    held = assert_equals_model(endings, empty(), frames)
+    assert min(len(endings), SLOTS // 2) <= held <= SLOTS
+
+
+@given(endings=histories(1))
+def test_the_smallest_buffer_holds_the_newest_step(endings):
+    assert assert_equals_model(endings, empty(1, 1), frames=1) == 1
+
+
+@pytest.mark.parametrize("period", [["xxx"], ["..."] * 15 + ["ttt"]])
+def test_it_stays_full_unless_truncations_come_thick(period):
+    steps, buffer = model.play((period * 100)[:100])[0], empty()
+    for t in range(100):
+        buffer = filled(jax.tree.map(lambda table, t=t: table[t : t + 1], steps), buffer)
+        assert int(buffer.size) == min(t + 1, SLOTS) * LANES
+
+
+def test_returns_to_go_reach_the_end_of_a_long_episode():
+    assert assert_equals_model(["."] * 90 + ["x"] + ["."] * 3, empty(1, 80), frames=1) == 80
+
+
+def play_into(buffer, key, batch, steps):
+    def step(carry, key):
+        buffer, state, timestep, _ = carry
+        action = jnp.zeros(batch.n, int)
+        state, after = batch.step(key, state, action)
+        buffer = buffer.add(timestep, action, after)
+        return (buffer, state, after, buffer.sample_transitions(key, 256, 2, 1.0)), None
+
+    sample = jax.eval_shape(lambda buffer: buffer.sample_transitions(key, 256), buffer)
+    start = buffer, *batch.reset(key), jax.tree.map(jnp.zeros_like, sample)
+    (buffer, _, _, sample), _ = jax.lax.scan(step, start, jax.random.split(key, steps))
+    return buffer, sample
+
+
+def test_a_batch_fills_it_in_a_scan_and_a_reset_starts_new_episodes():
+    batch, run = jaxenv.Batch(Clock(), 2), jax.jit(play_into, static_argnums=3)
+    buffer = ReplayBuffer.empty(Clock().spec, 99, 2)
+    for seed in 0, 1:
+        buffer, sample = run(buffer, jax.random.key(seed), batch, 4)
+    sample = jax.device_get(sample)
+    assert (buffer.capacity, int(buffer.size), sample.terminals.any()) == (100, 16, False)
+    assert len(set(sample.observations[:, 0])) == 8
+    assert_same(sample.next_observations[:, 0], sample.observations[:, 0])
+    spans = zip(sample.observations[:, 1], sample.next_observations[:, 1], strict=True)
+    assert set(spans) == {(0, 2), (1, 3), (2, 3), (0, 1)}
+    assert_same(sample.rewards, sample.intervals)
+
+
+@pytest.mark.parametrize(("name", "lanes"), [("CartPole-v1", 8), ("FrozenLake-v1", 1)])
+def test_it_is_updated_in_place(name, lanes, key):
+    env, capacity = jaxenv.make(name), 10**7
+    buffer = jax.eval_shape(lambda: ReplayBuffer.empty(env.spec, capacity, lanes))
+    run = jax.jit(play_into, static_argnums=3, donate_argnums=0)
+    memory = run.lower(buffer, key, jaxenv.Batch(env, lanes), 4).compile().memory_analysis()
+    assert memory.temp_size_in_bytes < capacity // 100
+
+
+def test_each_observation_is_stored_about_once():
+    spec = jaxenv.EnvSpec(specs.Box(0, 255, (84, 84), np.uint8), specs.Discrete(4))
+    buffer = jax.eval_shape(lambda: ReplayBuffer.empty(spec, 10**5, 64))
+    size = sum(table.size * table.dtype.itemsize for table in jax.tree.leaves(buffer))
+    assert 1 < size / (10**5 * 84 * 84) < 1.1
+
+
+def test_mistakes_are_refused(key):
+    steps = model.play(["..."])[0]
+    with pytest.raises(ValueError, match="the buffer is empty"):
+        empty().sample_transitions(key, 1)
+    with pytest.raises(ValueError, match="frames=9 needs a capacity of at least 54"):
+        empty().sample_trajectories(key, 1, 2, frames=9)
+    with pytest.raises(ValueError, match="masked=True"):
+        ReplayBuffer.empty(SPEC, SLOTS * LANES, LANES).extend(steps)
+    with pytest.raises(jaxenv.SpecError, match=r"\['id'\]: expected shape \(1, 3\), got \(1, 2\)"):
+        empty().extend(model.play([".."])[0])
+    with pytest.raises(jaxenv.SpecError, match="pass the env's spec"):
+        ReplayBuffer.empty(specs.batched(SPEC, 3), 9, 3)
+    with pytest.raises(ValueError, match="capacity must be below"):
+        ReplayBuffer.empty(SPEC, 2**31, 1)
+
+
+def test_an_empty_buffer_gives_padding_under_jit():
+    transitions, trajectories = jax.device_get(samples(empty(), 1))
+    assert not transitions.observations["id"].any()
+    assert not trajectories.masks.any()
