@@ -7,13 +7,15 @@ import numpy as np
 from rich import progress
 from rich.console import Console
 
+from jaxenv.learn.runs import hosts
+
 _LINES_IN_A_LOG = 10
 
 
 @contextlib.contextmanager
 def progress_bar(title: str, total: int) -> Iterator[Callable[[int, dict[str, np.ndarray]], None]]:
     """Yield a function that shows the steps and metrics: as a live bar, or ten lines of a log."""
-    console = Console(stderr=True, markup=False, highlight=False)
+    console = Console(stderr=True, markup=False, highlight=False, quiet=not hosts.is_leader())
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),

@@ -13,13 +13,14 @@ import jax
 
 from jaxenv.batch.filming import save_gif
 from jaxenv.batch.host import HostBatch
-from jaxenv.cli import flags
+from jaxenv.cli import flags, hardware
 from jaxenv.cli.flags import Command, Result
 from jaxenv.cli.players import opened
 from jaxenv.cli.progress import progress_bar
 from jaxenv.cli.scores import score
 from jaxenv.core.pytree import parameters
-from jaxenv.learn.ppo import Task, spec_of
+from jaxenv.learn.ppo import Task, check_mesh, spec_of
+from jaxenv.learn.runs import hosts
 from jaxenv.learn.runs.curve import draw_curve
 from jaxenv.learn.runs.folder import Folder, claimed
 from jaxenv.learn.runs.metrics import steps_of
@@ -43,6 +44,7 @@ def declare_train(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--no-save", action="store_true", help="write nothing")
     parser.add_argument("--resume", action="store_true", help="go on with the run in --out")
     parser.add_argument("--checkpoint-seconds", type=float, default=30, help="default: %(default)s")
+    hardware.add_flags(parser)
     group = parser.add_argument_group("PPO settings", "The defaults are the task's preset.")
     meanings = dict(re.findall(r"^\s+(\w+): (.+)$", Settings.__doc__ or "", re.MULTILINE))
     for name, field in parameters(Settings).items():
@@ -58,12 +60,14 @@ def declare_train(parser: argparse.ArgumentParser) -> None:
 
 def train(arguments: argparse.Namespace) -> Result:
     """Train PPO, and score it on 256 fresh episodes."""
-    began, plan = time.monotonic(), _plan(arguments)
+    began, mesh, plan = time.monotonic(), hardware.mesh_for(arguments), _plan(arguments)
     with contextlib.ExitStack() as held:
         task = held.enter_context(opened(plan.id, plan.params, plan.settings.lanes))
         teams_of(spec_of(task), plan.settings.separate_teams)  # Refuses what PPO cannot learn.
         if isinstance(task, HostBatch) and plan.seeds > 1:
             raise ValueError(f"{plan.id} runs outside JAX, so it trains one seed at a time")
+        if mesh is not None:
+            check_mesh(task, plan.settings, mesh)
         folder = None
         if not arguments.no_save:
             path, seconds = arguments.out or _new_folder(plan.id), arguments.checkpoint_seconds
@@ -73,7 +77,9 @@ def train(arguments: argparse.Namespace) -> Result:
                 )
             )
         with progress_bar(plan.id, plan.settings.updates * plan.settings.steps_per_update) as show:
-            run = train_plan(plan, task, show, folder)
+            run = train_plan(plan, task, show, folder, mesh)
+        if not hosts.is_leader():
+            return {"process": jax.process_index()}, "process 0 has the result"
         result, text = score(task, run, _EPISODES, _EVALUATION_SEED)
         if folder is not None:
             _illustrate(folder, task, run)

@@ -31,14 +31,21 @@ class RunningStatistics(Record):
         count, mean, variance = (jnp.zeros(shape, jnp.float32) for _ in range(3))
         return cls(count, mean, variance, jnp.zeros((3, *shape), jnp.float32))
 
-    def update(self, samples: jax.Array) -> Self:
-        """Take in samples with any leading axes, by the parallel rule of Chan et al. (1979)."""
+    def update(self, samples: jax.Array, axis_name: Any = ()) -> Self:
+        """Take in samples with any leading axes, by the parallel rule of Chan et al. (1979).
+
+        Inside a `shard_map` or a `vmap`, `axis_name` pools the samples along that axis.
+        """
+
+        def total(values: jax.Array) -> jax.Array:
+            return jax.lax.psum(values.sum(axis=0), axis_name)
+
         samples = samples.astype(jnp.float32).reshape(-1, *self.mean.shape)
         finite = jnp.isfinite(samples)
-        count = finite.sum(axis=0).astype(jnp.float32)
-        mean = jnp.where(finite, samples, 0).sum(axis=0) / jnp.maximum(count, 1)
+        count = total(finite).astype(jnp.float32)
+        mean = total(jnp.where(finite, samples, 0)) / jnp.maximum(count, 1)
         squares = jnp.where(finite, samples - mean[None], 0) ** 2
-        variance = squares.sum(axis=0) / jnp.maximum(count, 1)
+        variance = total(squares) / jnp.maximum(count, 1)
 
         share, shift = count / jnp.maximum(self.count + count, 1), mean - self.mean
         widening = variance - self.variance + (1 - share) * shift**2
@@ -59,9 +66,9 @@ def observation_statistics(spec: Spec) -> Any:
     return jax.tree.map(for_leaf, spec)
 
 
-def with_observations(spec: Spec, statistics: Any, observation: Any) -> Any:
+def with_observations(spec: Spec, statistics: Any, observation: Any, axis_name: Any) -> Any:
     return jax.tree.map(
-        lambda _, own, part: own and own.update(part), spec, statistics, observation
+        lambda _, own, part: own and own.update(part, axis_name), spec, statistics, observation
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 
 from jaxenv.core.pytree import Record
 from jaxenv.learn.agent import Agent, TeamView, teams
@@ -33,24 +34,32 @@ def optimise(
     samples: dict[str, Samples],
     settings: Settings,
     rate: jax.Array,
+    devices: tuple[str, ...],
 ) -> tuple[Agent, Any, dict[str, jax.Array]]:
-    """Return the agent and Adam's state after all epochs, and the means of the loss's terms."""
-    units = settings.lanes
+    """Return the agent and Adam's state after all epochs, and the means of the loss's terms.
+
+    Gradients are averaged over `devices`, the mesh axes along which the lanes are shared out.
+    """
+    steps, units = next(iter(samples.values())).done.shape
     if not settings.memory_size:  # Then each step stands alone, as a lane of length one.
-        units = settings.steps_per_update
+        units *= steps
         samples = jax.tree.map(lambda x: x.reshape(1, units, *x.shape[2:]), samples)
 
     def gradient_step(carry: tuple[Any, Any], indices: jax.Array) -> tuple[Any, Any]:
         params, adam = carry
         minibatch = jax.tree.map(lambda x: jnp.take(x, indices, axis=1, mode="clip"), samples)
         gradient, terms = jax.grad(_loss, has_aux=True)(params, agent, minibatch, settings)
-        direction, adam = _optimiser(settings).update(gradient, adam)
-        params = jax.tree.map(lambda p, d: p - rate.astype(p.dtype) * d, params, direction)
+        flat, unflatten = ravel_pytree(gradient)  # So that devices exchange one message a step.
+        direction, adam = _optimiser(settings).update(jax.lax.pmean(flat, devices), adam)
+        params = jax.tree.map(
+            lambda p, d: p - rate.astype(p.dtype) * d, params, unflatten(direction)
+        )
         return (params, adam), terms
 
     order = minibatch_indices(key, units, settings.minibatches, settings.epochs)
     (params, adam), terms = jax.lax.scan(gradient_step, (agent.params, adam), order)
-    return agent.replace(params=params), adam, dict(zip(TERMS, terms.mean(axis=0), strict=True))
+    terms = jax.lax.pmean(terms.mean(axis=0), devices)
+    return agent.replace(params=params), adam, dict(zip(TERMS, terms, strict=True))
 
 
 def minibatch_indices(key: jax.Array, units: int, minibatches: int, epochs: int) -> jax.Array:
@@ -65,13 +74,13 @@ def minibatch_indices(key: jax.Array, units: int, minibatches: int, epochs: int)
 
 
 def first_optimiser_state(agent: Agent, settings: Settings) -> Any:
-    return _optimiser(settings).init(agent.params)
+    return _optimiser(settings).init(ravel_pytree(agent.params)[0])
 
 
 def _optimiser(settings: Settings) -> optax.GradientTransformation:
-    # On one flat vector this is a few kernels, rather than a few for each layer.
+    """Return Adam for one flat vector, on which it is a few kernels rather than a few a layer."""
     clip = optax.clip_by_global_norm(jnp.asarray(settings.max_gradient_norm, jnp.float32))
-    return optax.flatten(optax.chain(clip, optax.scale_by_adam(eps=1e-5)))
+    return optax.chain(clip, optax.scale_by_adam(eps=1e-5))
 
 
 def _loss(

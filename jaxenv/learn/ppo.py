@@ -1,35 +1,30 @@
 """Training as pure functions: a first state, one update, and a scan over updates."""
 
+import functools
 from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
+from jax.sharding import Mesh, PartitionSpec
 
 from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.devices import lanes_per_device
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.rollout import RolloutState, Trajectory, first_state, rollout
-from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
 from jaxenv.learn import normalisers
 from jaxenv.learn.advantages import advantages
 from jaxenv.learn.agent import Agent, TeamView, teams
+from jaxenv.learn.episodes import Totals, add_up, episode_metrics
 from jaxenv.learn.normalisers import RunningStatistics
 from jaxenv.learn.optimise import Samples, first_optimiser_state, optimise
 from jaxenv.learn.settings import Settings
-from jaxenv.learn.teams import EVERYONE, Team, teams_of
+from jaxenv.learn.teams import Team
 from jaxenv.specs import EnvSpec
 
 Task: TypeAlias = Env | HostBatch
-
-
-class Totals(Record):
-    """Each lane's sums over its episode so far."""
-
-    reward: jax.Array
-    discounted: jax.Array
-    length: jax.Array
 
 
 class Learner(Record):
@@ -44,19 +39,20 @@ class Learner(Record):
     returns: dict[str, RunningStatistics]
 
 
-@jax.jit
+@functools.partial(jax.jit, static_argnames="mesh")
 def train(
-    key: jax.Array, env: Task, settings: Settings | None = None
+    key: jax.Array, env: Task, settings: Settings | None = None, *, mesh: Mesh | None = None
 ) -> tuple[Agent, dict[str, jax.Array]]:
     """Train PPO on `env`, and return the agent and each update's metrics.
 
     It is a pure function, so `vmap` runs many keys, settings or env parameters in one program.
     The metrics' `mean_return` and `mean_length` are NaN for an update in which no episode ended.
-    `env` may be a `HostBatch` of `settings.lanes` lanes.
+    `env` may be a `HostBatch` of `settings.lanes` lanes. The devices of a `mesh` share out the
+    lanes and average their gradients.
     """
     settings = settings or Settings()
     learner, metrics = jax.lax.scan(
-        lambda learner, _: update(learner, env, settings),
+        lambda learner, _: update(learner, env, settings, mesh),
         begin(key, env, settings),
         length=settings.updates,
     )
@@ -66,7 +62,7 @@ def train(
 def begin(key: jax.Array, env: Task, settings: Settings, schedule: Any = None) -> Learner:
     agent_key, reset_key, run_key = jax.random.split(keys.flat(key), 3)
     agent = Agent.untrained(agent_key, spec_of(env), settings)
-    play = first_state(reset_key, _batch(env, settings, schedule), agent.memory)
+    play = first_state(reset_key, _batch(env, settings.lanes, schedule), agent.memory)
     nothing = jnp.zeros(play.timestep.reward.shape, jnp.float32)
     return Learner(
         key_words=keys.words(run_key),
@@ -79,41 +75,84 @@ def begin(key: jax.Array, env: Task, settings: Settings, schedule: Any = None) -
     )
 
 
-def update(learner: Learner, env: Task, settings: Settings) -> tuple[Learner, dict[str, jax.Array]]:
+def update(
+    learner: Learner, env: Task, settings: Settings, mesh: Mesh | None = None
+) -> tuple[Learner, dict[str, jax.Array]]:
     """Play one rollout and learn from it."""
+    if mesh is None:
+        return _update(learner, env, settings, devices=())
+    check_mesh(env, settings, mesh)
+    # Auto axes take the learner wherever it lies, and leave its type as it is.
+    mesh = Mesh(mesh.devices, mesh.axis_names)
+    shared, split = PartitionSpec(), PartitionSpec(mesh.axis_names)
+    layout = learner_layout(shared, split)
+    with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
+        return jax.shard_map(
+            functools.partial(_update, devices=mesh.axis_names),
+            mesh=mesh,
+            in_specs=(layout, shared, shared),
+            out_specs=(layout, shared),
+            check_vma=False,
+        )(learner, env, settings)
+
+
+def learner_layout(shared: Any, split: Any) -> Learner:
+    """Return a learner with `split` for each part that has an axis of lanes, and else `shared`."""
+    return Learner(shared, shared, shared, shared, play=split, totals=split, returns=shared)
+
+
+def check_mesh(env: Task, settings: Settings, mesh: Mesh) -> None:
+    if isinstance(env, HostBatch):
+        raise ValueError("a simulator outside JAX cannot be spread over devices")
+    try:
+        settings.replace(lanes=lanes_per_device(settings.lanes, mesh))
+    except ValueError as error:
+        raise ValueError(f"on {mesh.size} devices, {error}") from None
+
+
+def _update(
+    learner: Learner, env: Task, settings: Settings, devices: tuple[str, ...]
+) -> tuple[Learner, dict[str, jax.Array]]:
+    """Update on this device's lanes. With no `devices` to pool over, it has them all."""
     agent, run_key = learner.agent, jax.random.wrap_key_data(learner.key_words, impl=keys.FLAT)
+    if devices:
+        run_key = jax.random.fold_in(run_key, jax.lax.axis_index(devices))
     play_key, order_key = (jax.random.fold_in(run_key, 2 * learner.updates + i) for i in (0, 1))
     play, trajectory = rollout(
         play_key,
-        _batch(env, settings),
+        _batch(env, len(learner.totals.length)),
         agent.replace(greedy=False),
         settings.rollout_steps,
         start=learner.play,
         memory=agent.memory,
     )
-    totals, history = _add_up(learner.totals, trajectory, settings.gamma)
+    totals, history = add_up(learner.totals, trajectory, settings.gamma)
 
     samples, returns, statistics = {}, dict(learner.returns), dict(agent.statistics)
     for team in teams(agent):
         reward = team.part(trajectory.reward, 2).astype(jnp.float32)
         if settings.normalise_rewards:
-            returns[team.name] = returns[team.name].update(team.part(history.discounted, 2))
+            discounted = team.part(history.discounted, 2)
+            returns[team.name] = returns[team.name].update(discounted, devices)
             reward = reward / normalisers.reward_scale(returns[team.name])
         memory = team.part(learner.play.memory, 1)
-        samples[team.name] = _samples(agent, team, trajectory, reward, memory, settings)
+        own = _samples(agent, team, trajectory, reward, memory, settings)
+        samples[team.name] = own.replace(advantage=_standardised(own.advantage, devices))
         if settings.normalise_observations:
             statistics[team.name] = normalisers.with_observations(
-                team.spec.observation, statistics[team.name], samples[team.name].observation
+                team.spec.observation, statistics[team.name], own.observation, devices
             )
 
     rate = settings.learning_rate * (1 - learner.updates / settings.updates)
-    agent, optimiser, terms = optimise(order_key, agent, learner.optimiser, samples, settings, rate)
+    agent, optimiser, terms = optimise(
+        order_key, agent, learner.optimiser, samples, settings, rate, devices
+    )
     # The statistics move only now, so that the loss has seen what the policy saw as it acted.
     agent = agent.replace(statistics=statistics)
     learner = Learner(
         learner.key_words, learner.updates + 1, agent, optimiser, play, totals, returns
     )
-    return learner, _episode_metrics(agent, history, trajectory.done) | terms
+    return learner, episode_metrics(agent.spec, history, trajectory.done, devices) | terms
 
 
 def spec_of(task: Task) -> EnvSpec:
@@ -121,24 +160,12 @@ def spec_of(task: Task) -> EnvSpec:
     return task.env_spec if isinstance(task, HostBatch) else task.spec
 
 
-def _batch(task: Task, settings: Settings, schedule: Any = None) -> Any:
+def _batch(task: Task, lanes: int, schedule: Any = None) -> Any:
     if not isinstance(task, HostBatch):
-        return Batch(task, settings.lanes, schedule=schedule)
-    if task.n != settings.lanes:
+        return Batch(task, lanes, schedule=schedule)
+    if task.n != lanes:
         raise ValueError(f"the HostBatch has {task.n} lanes; pass Settings(lanes={task.n})")
     return task
-
-
-def _add_up(totals: Totals, trajectory: Trajectory, gamma: Any) -> tuple[Totals, Totals]:
-    """Return the totals to carry on with, and those after each step."""
-
-    def step(totals: Totals, inputs: tuple[jax.Array, jax.Array]) -> tuple[Totals, Totals]:
-        reward, done = inputs
-        discounted = jnp.asarray(gamma, jnp.float32) * totals.discounted + reward
-        totals = Totals(totals.reward + reward, discounted, totals.length + 1)
-        return select(done, jax.tree.map(jnp.zeros_like, totals), totals), totals
-
-    return jax.lax.scan(step, totals, (trajectory.reward.astype(jnp.float32), trajectory.done))
 
 
 def _samples(
@@ -179,19 +206,11 @@ def _samples(
         done=trajectory.done,
         memory=None if memory is None else memory[None],
         log_prob=distribution.log_prob(action),
-        advantage=(advantage - advantage.mean()) / (advantage.std() + 1e-8),
+        advantage=advantage,
         target=advantage + value,
     )
 
 
-def _episode_metrics(agent: Agent, history: Totals, done: jax.Array) -> dict[str, jax.Array]:
-    episodes = done.sum()
-
-    def mean(values: jax.Array) -> jax.Array:
-        return jnp.where(done, values.reshape(*done.shape, -1).mean(axis=-1), 0).sum() / episodes
-
-    metrics = {"mean_return": mean(history.reward), "mean_length": mean(history.length)}
-    for team in teams_of(agent.spec, separate=True):
-        if team.name != EVERYONE:
-            metrics[f"mean_return_{team.name}"] = mean(team.part(history.reward, 2))
-    return metrics | {"episodes": episodes}
+def _standardised(values: jax.Array, devices: tuple[str, ...]) -> jax.Array:
+    centred = values - jax.lax.pmean(values.mean(), devices)
+    return centred / (jnp.sqrt(jax.lax.pmean((centred**2).mean(), devices)) + 1e-8)

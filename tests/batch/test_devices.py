@@ -1,5 +1,6 @@
 """Several devices give one device's results. conftest.py makes four."""
 
+import itertools
 import re
 
 import jax

@@ -112,6 +112,16 @@ def test_memory_chain_needs_memory(key, memory_size, low, high):
     assert low <= mean_return(env, agent) <= high
 
 
+def test_devices_pool_their_lanes_and_end_with_equal_parameters(key):
+    env, mesh = jaxenv.make("CartPole-v1"), jax.make_mesh((2,), ("lanes",))
+    agent, metrics = train(key, env, preset("CartPole-v1", steps=50_000), mesh=mesh)
+    for leaf in jax.tree.leaves(agent):
+        np.testing.assert_array_equal(*(shard.data for shard in leaf.addressable_shards))
+    assert (agent.statistics["all"].count == 13 * 64 * 64).all()
+    assert metrics["episodes"][0] * metrics["mean_length"][0] == pytest.approx(64 * 50, rel=0.15)
+    assert metrics["mean_return"][-1] > 120
+
+
 def test_every_epoch_uses_each_sample_once(key):
     epochs = np.asarray(jax.jit(lambda key: minibatch_indices(key, 48, 4, 3))(key)).reshape(3, 48)
     assert (np.sort(epochs) == np.arange(48)).all()

@@ -50,6 +50,7 @@ def newest(run_folder: Path) -> int:
 def save(run_folder: Path, updates: int, groups: dict[str, Arrays]) -> None:
     """Write a checkpoint, which takes its name only once whole, and then remove stale ones."""
     folder = run_folder.resolve() / FOLDER
+    folder.mkdir(exist_ok=True)
     _checkpointer().save(folder / str(updates), groups)
     kept = {str(number) for number in _whole(run_folder)[-_KEPT:]}
     for entry in folder.iterdir():
@@ -77,6 +78,10 @@ def _name(path: Any) -> str:
 
 
 def _checkpointer() -> Any:
-    import orbax.checkpoint  # It takes over a second, which a run that saves nothing is spared.
+    import orbax.checkpoint as orbax  # It takes a second, which a run with no folder is spared.
 
-    return orbax.checkpoint.PyTreeCheckpointer()
+    # Only whole arrays reach here, so Orbax has no need to wait for other processes.
+    own = jax.process_index()
+    alone = orbax.options.MultiprocessingOptions(primary_host=own, active_processes={own})
+    handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return orbax.Checkpointer(handler, multiprocessing_options=alone)

@@ -10,7 +10,7 @@ import filelock
 
 from jaxenv import specs
 from jaxenv.core.files import PARTIAL_PREFIX, write_atomically
-from jaxenv.learn.runs import checkpoints
+from jaxenv.learn.runs import checkpoints, hosts
 from jaxenv.learn.runs.checkpoints import Arrays
 from jaxenv.learn.runs.metrics import METRICS_FILE, as_csv
 from jaxenv.learn.runs.plan import PLAN_FILE, Plan
@@ -22,22 +22,26 @@ _CLUTTER = {_LOCK_FILE, ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 class Folder:
-    """A run folder that this process holds. Get one from `claimed`."""
+    """A run folder that this process holds. Get one from `claimed`.
+
+    Over several hosts, every process makes the same calls, and only the leader writes.
+    """
 
     def __init__(self, path: Path, plan: Plan, checkpoint_seconds: float) -> None:
         self.path, self._plan, self._seconds = path, plan, checkpoint_seconds
         self._saved_at = time.monotonic()
 
-    @property
     def checkpoint_is_due(self) -> bool:
-        return time.monotonic() - self._saved_at >= self._seconds
+        return bool(hosts.leaders(time.monotonic() - self._saved_at >= self._seconds))
 
     def load(self) -> dict[str, Arrays] | None:
-        updates = checkpoints.newest(self.path)
+        updates = hosts.leaders(checkpoints.newest(self.path))
         return checkpoints.load(self.path, updates) if updates else None
 
     def save(self, groups: dict[str, Arrays]) -> None:
         """Write a checkpoint. The table follows from it, so it is never read back."""
+        if not hosts.is_leader():
+            return
         updates = len(groups["metrics"]["episodes"])
         if updates > checkpoints.newest(self.path):
             checkpoints.save(self.path, updates, groups)
@@ -55,6 +59,9 @@ def claimed(
     """Hold an empty folder or, with `resume`, one that has a run of the same plan and spec."""
     if not checkpoint_seconds >= 0:
         raise ValueError(f"checkpoints must be at least 0 seconds apart, got {checkpoint_seconds}")
+    if not hosts.is_leader():
+        yield Folder(path, plan, checkpoint_seconds)
+        return
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"{path} is a file; name a folder")
     _refuse_if_taken(path, resume)

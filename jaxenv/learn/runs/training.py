@@ -8,12 +8,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxenv.batch.host import HostBatch
 from jaxenv.learn import ppo
 from jaxenv.learn.optimise import TERMS
 from jaxenv.learn.ppo import Learner, Task
-from jaxenv.learn.runs import checkpoints
+from jaxenv.learn.runs import checkpoints, hosts
 from jaxenv.learn.runs.checkpoints import Arrays
 from jaxenv.learn.runs.folder import Folder
 from jaxenv.learn.runs.plan import Plan
@@ -25,42 +26,69 @@ _GROUPS = {"learning": ("key_words", "updates", "optimiser", "returns"), "play":
 
 
 def train_plan(
-    plan: Plan, task: Task, show: Callable[[int, Arrays], None], folder: Folder | None = None
+    plan: Plan,
+    task: Task,
+    show: Callable[[int, Arrays], None],
+    folder: Folder | None = None,
+    mesh: Mesh | None = None,
 ) -> Run:
     """Train to the plan's end, from the folder's newest checkpoint if it has one.
 
-    `show` gets the steps so far and each seed's metrics after every update. Whatever stops the
-    loop, Ctrl-C included, the last good update is saved first.
+    `show` gets the steps so far and each seed's metrics after every update. At a NaN or a Ctrl-C,
+    the last good update is saved first.
     """
-    stored = folder and folder.load()
-    if stored:
-        learner = _restored(plan, task, stored)
-        columns = stored["metrics"]
-        history = [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
-    else:
-        learner, history = _begin(_seeds(plan), task, plan.settings, None), []
+    learner, history = _start(plan, task, folder and folder.load())
+    learner = _placed(learner, mesh)
+    last_good = learner, len(history)  # One assignment moves both, so nothing can part them.
 
-    # One assignment moves both, so that no interruption can part them.
-    last_good = learner, len(history)
+    def save() -> None:
+        if folder and last_good[1]:
+            folder.save(_groups(hosts.gathered(last_good[0]), history[: last_good[1]]))
+
     try:
         while len(history) < plan.settings.updates:
-            learner, metrics, healthy = _update(learner, task, plan.settings)
+            learner, metrics, healthy = _update(learner, task, plan.settings, mesh)
             steps = (len(history) + 1) * plan.settings.steps_per_update
             if not (healthy := np.asarray(healthy)).all():
-                raise FloatingPointError(
-                    _failure(plan.each_seed[healthy.argmin()], steps, history, folder)
-                )
+                save()
+                seed = plan.each_seed[healthy.argmin()]
+                raise FloatingPointError(_failure(seed, steps, folder if history else None))
             history.append(jax.device_get(metrics))
             last_good = learner, len(history)
             show(steps, history[-1])
-            if folder and folder.checkpoint_is_due:
-                folder.save(_groups(learner, history))
-    finally:
-        if folder and last_good[1]:
-            folder.save(_groups(last_good[0], history[: last_good[1]]))
+            if folder and folder.checkpoint_is_due():
+                save()
+    except KeyboardInterrupt:
+        if hosts.is_alone():  # Other processes may have stopped at another update, or not at all.
+            save()
+        raise
+    save()
     return Run(plan, jax.device_get(learner.agent), _stacked(history))
+
+
+def _start(
+    plan: Plan, task: Task, stored: dict[str, Arrays] | None
+) -> tuple[Learner, list[Arrays]]:
+    if stored is None:
+        return _begin(_seeds(plan), task, plan.settings, None), []
+    rows = zip(*stored["metrics"].values(), strict=True)
+    history = [dict(zip(stored["metrics"], row, strict=True)) for row in rows]
+    return _restored(plan, task, stored), history
+
+
+def _placed(learner: Learner, mesh: Mesh | None) -> Learner:
+    """Return the learner where `_update` leaves it, so that one compiled program serves."""
+    if mesh is None:
+        return learner
+    specs = PartitionSpec(), PartitionSpec(None, mesh.axis_names)
+    layout = ppo.learner_layout(*(NamedSharding(mesh, spec) for spec in specs))
+    return jax.tree.map(
+        lambda whole, sharding: jax.make_array_from_callback(
+            whole.shape, sharding, whole.__getitem__
+        ),
+        jax.device_get(learner),
+        jax.tree.broadcast(layout, learner),
+    )
 
 
 @functools.partial(jax.jit, static_argnames="schedule")
@@ -68,10 +96,12 @@ def _begin(seeds: jax.Array, task: Task, settings: Settings, schedule: Any) -> L
     return _each_seed(lambda seed: ppo.begin(jax.random.key(seed), task, settings, schedule), seeds)
 
 
-@jax.jit
-def _update(learner: Learner, task: Task, settings: Settings) -> tuple[Learner, Any, jax.Array]:
+@functools.partial(jax.jit, static_argnames="mesh")
+def _update(
+    learner: Learner, task: Task, settings: Settings, mesh: Mesh | None
+) -> tuple[Learner, Any, jax.Array]:
     def one_seed(learner: Learner) -> tuple[Learner, Any, jax.Array]:
-        learner, metrics = ppo.update(learner, task, settings)
+        learner, metrics = ppo.update(learner, task, settings, mesh)
         numbers = jax.tree.leaves((learner.agent.params, [metrics[term] for term in TERMS]))
         return learner, metrics, jnp.isfinite(jnp.concatenate([x.ravel() for x in numbers])).all()
 
@@ -121,8 +151,8 @@ def _restored(plan: Plan, task: Task, stored: dict[str, Arrays]) -> Learner:
     return _begin(*arguments).replace(**fields)
 
 
-def _failure(seed: int, steps: int, history: list[Arrays], folder: Folder | None) -> str:
-    kept = f"; the last good checkpoint is in {folder.path}" if folder and history else ""
+def _failure(seed: int, steps: int, folder: Folder | None) -> str:
+    kept = f"; the last good checkpoint is in {folder.path}" if folder else ""
     return (
         f"seed {seed}'s loss turned NaN or infinite by step {steps:,}{kept}. "
         "Look for such a value in the env's observations and rewards, or lower --learning-rate"

@@ -1,0 +1,82 @@
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from jaxenv.learn.runs import checkpoints
+from tests.cli.test_runs import ROOT, TRAIN, contents
+from tests.toys import assert_trees_close
+
+# The command, but each process also prints a digest of the parameters that it ends with.
+WITH_DIGEST = """
+import hashlib, sys, jax
+from jaxenv.cli import main, runs
+
+def train_plan(*arguments, train=runs.train_plan):
+    run = train(*arguments)
+    digest = hashlib.sha256(b"".join(x.tobytes() for x in jax.tree.leaves(run.agents)))
+    print("digest", digest.hexdigest(), flush=True)
+    return run
+
+runs.train_plan = train_plan
+sys.exit(main())
+"""
+
+
+@contextlib.contextmanager
+def two_hosts(line):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        joining = f"--coordinator 127.0.0.1:{probe.getsockname()[1]} --processes 2 --devices 1"
+    command = [sys.executable, "-c", WITH_DIGEST, *f"{line} {joining} --json --process-id".split()]
+    children = [
+        subprocess.Popen([*command, own], cwd=ROOT, stdout=subprocess.PIPE, text=True)
+        for own in "01"
+    ]
+    try:
+        yield children
+    finally:
+        for child in children:
+            child.kill()
+            child.communicate()
+
+
+@pytest.mark.exhaustive
+def test_two_hosts_agree_and_resume_after_one_is_killed(shell):
+    folder = Path("hosts").resolve()
+    line = f"{TRAIN} --out {folder} --resume"
+    with two_hosts(f"{line} --checkpoint-seconds 0") as (leader, follower):
+        while checkpoints.newest(folder) < 3 and leader.poll() is None:
+            time.sleep(0.01)
+        follower.kill()
+        assert leader.wait(timeout=400) != 0
+    assert 3 <= checkpoints.newest(folder) < 40
+
+    with two_hosts(line) as children:
+        outputs = [child.stdout.read().splitlines() for child in children]
+        assert [child.wait() for child in children] == [0, 0]
+    first, second = ([line for line in lines if line.startswith("digest")] for lines in outputs)
+    assert first == second != []
+    assert json.loads(outputs[0][-1])["steps"] == 2560
+    assert json.loads(outputs[1][-1]) == {"process": 1}
+
+    shell.result(f"{TRAIN} --out one-host --devices 2")
+    assert_trees_close(contents(folder)[0], contents("one-host")[0], tolerance=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--devices 3", "64 lanes do not divide among the mesh's 3 devices"),
+        ("--devices 4 --lanes 8 --memory-size 4", "minibatches (8) must divide lanes (2)"),
+        ("--processes 2", "together"),
+        ("--coordinator 127.0.0.1 --processes 2 --process-id 0", "HOST:PORT"),
+    ],
+)
+def test_mistakes(shell, flags, message):
+    assert message in shell.complaint(f"train CartPole-v1 {flags}")
+    assert not Path("runs").exists()
