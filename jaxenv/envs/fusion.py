@@ -1,6 +1,6 @@
-"""Keeping XLA from computing a shared value again for each array that depends on it."""
+"""Two plain operations, written so that XLA compiles them well for a CPU."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,15 +10,23 @@ Tree = TypeVar("Tree")
 
 
 def once(tree: Tree) -> Tree:
-    """Return a tree of integers or bools unchanged, with each computed once and stored.
+    """Return a tree unchanged, with each array computed once and stored.
 
     On CPU, XLA copies cheap operations into every kernel that needs their result, however long
     the chain, and ignores `optimization_barrier` in doing so. It never copies a division. It
     does not see that this divisor is 1, but LLVM does, and so the division costs nothing.
+    An accelerator's kernels can have several outputs, so there this does nothing.
     """
 
     def divided(leaf: jax.Array) -> jax.Array:
         number = leaf.astype(jnp.int32) if leaf.dtype == bool else leaf
-        return lax.div(number, (number | 1) & 1).astype(leaf.dtype)
+        bits = lax.bitcast_convert_type(lax.stop_gradient(number), f"int{8 * number.itemsize}")
+        return lax.div(number, ((bits | 1) & 1).astype(number.dtype)).astype(leaf.dtype)
 
-    return jax.tree.map(divided, tree)
+    return jax.tree.map(divided, tree) if jax.default_backend() == "cpu" else tree
+
+
+def clipped(value: jax.Array, low: Any, high: Any) -> jax.Array:
+    """Return `jnp.clip(value, low, high)`, which on x86 spends most of its time on signed zeros."""
+    value = jnp.where(value < low, low, value)
+    return jnp.where(value > high, high, value)

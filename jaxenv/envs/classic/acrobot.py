@@ -10,6 +10,7 @@ import numpy as np
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.classic.angles import sin_cos, wrapped
+from jaxenv.envs.fusion import clipped, once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -61,15 +62,17 @@ class Acrobot(Env):
         self, key: jax.Array, state: AcrobotState, action: jax.Array
     ) -> tuple[AcrobotState, jax.Array, jax.Array]:
         noise = self.torque_noise_max * jax.random.uniform(key, minval=-1, maxval=1)
-        moved = self._runge_kutta(state, torque=(action - 1).astype(noise.dtype) + noise)
+        noise = jnp.where(self.torque_noise_max > 0, noise, 0)  # Lets the compiler drop the draw.
+        moved = self._runge_kutta(state, torque=once((action - 1).astype(noise.dtype) + noise))
         state = AcrobotState(
             theta1=wrapped(moved.theta1),
             theta2=wrapped(moved.theta2),
-            dtheta1=jnp.clip(moved.dtheta1, -self.max_vel_1, self.max_vel_1),
-            dtheta2=jnp.clip(moved.dtheta2, -self.max_vel_2, self.max_vel_2),
+            dtheta1=clipped(moved.dtheta1, -self.max_vel_1, self.max_vel_1),
+            dtheta2=clipped(moved.dtheta2, -self.max_vel_2, self.max_vel_2),
         )
         height = -sin_cos(state.theta1)[1] - sin_cos(state.theta1 + state.theta2)[1]
-        return state, jnp.where(height > 1, 0.0, -1.0), height > 1
+        is_up = once(height) > 1
+        return state, jnp.where(is_up, 0.0, -1.0), is_up
 
     def observe(self, state: AcrobotState) -> jax.Array:
         (sin1, cos1), (sin2, cos2) = sin_cos(state.theta1), sin_cos(state.theta2)
@@ -111,7 +114,7 @@ class Acrobot(Env):
         d2 = lower_inertia + coupling * cos2
         phi2 = m2 * lc2 * self.gravity * (sin1 * cos2 + cos1 * sin2)
         coriolis = coupling * sin2 * state.dtheta2 * (state.dtheta2 + 2 * state.dtheta1)
-        phi1 = (m1 * lc1 + m2 * l1) * self.gravity * sin1 - coriolis + phi2
+        phi1 = once((m1 * lc1 + m2 * l1) * self.gravity * sin1 - coriolis + phi2)
         drive = torque - phi2
         if self.book_or_nips == "book":
             drive -= coupling * sin2 * state.dtheta1**2

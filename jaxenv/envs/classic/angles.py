@@ -5,9 +5,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
 # Pi in three parts, the first two so short that their products with a turn count are exact.
 _PI_PARTS = 3.140625, 9.67502593994140625e-4, 1.509957990978376e-7
+# Adding this to a float32 rounds it to a whole number, which then stands in the sum's low bits.
+_ROUNDER = np.float32(1.5 * 2**23)
 # Least-squares fits of sin(x) / x and cos(x) in powers of x squared, for |x| up to 1.6.
 _SINE = 1.0, -0.1666665518, 0.008332973227, -0.0001980357842, 2.593584878e-06
 _COSINE = 1.0, -0.4999991944, 0.04166363589, -0.001385317938, 2.313059814e-05
@@ -23,14 +27,17 @@ def sin_cos(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
     """
     if angle.dtype != jnp.float32:
         return jnp.sin(angle), jnp.cos(angle)
-    half_turns = jax.lax.round(angle * (1 / math.pi), jax.lax.RoundingMethod.TO_NEAREST_EVEN)
+    half_turns = _bits(angle * (1 / math.pi) + _ROUNDER) - _ROUNDER.view(np.int32)
     rest = angle
     for part in _PI_PARTS:
-        rest = rest - half_turns * part
-    rest = jax.lax.clamp(jnp.float32(-1.6), rest, jnp.float32(1.6))
-    sign = 1 - 2 * (half_turns - 2 * jnp.floor(half_turns * 0.5))
+        rest = rest - half_turns.astype(jnp.float32) * part
     square = rest * rest
-    return sign * rest * _polynomial(_SINE, square), sign * _polynomial(_COSINE, square)
+
+    def negated_if_odd(value: jax.Array) -> jax.Array:
+        return lax.bitcast_convert_type(_bits(value) ^ half_turns << 31, jnp.float32)
+
+    sin, cos = rest * _polynomial(_SINE, square), _polynomial(_COSINE, square)
+    return negated_if_odd(sin), negated_if_odd(cos)
 
 
 @sin_cos.defjvp
@@ -44,8 +51,12 @@ def wrapped(angle: jax.Array) -> jax.Array:
     return angle - 2 * math.pi * jnp.floor(angle * (0.5 / math.pi) + 0.5)
 
 
+def _bits(value: jax.Array) -> jax.Array:
+    return lax.bitcast_convert_type(value, jnp.int32)
+
+
 def _polynomial(coefficients: tuple[float, ...], x: jax.Array) -> jax.Array:
-    total = coefficients[-1] * x + coefficients[-2]
-    for coefficient in reversed(coefficients[:-2]):
-        total = total * x + coefficient
-    return total
+    """Evaluate a quartic in two halves, which a processor can work on at once."""
+    a, b, c, d, e = coefficients
+    square = x * x
+    return (a + b * x) + square * (c + d * x + e * square)

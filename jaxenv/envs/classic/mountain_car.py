@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.envs.classic.angles import sin_cos
+from jaxenv.envs.fusion import clipped, once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -56,8 +57,8 @@ class _Valley(Env):
         """Return the next state, and whether it is at the goal."""
         _, slope = sin_cos(3 * state.position)
         velocity = state.velocity + (push - self.gravity * slope)
-        velocity = jnp.clip(velocity, -self.max_speed, self.max_speed)
-        position = jnp.clip(state.position + velocity, self.min_position, self.max_position)
+        velocity = once(clipped(velocity, -self.max_speed, self.max_speed))
+        position = clipped(state.position + velocity, self.min_position, self.max_position)
         velocity = jnp.where((position <= self.min_position) & (velocity < 0), 0, velocity)
         arrived = (position >= self.goal_position) & (velocity >= self.goal_velocity)
         return CarState(position, velocity), arrived
@@ -114,6 +115,6 @@ class MountainCarContinuous(_Valley):
     def transition(
         self, key: jax.Array, state: CarState, action: jax.Array
     ) -> tuple[CarState, jax.Array, jax.Array]:
-        throttle = jnp.clip(action[0], self.min_action, self.max_action)
+        throttle = clipped(action[0], self.min_action, self.max_action)
         state, arrived = self._drive(state, throttle * self.power)
         return state, jnp.where(arrived, 100.0, 0.0) - 0.1 * action[0] ** 2, arrived

@@ -10,6 +10,7 @@ import numpy as np
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.classic.angles import sin_cos, wrapped
+from jaxenv.envs.fusion import clipped, once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, EnvSpec
 
@@ -51,12 +52,12 @@ class Pendulum(Env):
     def transition(
         self, key: jax.Array, state: PendulumState, action: jax.Array
     ) -> tuple[PendulumState, jax.Array, bool]:
-        torque = jnp.clip(action[0], -self.max_torque, self.max_torque)
+        torque = clipped(action[0], -self.max_torque, self.max_torque)
         cost = wrapped(state.theta) ** 2 + 0.1 * state.theta_dot**2 + 0.001 * torque**2
         sin, _ = sin_cos(state.theta)
         acceleration = 3 * self.g / (2 * self.l) * sin + 3 / (self.m * self.l**2) * torque
         theta_dot = state.theta_dot + acceleration * self.dt
-        theta_dot = jnp.clip(theta_dot, -self.max_speed, self.max_speed)
+        theta_dot = once(clipped(theta_dot, -self.max_speed, self.max_speed))
         # Wrapping keeps the angle's precision however often the rod goes round.
         return PendulumState(wrapped(state.theta + theta_dot * self.dt), theta_dot), -cost, False
 
