@@ -122,7 +122,7 @@ def _parsed(message_type: str, frame: bytes) -> Any:
         return CLASSES[message_type].FromString(frame)
     except DecodeError as error:
         raise ProtocolError(
-            f"expected a {message_type}, got the bytes {frame[:24]!r}..."
+            f"{frame[:24]!r}... is not a valid {message_type}"
         ) from error
 
 
