@@ -30,12 +30,12 @@ def jaxmarl(n: int, action_type: str) -> Contender:
 
 
 def report_spread() -> None:
+    # JaxMARL prints as it is imported, which would split the table.
+    peers = {action_type: jaxmarl(LANES, action_type) for action_type in ("Discrete", "Continuous")}
     versus_heading(f"SimpleSpread, {LANES:,} lanes")
-    for action_type in "Discrete", "Continuous":
+    for action_type, peer in peers.items():
         env = SimpleSpread(continuous_actions=action_type == "Continuous")
-        versus(
-            f"{action_type} actions", env, {"JaxMARL": jaxmarl(LANES, action_type)}, LANES, STEPS
-        )
+        versus(f"{action_type} actions", env, {"JaxMARL": peer}, LANES, STEPS)
 
 
 def report_tag() -> None:

@@ -1,8 +1,9 @@
 """MiniGrid, 2048 and Snake, against NAVIX, XLand-MiniGrid, Jumanji and Pgx.
 
-In each row, jaxenv's observation has the shape and dtype of its peer's, except that XLand-MiniGrid
-writes two numbers a cell to our three, and hides nothing behind walls. All get the same uniform
-actions, masked or not, and none writes its mask.
+In each row, jaxenv's observation has the shape and dtype of its peer's, with two exceptions.
+XLand-MiniGrid writes two numbers a cell to our three, and hides nothing behind walls. Snake has six
+bools a cell to Jumanji's five floats, so a second row gives it Jumanji's observation. All get the
+same uniform actions, masked or not, and none writes its mask.
 """
 
 from typing import Any
@@ -37,6 +38,20 @@ class OneHot2048(Game2048):
 
     def observe(self, state: Any) -> jax.Array:
         return jax.nn.one_hot(super().observe(state), 31, dtype=bool)
+
+
+class FloatSnake(Snake):
+    """Snake with Jumanji's observation."""
+
+    @property
+    def spec(self) -> jaxenv.EnvSpec:
+        return super().spec.replace(observation=Box(0, 1, (12, 12, 5)))
+
+    def observe(self, state: Any) -> jax.Array:
+        ranks, length = state.ranks, state.length
+        order = jnp.maximum(length - ranks, 0).astype(jnp.float32) / length
+        planes = ranks < length, ranks == 0, ranks == length - 1, ranks == state.fruit, order
+        return jnp.stack(planes, axis=-1, dtype=jnp.float32).reshape(12, 12, 5)
 
 
 def navix(name: str, n: int) -> Contender:
@@ -98,5 +113,6 @@ def report() -> None:
         ("Game2048-v0", Game2048(), {"Jumanji": jumanji("Game2048-v1", "board", LANES)}),
         ("Game2048-v0, one-hot", OneHot2048(), {"Pgx": pgx("2048", LANES)}),
         ("Snake-v0", Snake(), {"Jumanji": jumanji("Snake-v1", "grid", LANES)}),
+        ("Snake-v0, float32", FloatSnake(), {"Jumanji": jumanji("Snake-v1", "grid", LANES)}),
     ]:
         versus(name, env, peers, LANES, STEPS)

@@ -3,7 +3,6 @@
 import statistics
 
 import jaxenv
-import jaxenv.envs.minatar
 from benchmarks.contenders import gymnax, pgx
 from benchmarks.tables import versus, versus_heading
 

@@ -23,9 +23,9 @@ from jaxenv.specs.leaves import is_float
 from jaxenv.specs.trees import leaves
 
 # These programs run briefly, so optimising them would take longer than it saves.
-_quickly_compiled = functools.partial(
-    jax.jit, compiler_options={"xla_backend_optimization_level": 0}
-)
+QUICK_COMPILATION: dict[str, Any] = {"xla_backend_optimization_level": 0}
+if jax.__version_info__ < (0, 11):  # Its older code generator takes half the time.
+    QUICK_COMPILATION["xla_cpu_use_fusion_emitters"] = False
 
 
 class CheckError(SpecError):
@@ -188,7 +188,7 @@ def _check_play(env: Env, key: jax.Array, lanes: int, steps: int) -> State:
         finished = blank.replace(terminated=jnp.ones((), bool))
         return jax.lax.scan(step, finished, step_keys)[1]
 
-    @_quickly_compiled
+    @functools.partial(jax.jit, compiler_options=QUICK_COMPILATION)
     def play_lanes(env: Env, all_keys: jax.Array) -> Any:
         states, seen = jax.vmap(play, (None, 0))(env, all_keys)
         return jax.tree.map(lambda leaf: leaf[0, 0], states), seen
@@ -212,7 +212,7 @@ def _check_play(env: Env, key: jax.Array, lanes: int, steps: int) -> State:
 def _check_single_lane(env: Env, key: jax.Array, state: State) -> None:
     chex.clear_trace_counter()
 
-    @_quickly_compiled
+    @functools.partial(jax.jit, compiler_options=QUICK_COMPILATION)
     @chex.assert_max_traces(n=1)
     def step(env: Env, key: jax.Array, state: State) -> tuple[State, TimeStep]:
         mask = episode.mask(env, state.inner)

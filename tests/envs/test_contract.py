@@ -6,6 +6,7 @@ import pytest
 
 import jaxenv
 from jaxenv import specs
+from jaxenv.testing.check import QUICK_COMPILATION
 
 # Sizes that all differ from the defaults and from each other, so that a swap cannot hide. A task
 # that has no sizes takes its other rules.
@@ -66,7 +67,7 @@ def test_runs_and_renders_through_resets_with_x64_and_other_sizes(env_id):
         batch, policy = jaxenv.Batch(env, LANES), jaxenv.random_policy(env)
         run = jax.jit(
             lambda batch, key: jaxenv.rollout(key, batch, policy, STEPS),
-            compiler_options={"xla_backend_optimization_level": 0},
+            compiler_options=QUICK_COMPILATION,
         )
         end, trajectory = jax.device_get(run(batch, jax.random.key(0)))
         spec = specs.batched(batch.spec, STEPS)

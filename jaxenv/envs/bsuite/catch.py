@@ -9,6 +9,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.envs.bsuite.drawing import board
 from jaxenv.envs.bsuite.draws import below
+from jaxenv.envs.fusion import once
 from jaxenv.render import colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -51,11 +52,11 @@ class Catch(Env):
         return CatchState(state.ball_x, ball_y, paddle_x), reward, landed
 
     def observe(self, state: CatchState) -> jax.Array:
-        cells = jnp.arange(self.rows * self.columns, dtype=jnp.int32)
-        ball = state.ball_y * self.columns + state.ball_x
-        paddle = (self.rows - 1) * self.columns + state.paddle_x
-        lit = (cells == ball) | (cells == paddle)
-        return lit.astype(jnp.float32).reshape(self.rows, self.columns)
+        row, column = jnp.indices((self.rows, self.columns), jnp.int32, sparse=True)
+        cells = row * self.columns + column
+        ball = once(state.ball_y * self.columns + state.ball_x)
+        paddle = once((self.rows - 1) * self.columns + state.paddle_x)
+        return jnp.where((cells == ball) | (cells == paddle), 1.0, 0.0)
 
     def render(self, state: CatchState) -> jax.Array:
         return (

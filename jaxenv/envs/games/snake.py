@@ -38,15 +38,17 @@ class SnakeState(NamedTuple):
 class Snake(Env):
     """Steer a snake to the fruit, which makes it one cell longer, without hitting a wall or itself.
 
-    - Observation: float32 of shape `(rows, columns, 5)`, with Jumanji's planes: the whole snake,
-      its head, its tail, the fruit, and the snake's order, which rises from `1 / length` at the
-      tail to 1 at the head.
+    - Observation: bools of shape `(rows, columns, 6)`: the whole snake, its head, its tail, the
+      fruit, where the snake is joined to the cell on the right, and where to the cell below.
     - Action: 0 up, 1 right, 2 down or 3 left.
     - Mask: the moves that do not crash. The head may take the cell that the tail is leaving, but
       never turn straight back into its neck. A masked move ends the episode where it stands.
     - Reward: 1 for each fruit, and 0 otherwise. The next fruit is on any free cell.
     - Start: a snake of one cell and a fruit, on any two cells.
     - End: the snake crashes, has no safe move left, or fills the board.
+
+    The first four planes are Jumanji's. The joins fix the order of the snake's cells, as its fifth
+    plane of floats does, so the observation is complete in under a third of the bytes.
     """
 
     rows: int = static(12, at_least=2, at_most=_LONGEST_SIDE)
@@ -59,7 +61,8 @@ class Snake(Env):
 
     @property
     def spec(self) -> EnvSpec:
-        return EnvSpec(observation=Box(0, 1, (self.rows, self.columns, 5)), action=Discrete(4))
+        observation = Box(0, 1, (self.rows, self.columns, 6), bool)
+        return EnvSpec(observation=observation, action=Discrete(4))
 
     def initial(self, key: jax.Array) -> SnakeState:
         head_word, fruit_word = jax.random.bits(key, (2,), jnp.uint32)
@@ -89,9 +92,12 @@ class Snake(Env):
 
     def observe(self, state: SnakeState) -> jax.Array:
         ranks, length = state.ranks, state.length
-        order = jnp.maximum(length - ranks, 0).astype(jnp.float32) / length
-        planes = ranks < length, ranks == 0, ranks == length - 1, ranks == state.fruit, order
-        return jnp.stack(planes, axis=-1, dtype=jnp.float32).reshape(self.rows, self.columns, 5)
+        right, below = (
+            _joined(ranks, jnp.pad(ranks[n:], (0, n), constant_values=self.area), length)
+            for n in (1, self.columns)
+        )
+        planes = ranks < length, ranks == 0, ranks == length - 1, ranks == state.fruit, right, below
+        return jnp.stack(planes, axis=-1).reshape(self.rows, self.columns, 6)
 
     def action_mask(self, state: SnakeState) -> jax.Array:
         return self._look(state, jnp.arange(4, dtype=jnp.int32))[-1]
@@ -109,7 +115,7 @@ class Snake(Env):
         around = jnp.pad(ranks, 1, constant_values=self.area)
         for dx, dy in (0, -1), (1, 0), (0, 1), (-1, 0):
             beside = canvas.per_cell(around[1 + dy :, 1 + dx :])
-            joined = (jnp.abs(rank - beside) == 1) & (jnp.maximum(rank, beside) < state.length)
+            joined = _joined(rank, beside, state.length)
             cells = cells.line((0, 0), (dx, dy), 0.7, colours.GREEN, joined)
         return (
             cells.disc((0, 0), 0.46, colours.TEAL, rank == 0)
@@ -131,6 +137,10 @@ class Snake(Env):
         """Return a uniform free rank or, on a full board, one that no cell has."""
         free = jnp.maximum(self.area - length, 1).astype(jnp.uint32)
         return length + (word % free).astype(jnp.int16)
+
+
+def _joined(ranks: jax.Array, others: jax.Array, length: jax.Array) -> jax.Array:
+    return (jnp.abs(ranks - others) == 1) & (jnp.maximum(ranks, others) < length)
 
 
 def _to_front(ranks: jax.Array, chosen: jax.Array) -> jax.Array:

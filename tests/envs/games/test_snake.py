@@ -1,5 +1,7 @@
 """Snake against a plain loop over a list of cells."""
 
+import itertools
+
 import jax
 import numpy as np
 import pytest
@@ -22,9 +24,11 @@ def allowed(env, body):
 
 
 def planes(env, body, fruit):
-    grid = np.zeros((env.rows, env.columns, 5))
-    for order, cell in enumerate(reversed(body), start=1):
-        grid[cell] = 1, cell == body[0], cell == body[-1], 0, order / len(body)
+    grid = np.zeros((env.rows, env.columns, 6), bool)
+    for cell in body:
+        grid[cell][:3] = True, cell == body[0], cell == body[-1]
+    for one, other in itertools.pairwise(body):
+        grid[min(one, other)][4 if one[0] == other[0] else 5] = True
     if fruit:
         grid[fruit][3] = 1
     return grid
@@ -53,7 +57,7 @@ def test_episodes_equal_a_plain_loop(rows, columns, endings, key):
     for step_key in jax.random.split(key, 200):
         for i, grid in enumerate(timestep.observation):
             games[i] = games[i] or ([marked(grid[..., 1])], marked(grid[..., 3]))
-            assert np.abs(grid - planes(env, *games[i])).max() < 1e-6
+            assert np.array_equal(grid, planes(env, *games[i]))
             assert timestep.action_mask[i].tolist() == allowed(env, games[i][0])
             assert timestep.action_mask[i].any()
         actions = np.array([choose(*games[i], timestep.action_mask[i]) for i in range(n)])
@@ -68,7 +72,7 @@ def test_episodes_equal_a_plain_loop(rows, columns, endings, key):
             elif not crashed:
                 body = [head, *body[:-1]]
             ends = {"crashed": crashed, "full": not fruit, "trapped": not any(allowed(env, body))}
-            assert np.abs(grid - planes(env, body, fruit)).max() < 1e-6
+            assert np.array_equal(grid, planes(env, body, fruit))
             assert (timestep.reward[i], timestep.terminated[i]) == (eats, any(ends.values()))
             seen |= {name for name, happened in ends.items() if happened}
             games[i] = None if any(ends.values()) else (body, fruit)
@@ -78,11 +82,11 @@ def test_episodes_equal_a_plain_loop(rows, columns, endings, key):
 def test_starts_and_new_fruit_are_uniform(key):
     env, n = Snake(2, 3), 30_000
     state, timestep = jax.device_get(jaxenv.Batch(env, n).reset(key))
-    head, fruit = np.reshape(timestep.observation, (n, 6, 5)).argmax(axis=1).T[[1, 3]]
+    head, fruit = np.reshape(timestep.observation, (n, 6, 6)).argmax(axis=1).T[[1, 3]]
     assert_frequencies(6 * head + fruit, 1 - np.eye(6).ravel())
     _, timestep = step_each(env, state.inner, np.full(n, 1))
     fed = timestep.observation[(head == 1) & (fruit == 2)]
-    assert_frequencies(fed.reshape(-1, 6, 5)[..., 3].argmax(axis=1), [1, 0, 0, 1, 1, 1])
+    assert_frequencies(fed.reshape(-1, 6, 6)[..., 3].argmax(axis=1), [1, 0, 0, 1, 1, 1])
 
 
 def test_the_picture_shows_the_fruit_where_it_is(key):
