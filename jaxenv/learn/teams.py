@@ -38,7 +38,7 @@ def teams_of(spec: EnvSpec, separate: bool) -> list[Team]:
     if not isinstance(spec.reward, Box) or spec.reward.shape != axis:
         raise SpecError(
             f"PPO needs one reward for each agent that acts at once: with agents={spec.agents}, "
-            f"a Box of shape {axis}, not {spec.reward}"
+            f"a Box of shape {axis}, not {spec.reward}; it cannot learn a turn-based game"
         )
     if spec.agents is None:
         return [Team(EVERYONE, None, spec)]
