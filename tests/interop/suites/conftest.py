@@ -1,0 +1,36 @@
+import json
+
+import jax
+import pytest
+
+import jaxenv
+from jaxenv.cli import main
+
+
+@pytest.fixture(autouse=True)
+def as_the_peers_are_written(quick_compiles):
+    with jax.numpy_rank_promotion("allow"):
+        yield
+
+
+@pytest.fixture
+def trained(capsys):
+    """Return a function that runs `jaxenv train`, and gives the score or else the complaint."""
+
+    def train(line):
+        status = main(["train", *line.split(), "--no-save", "--json"])
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out.splitlines()[-1])["mean_return"]
+
+    return train
+
+
+@pytest.fixture
+def played(key):
+    """Return a function that gives a trajectory of random play."""
+
+    def play(env, lanes, steps, **options):
+        batch, policy = jaxenv.Batch(env, lanes, **options), jaxenv.random_policy(env)
+        return jax.device_get(jax.jit(lambda: jaxenv.rollout(key, batch, policy, steps)[1])())
+
+    return play

@@ -1,0 +1,45 @@
+import chex
+import jax
+import numpy as np
+import pytest
+
+import jaxenv
+
+envs = pytest.importorskip("brax.envs")
+pytestmark = pytest.mark.filterwarnings("ignore:Brax System")
+
+
+def test_passes_the_checker():
+    assert jaxenv.check_env(jaxenv.make("brax:inverted_pendulum"), lanes=2, steps=32) is None
+
+
+def test_steps_as_brax_does(key):
+    env, peer = (
+        jaxenv.make("brax:reacher", backend="spring"),
+        envs.get_environment("reacher", backend="spring"),
+    )
+    action = np.float32([0.5, -1])
+    ours, theirs = jax.jit(
+        lambda: (env.step(key, env.reset(key)[0], action)[1], peer.step(peer.reset(key), action))
+    )()
+    np.testing.assert_allclose(
+        [*ours.observation, ours.reward], [*theirs.obs, theirs.reward], atol=1e-5
+    )
+    chex.assert_trees_all_close(ours.info, theirs.metrics)
+
+
+def test_every_episode_has_its_own_start_and_is_truncated(played):
+    seen = played(jaxenv.make("brax:inverted_pendulum", episode_length=2), 1, 10)
+    assert seen.truncated.ravel().tolist() == [False, True] * 5
+    assert len(np.unique(seen.observation[::2], axis=0)) == 5
+
+
+def test_bad_input():
+    with pytest.raises(ValueError, match="did you mean 'halfcheetah'"):
+        jaxenv.make("brax:half_cheetah")
+    with pytest.raises(TypeError, match="AutoResetWrapper hides"):
+        jaxenv.interop.brax.from_brax(envs.create("fast"))
+
+
+def test_trains(trained):
+    assert trained("brax:inverted_pendulum --param max_steps=50 --steps 20k --lanes 16") > 30

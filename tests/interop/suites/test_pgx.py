@@ -1,0 +1,53 @@
+import jax
+import numpy as np
+import pytest
+
+import jaxenv
+from jaxenv import specs
+
+pgx = pytest.importorskip("pgx")
+
+
+@pytest.mark.parametrize("name", ["minatar-breakout", "tic_tac_toe"])
+def test_passes_the_checker(name):
+    assert jaxenv.check_env(jaxenv.make(f"pgx:{name}"), lanes=4, steps=64) is None
+
+
+def test_a_turn_based_game_pays_each_player(key, trained):
+    env, peer = jaxenv.make("pgx:tic_tac_toe"), pgx.make("tic_tac_toe")
+    assert env.spec.reward == specs.Box(-np.inf, np.inf, (2,))
+    (state, ours), theirs = jax.jit(lambda: (env.reset(key), peer.init(key)))()
+    first, steps = int(ours.info["current_player"]), (jax.jit(env.step), jax.jit(peer.step))
+    for move in 0, 3, 1, 4, 2:
+        (state, ours), theirs = steps[0](key, state, move), steps[1](theirs, move)
+        assert ours.info["current_player"] == theirs.current_player
+        np.testing.assert_array_equal(ours.observation, theirs.observation)
+        np.testing.assert_array_equal(ours.action_mask, theirs.legal_action_mask)
+    assert (ours.reward[first], ours.reward[1 - first], ours.terminated) == (1, -1, True)
+    assert "turn-based" in trained("pgx:tic_tac_toe")
+
+
+def test_a_limit_that_pgx_calls_a_termination_is_a_truncation(key):
+    env = jaxenv.make("pgx:minatar-freeway", max_steps=None)
+
+    def play():
+        def step(state, key):
+            state, timestep = env.step(key, state, 0)
+            return state, (state.inner.inner.terminated, timestep.terminated, timestep.truncated)
+
+        return jax.lax.scan(step, env.reset(key)[0], jax.random.split(key, 2501))[1]
+
+    theirs, terminated, truncated = jax.jit(play)()
+    assert np.flatnonzero(theirs).tolist() == np.flatnonzero(truncated).tolist() == [2500]
+    assert not terminated.any()
+
+
+def test_bad_names():
+    with pytest.raises(ValueError, match="did you mean 'othello'"):
+        jaxenv.make("pgx:otello")
+    with pytest.raises(TypeError, match="parameter 'size'"):
+        jaxenv.make("pgx:2048", size=5)
+
+
+def test_trains(trained):
+    assert trained("pgx:minatar-breakout --steps 40k --no-convolution") > 1.5
