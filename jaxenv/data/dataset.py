@@ -15,8 +15,8 @@ from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
 from jaxenv.data.columns import check_unbatched
 from jaxenv.data.episodes import Episodes, Rows
 from jaxenv.data.formats import writer
-from jaxenv.data.store import INDEX, Step, Store, positive, take
-from jaxenv.specs import Box, EnvSpec, SpecError
+from jaxenv.data.store import INDEX, Step, Store, positive, return_spec, take
+from jaxenv.specs import EnvSpec, SpecError
 from jaxenv.specs.membership import as_array
 from jaxenv.specs.trees import dtype_of
 
@@ -160,11 +160,11 @@ class Dataset(Store):
         return packing.unpack(_step_spec(self.spec), take(self._steps, jnp.where(real, numbers, 0)))
 
     def _following(self, numbers: jax.Array, offsets: jax.Array) -> Step:
-        rows_left = self._read(numbers).future.rows_left
+        rows_left = self._read(numbers).extra.rows_left
         return self._read(numbers[..., None] + offsets, offsets <= rows_left[..., None])
 
-    def _returns_to_go(self, ends: jax.Array, slices: Step) -> jax.Array:
-        return slices.future.return_to_go
+    def _returns_to_go(self, slices: Step) -> jax.Array:
+        return slices.extra.return_to_go
 
 
 def from_episodes(episodes: Episodes) -> Dataset:
@@ -190,7 +190,7 @@ def from_episodes(episodes: Episodes) -> Dataset:
         timestep=np.where(rows_left > 0, timestep, 0),
         action=rows.actions,
         reward=rows.rewards,
-        future=_Future(rows_left, returns_to_go),
+        extra=_Future(rows_left, returns_to_go),
     )
     dataset = Dataset(
         _spec=fields.frozen(spec),
@@ -216,18 +216,13 @@ def to_episodes(dataset: Dataset) -> Episodes:
 
 
 def _step_spec(spec: EnvSpec) -> Step:
-    return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, _Future(INDEX, _return_spec(spec)))
-
-
-def _return_spec(spec: EnvSpec) -> Box:
-    dtype = np.float64 if spec.reward.dtype == np.float64 else np.float32
-    return Box(-np.inf, np.inf, spec.reward.shape, dtype)
+    return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, _Future(INDEX, return_spec(spec)))
 
 
 def _returns_to_go(episodes: Episodes) -> np.ndarray:
     """Sum in float64, and episode by episode, so that no NaN or rounding passes between them."""
     rewards, starts = episodes.rows.rewards, episodes.starts
-    sums = np.empty(rewards.shape, dtype_of(_return_spec(episodes.spec)))
+    sums = np.empty(rewards.shape, dtype_of(return_spec(episodes.spec)))
     order = np.argsort(episodes.lengths)
     lengths, firsts = np.unique(episodes.lengths[order], return_index=True)
     for length, alike in zip(lengths, np.split(order, firsts[1:]), strict=True):

@@ -8,7 +8,7 @@ needs a row more.
 """
 
 import dataclasses
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -25,9 +25,9 @@ from jaxenv.data.store import (
     Store,
     as_float,
     blank_unless,
-    counting,
     draw,
     positive,
+    return_spec,
     take,
 )
 from jaxenv.specs import EnvSpec, batched
@@ -39,7 +39,13 @@ MAX_CAPACITY = 2**29
 _STEPS_PER_SPARE_ROW = 16
 # In place of a lane's next timestep, when its episode has just ended.
 _CUT, _TERMINATED = 0, -1
-_STEPS_SUMMED_AT_ONCE = 32
+
+
+class _Tally(NamedTuple):
+    """An episode's row in the table of returns, and its return so far."""
+
+    row: Any
+    earned: Any
 
 
 class ReplayBuffer(Store):
@@ -56,6 +62,11 @@ class ReplayBuffer(Store):
     _last_block: jax.Array
     """Where the newest slot's own block begins."""
     _next_timesteps: jax.Array
+    _tallies: _Tally
+    """Of each lane's newest step."""
+    _roundoff: jax.Array
+    _returns: jax.Array
+    """Each held episode's return so far. A lane has a row for each slot, and uses them in turn."""
     _newest: jax.Array
     _held: jax.Array
     _has_forgotten: jax.Array
@@ -80,6 +91,7 @@ class ReplayBuffer(Store):
         # Three blocks more: the oldest steps' observations, one truncation in every lane, and the
         # gap at the end of a lap.
         rows = (1 + (slots + 3) * lanes + slots * lanes // _STEPS_PER_SPARE_ROW,)
+        returns = return_spec(spec)
         return cls(
             _spec=fields.frozen(spec),
             _observations=filled_with(0, spec.observation, rows, jnp),
@@ -89,6 +101,11 @@ class ReplayBuffer(Store):
             _blocks=jnp.zeros(slots, jnp.int32),
             _last_block=jnp.zeros((), jnp.int32),
             _next_timesteps=jnp.full(lanes, _CUT, jnp.int32),
+            _tallies=_Tally(
+                jnp.arange(lanes, dtype=jnp.int32), filled_with(0, returns, (lanes,), jnp)
+            ),
+            _roundoff=filled_with(0, returns, (lanes,), jnp),
+            _returns=filled_with(0, returns, (slots * lanes,), jnp),
             _newest=jnp.zeros((), jnp.int32),
             _held=jnp.zeros((), jnp.int32),
             _has_forgotten=jnp.zeros((), bool),
@@ -195,21 +212,15 @@ class ReplayBuffer(Store):
         same_episode = steps.timestep == self._read(numbers).timestep[..., None] + offsets
         return blank_unless(same_episode, steps)
 
-    def _returns_to_go(self, ends: jax.Array, slices: Step) -> jax.Array:
-        def add_more(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-            offset, total, _ = carry
-            steps = self._following(ends, offset + counting(_STEPS_SUMMED_AT_ONCE, ends))
-            total += as_float(steps.reward).sum(ends.ndim)
-            return offset + _STEPS_SUMMED_AT_ONCE, total, steps.timestep[..., -1].any()
-
-        rewards = as_float(slices.reward)
-        start = jnp.int32(1), jnp.zeros_like(rewards.sum(ends.ndim)), jnp.any(ends >= 0)
-        _, beyond, _ = lax.while_loop(lambda carry: carry[-1], add_more, start)
-        return lax.cumsum(rewards, ends.ndim, reverse=True) + jnp.expand_dims(beyond, ends.ndim)
+    def _returns_to_go(self, slices: Step) -> jax.Array:
+        axis = slices.timestep.ndim - 1
+        end = jax.tree.map(lambda x: lax.index_in_dim(x, -1, axis), slices.extra)
+        beyond = take(self._returns, end.row) - end.earned
+        return lax.cumsum(as_float(slices.reward), axis, reverse=True) + beyond
 
 
 def _step_spec(spec: EnvSpec) -> Step:
-    return Step(INDEX, INDEX, INDEX, spec.action, spec.reward)
+    return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, _Tally(INDEX, return_spec(spec)))
 
 
 @jax.jit
@@ -219,17 +230,41 @@ def _extend(buffer: Any, steps: Trajectory) -> Any:
 
 @jax.jit
 def _add(buffer: Any, step: Trajectory) -> Any:
-    lanes, lap, slots, last_block = buffer.lanes, buffer._lap, buffer._slots, buffer._last_block
+    start = 1 + buffer._last_block % buffer._lap
     successors = jax.tree.map(
-        lambda ring: lax.dynamic_slice_in_dim(ring, 1 + last_block % lap, lanes),
-        buffer._observations,
+        lambda ring: lax.dynamic_slice_in_dim(ring, start, buffer.lanes), buffer._observations
     )
     continues = (buffer._next_timesteps > 0) & follows(successors, step.observation)
-    needs_row = ~continues & (buffer._next_timesteps != _TERMINATED)
+    timesteps = jnp.where(continues, buffer._next_timesteps, 1)
+    next_timesteps = jnp.where(step.truncated, _CUT, timesteps + 1)
 
+    buffer = _open_slot(buffer)
+    buffer, rows, successor_rows = _put_observations(buffer, step, continues)
+    buffer = _tally(buffer, as_float(step.reward), continues)
+    successor_rows = jnp.where(step.terminated, 0, successor_rows)
+    packed = packing.pack(
+        Step(rows, successor_rows, timesteps, step.action, step.reward, buffer._tallies)
+    )
+    first_row = 1 + buffer._newest * buffer.lanes
+    return _count_held(buffer).replace(
+        _steps=lax.dynamic_update_slice_in_dim(buffer._steps, packed, first_row, 0),
+        _next_timesteps=jnp.where(step.terminated, _TERMINATED, next_timesteps),
+    )
+
+
+def _open_slot(buffer: ReplayBuffer) -> ReplayBuffer:
+    newest = (buffer._newest + 1) % buffer._slots
+    return buffer.replace(_newest=newest, _blocks=buffer._blocks.at[newest].set(buffer._last_block))
+
+
+def _put_observations(
+    buffer: ReplayBuffer, step: Trajectory, continues: jax.Array
+) -> tuple[ReplayBuffer, jax.Array, jax.Array]:
+    """Return the buffer with a new block, and the rows of the observations and their successors."""
+    lanes, lap, last_block = buffer.lanes, buffer._lap, buffer._last_block
+    needs_row = ~continues & (buffer._next_timesteps != _TERMINATED)
     # The new rows come first, then the block, which skips to the next lap rather than wrap.
-    claimed = jnp.cumsum(needs_row, dtype=jnp.int32)
-    lane = jnp.arange(lanes, dtype=jnp.int32)
+    claimed, lane = jnp.cumsum(needs_row, dtype=jnp.int32), jnp.arange(lanes, dtype=jnp.int32)
     rows = 1 + (last_block + jnp.where(needs_row, lanes + claimed - 1, lane)) % lap
     block = last_block + lanes + claimed[-1]
     room = lap - block % lap
@@ -243,28 +278,29 @@ def _add(buffer: Any, step: Trajectory) -> Any:
     masks = buffer._action_masks
     if masks is not None:
         masks = jax.tree.map(put, masks, step.action_mask, step.next_action_mask)
+    buffer = buffer.replace(_observations=observations, _action_masks=masks, _last_block=block)
+    return buffer, rows, 1 + block % lap + lane
 
-    timesteps = jnp.where(continues, buffer._next_timesteps, 1)
-    successor_rows = jnp.where(step.terminated, 0, 1 + block % lap + lane)
-    packed = packing.pack(Step(rows, successor_rows, timesteps, step.action, step.reward))
-    newest = (buffer._newest + 1) % slots
-    blocks = buffer._blocks.at[newest].set(last_block)
 
-    # This call claimed under three blocks' worth of rows, so it overwrote three old ones at most.
-    held = jnp.minimum(buffer._held + 1, slots)
-    oldest = held - jnp.arange(1, 4, dtype=jnp.int32)
-    reach = (block + lanes - blocks[(newest - oldest) % slots]) % (2 * lap)
-    held -= jnp.sum((oldest > 0) & (reach > lap), dtype=jnp.int32)
-
-    next_timesteps = jnp.where(step.truncated, _CUT, timesteps + 1)
+def _tally(buffer: ReplayBuffer, rewards: jax.Array, continues: jax.Array) -> ReplayBuffer:
+    """Add to each episode's return, by Kahan's method, so that a long one does not stall."""
+    rows = buffer._tallies.row
+    rows = jnp.where(continues, rows, (rows + buffer.lanes) % buffer.capacity)
+    before, roundoff = blank_unless(continues, (buffer._tallies.earned, buffer._roundoff))
+    earned = before + (rewards - roundoff)
     return buffer.replace(
-        _observations=observations,
-        _action_masks=masks,
-        _steps=lax.dynamic_update_slice_in_dim(buffer._steps, packed, 1 + newest * lanes, 0),
-        _blocks=blocks,
-        _last_block=block,
-        _next_timesteps=jnp.where(step.terminated, _TERMINATED, next_timesteps),
-        _newest=newest,
-        _held=held,
-        _has_forgotten=buffer._has_forgotten | (held <= buffer._held),
+        _tallies=_Tally(rows, earned),
+        _roundoff=(earned - before) - (rewards - roundoff),
+        _returns=buffer._returns.at[rows].set(earned, mode="promise_in_bounds"),
     )
+
+
+def _count_held(buffer: ReplayBuffer) -> ReplayBuffer:
+    """Count the new slot, and let go of the oldest if their observations were overwritten."""
+    held = jnp.minimum(buffer._held + 1, buffer._slots)
+    # One step claims under three blocks' worth of rows, so it overwrites three old ones at most.
+    back = held - jnp.arange(1, 4, dtype=jnp.int32)
+    begins = take(buffer._blocks, (buffer._newest - back) % buffer._slots)
+    reach = (buffer._last_block + buffer.lanes - begins) % (2 * buffer._lap)
+    held -= jnp.sum((back > 0) & (reach > buffer._lap), dtype=jnp.int32)
+    return buffer.replace(_held=held, _has_forgotten=buffer._has_forgotten | (held <= buffer._held))

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxenv.batch import keys
 from jaxenv.core import fields
 from jaxenv.core.arrays import select
 from jaxenv.core.pytree import Record
 from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
-from jaxenv.specs import Discrete, EnvSpec
+from jaxenv.specs import Box, Discrete, EnvSpec
 
 INDEX = Discrete(2**31 - 1)
 
@@ -29,8 +30,8 @@ class Step(NamedTuple):
     """The step's place in its episode, from 1."""
     action: Any
     reward: Any
-    future: Any = None
-    """What only a store of whole episodes can know."""
+    extra: Any
+    """The subclass's own."""
 
 
 class Store(Record):
@@ -92,8 +93,8 @@ class Store(Record):
         """Return how far back from each step the store can look, episodes aside."""
         return numbers
 
-    def _returns_to_go(self, ends: jax.Array, slices: Step) -> jax.Array:
-        """Return the rewards left from each step of the slices that end at `ends`."""
+    def _returns_to_go(self, slices: Step) -> jax.Array:
+        """Return the rewards left from each step of some slices."""
         raise NotImplementedError
 
     def _following(self, numbers: jax.Array, offsets: jax.Array) -> Step:
@@ -134,6 +135,10 @@ def blank_unless(real: jax.Array, tree: Any) -> Any:
 def counting(count: int, like: jax.Array) -> jax.Array:
     """Return 0, ..., count - 1 along an axis after all those of `like`."""
     return jnp.expand_dims(jnp.arange(count, dtype=jnp.int32), range(like.ndim))
+
+
+def return_spec(spec: EnvSpec) -> Box:
+    return Box(-np.inf, np.inf, spec.reward.shape, jnp.promote_types(spec.reward.dtype, "float32"))
 
 
 def as_float(rewards: jax.Array) -> jax.Array:
@@ -186,7 +191,7 @@ def trajectories(store: Store, ends: jax.Array, length: int, frames: int) -> Tra
     real, rows = slices.timestep > 0, slices.observation_row[..., None]
     if frames > 1:
         rows = _frame_rows(store, numbers, slices, frames)
-    returns_to_go = blank_unless(real, store._returns_to_go(ends, slices))
+    returns_to_go = blank_unless(real, store._returns_to_go(slices))
 
     return TrajectoryBatch(
         observations=_stacked(store, rows),

@@ -98,8 +98,13 @@ def test_it_stays_full_unless_truncations_come_thick(period):
         assert int(buffer.size) == min(t + 1, SLOTS) * LANES
 
 
-def test_returns_to_go_reach_the_end_of_a_long_episode():
-    assert assert_equals_model(["."] * 90 + ["x"] + ["."] * 3, empty(1, 80), frames=1) == 80
+def test_returns_to_go_do_not_stall_in_a_long_episode_or_keep_a_nan():
+    steps = model.play(["x.."] + ["..."] * 30 + ["xxx"])[0]
+    rewards = np.ones_like(steps.reward)
+    rewards[0], rewards[0, 0] = 2**24, np.nan
+    _, slices = jax.device_get(samples(filled(steps.replace(reward=rewards), empty()), 1))
+    left = 33 - slices.timesteps[:, -1]
+    assert abs(slices.returns_to_go[:, -1, 0] - left).max() <= 2
 
 
 def play_into(buffer, key, batch, steps):
