@@ -13,7 +13,7 @@ from jaxenv.core import fields
 from jaxenv.core.names import unknown
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
 class Record:
     """Subclasses are frozen dataclasses whose fields are all pytree children."""
 
