@@ -70,7 +70,7 @@ class ActionReader:
 
     def __init__(self, spec: Spec, name: str = "action") -> None:
         self._spec, self._structure, self._name = spec, structure(spec), name
-        self._checks = list(map(_quick_check, leaves(spec)))
+        self._checks = list(map(_QuickCheck, leaves(spec)))
 
     def __call__(self, action: Any) -> Any:
         action = in_containers_of(self._spec, action)
@@ -85,20 +85,20 @@ class ActionReader:
             raise SpecError(str(error).replace("action", self._name, 1)) from None
 
 
-def _quick_check(leaf: Leaf) -> Callable[[np.ndarray], np.ndarray]:
-    """Return a function that casts a plainly sound array, and raises for any other."""
-    dtype, high = dtype_of(leaf), leaf.bounds[1]
-    surely_allowed = high.min().item()
+class _QuickCheck:
+    """Casts an array that is plainly sound, and raises for any other."""
 
-    def check(array: np.ndarray) -> np.ndarray:
-        if isinstance(leaf, Box):
-            sound = array.dtype.kind == dtype.kind == "f" and not np.isnan(array).any()
+    def __init__(self, leaf: Leaf) -> None:
+        self._shape, self._dtype, self._is_box = leaf.shape, dtype_of(leaf), isinstance(leaf, Box)
+        self._high, self._lowest_high = leaf.bounds[1], leaf.bounds[1].min().item()
+
+    def __call__(self, array: np.ndarray) -> np.ndarray:
+        if self._is_box:
+            sound = array.dtype.kind == self._dtype.kind == "f" and not np.isnan(array).any()
         else:
             # Read as unsigned, a negative number is too large, so one pass finds both faults.
             unsigned = array.view(_UNSIGNED[array.dtype])
-            sound = unsigned.max() <= surely_allowed or (unsigned <= high).all()
-        if array.shape != leaf.shape or not sound:
+            sound = unsigned.max() <= self._lowest_high or (unsigned <= self._high).all()
+        if array.shape != self._shape or not sound:
             raise ValueError("this needs the full check")
-        return array.astype(dtype)
-
-    return check
+        return array.astype(self._dtype)

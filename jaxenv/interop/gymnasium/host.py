@@ -59,12 +59,18 @@ class VectorSimulator(Simulator):
 
     def restarts_single_lanes(self) -> bool:
         """Return false if a trial shows that a partial reset would spoil the other episodes."""
-        if self._mode is AutoresetMode.SAME_STEP or self.n == 1 or self._is_stock():
+        if self._mode is AutoresetMode.SAME_STEP or self.n == 1:
             return True
         first = np.arange(self.n) == 0
         before = from_member(self._observations, self.env.reset()[0])
-        after = from_member(self._observations, self.env.reset(options={"reset_mask": first})[0])
-        return _equal_in(~first, before, after)
+        try:
+            after, _ = self.env.reset(options={"reset_mask": first})
+        except ValueError as error:
+            raise ValueError(
+                f"{self.env} refuses to restart one lane, so its dummy steps cannot be hidden; "
+                f"wrap each lane's env instead of the vector env. It says: {error}"
+            ) from error
+        return self._is_stock() or _equal_in(~first, before, from_member(self._observations, after))
 
     def _read(self, observation: Any, info: dict[str, Any]) -> tuple[Any, Any]:
         mask = read_masks(self.spec.action, info, self.n) if self.masked else None

@@ -1,6 +1,5 @@
 """A `Batch` as a `gymnasium.vector.VectorEnv`."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,6 +21,8 @@ from jaxenv.interop.gymnasium.single import METADATA, refuse_options
 from jaxenv.interop.gymnasium.spaces import to_mask, to_member, to_space
 from jaxenv.interop.packing import Packed, pack, unpack
 from jaxenv.interop.values import ActionReader, to_numpy
+
+_SMALL_STATE = 2**17
 
 
 class _Seen(NamedTuple):
@@ -73,6 +74,8 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
         if chosen is None or (chosen.all() and (seed is not None or self._state is None)):
             super().reset(seed=seed)
             self._state, seen = _reset(self._batch, key_words(self.np_random))
+            size = sum(leaf.size for leaf in self._state.leaves)
+            self._step = _small_step if size <= _SMALL_STATE else _large_step
         elif seed is None:
             self._state, seen = _restart(self._batch, self._started(), chosen)
         else:
@@ -82,7 +85,7 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         state, actions = self._started(), self._read(actions)
-        self._state, outcome = _step(self._batch, state, actions)
+        self._state, outcome = self._step(self._batch, state, actions)
         now, final, reward, terminated, truncated = to_numpy(outcome)
         info = self._info(now)
         if reward.ndim > 1:
@@ -178,7 +181,6 @@ def _restart(packed: Packed, carry: Packed, chosen: jax.Array) -> tuple[Packed, 
     return pack((state, words)), _now(timestep)
 
 
-@functools.partial(jax.jit, donate_argnums=1)
 def _step(packed: Packed, carry: Packed, action: Any) -> tuple[Packed, _Outcome]:
     batch, (state, words) = unpack(packed), unpack(carry)
     key, next_key = jax.random.split(keys.flat(as_key(words)))
@@ -190,6 +192,15 @@ def _step(packed: Packed, carry: Packed, action: Any) -> tuple[Packed, _Outcome]
     return pack((state, keys.words(next_key))), _Outcome(
         _now(timestep), final, timestep.reward, view.terminated, view.truncated
     )
+
+
+_large_step = jax.jit(_step, donate_argnums=1)
+# XLA shares a kernel among threads, and waking them costs a small step more than its arithmetic.
+_small_step = jax.jit(
+    _step,
+    donate_argnums=1,
+    compiler_options={"xla_disable_hlo_passes": "cpu-parallel-task-assigner"},
+)
 
 
 @jax.jit

@@ -121,9 +121,7 @@ def _parsed(message_type: str, frame: bytes) -> Any:
     try:
         return CLASSES[message_type].FromString(frame)
     except DecodeError as error:
-        raise ProtocolError(
-            f"{frame[:24]!r}... is not a valid {message_type}"
-        ) from error
+        raise ProtocolError(f"{frame[:24]!r}... is not a valid {message_type}") from error
 
 
 def _enum_name(enum: str, number: int) -> str:

@@ -77,6 +77,8 @@ def test_an_env_that_cannot_restart_one_lane_is_replaced_or_refused(key):
     assert seen.truncated.T.tolist() == [[0, 1, 0, 1]] * 3
     with pytest.raises(ValueError, match='vectorization_mode="sync"'):
         from_gymnasium(wrappers.ClipReward(gymnasium.make_vec("CartPole-v1", 3), 0, 1))
+    with pytest.raises(ValueError, match="wrap each lane's env"):
+        from_gymnasium(wrappers.NormalizeObservation(gymnasium.make_vec("CartPole-v1", 3, "sync")))
 
 
 def test_an_id_with_masks_is_played_within_them(key):
