@@ -8,7 +8,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -50,7 +50,9 @@ def collect(arguments: argparse.Namespace) -> Result:
     from jaxenv.data.formats import hdf5, writer
 
     path = arguments.out
-    format = arguments.format or ("d3rlpy" if path.suffix.lower() in hdf5.SUFFIXES else "minari")
+    format: Any = arguments.format or (
+        "d3rlpy" if path.suffix.lower() in hdf5.SUFFIXES else "minari"
+    )
     env, policy, memory = player(arguments.id, dict(arguments.param), arguments.run_seed)
     writer(format).check_destination(env.spec, path, arguments.overwrite)
     limit = arguments.max_steps or env.max_steps or DEFAULT_MAX_STEPS

@@ -1,5 +1,6 @@
 """Checking and casting runs of values, which have axes of time and lanes before their spec's."""
 
+import math
 from typing import Any
 
 import jax
@@ -72,11 +73,15 @@ def follows(successors: Any, observations: Any, xp: Any = jnp) -> Any:
     """
 
     def same(expected: Any, found: Any) -> Any:
-        equal = expected == found
         if is_float(found.dtype):
-            close = abs(expected - found) <= _TOLERANCE * (1 + abs(found))
-            equal |= (close & xp.isfinite(found)) | (xp.isnan(expected) & xp.isnan(found))
-        return equal.all(axis=tuple(range(1, found.ndim)))
+            bits = f"uint{8 * found.dtype.itemsize}"  # By its bits, a NaN equals itself.
+            close = abs(expected - found) < _TOLERANCE * (1 + abs(found))
+            differs = (expected.view(bits) != found.view(bits)) & ~close
+        else:
+            differs = expected != found
+        # XLA reduces 32-bit words faster than bools.
+        words = differs.reshape(len(found), math.prod(found.shape[1:])).astype(np.uint32)
+        return xp.bitwise_or.reduce(words, axis=1) == 0
 
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         return jax.tree.reduce(xp.logical_and, jax.tree.map(same, successors, observations), True)

@@ -192,18 +192,17 @@ def from_episodes(episodes: Episodes) -> Dataset:
         reward=rows.rewards,
         extra=_Future(rows_left, returns_to_go),
     )
-    dataset = Dataset(
-        _spec=fields.frozen(spec),
-        _observations=_after_blank_row(rows.observations, 0),
-        _action_masks=_after_blank_row(rows.action_masks, 1),
-        _steps=_after_blank_row(packing.pack(steps, np), 0),
-        lengths=lengths.astype(np.int32),
-        returns=returns_to_go[episodes.starts],
-        terminated=terminated,
-        truncated=truncated,
-        _transition_rows=row[rows_left > 0],
-    )
-    return jax.device_put(dataset)
+    tables: dict[str, Any] = {
+        "_observations": _after_blank_row(rows.observations, 0),
+        "_action_masks": _after_blank_row(rows.action_masks, 1),
+        "_steps": _after_blank_row(packing.pack(steps, np), 0),
+        "_transition_rows": row[rows_left > 0],
+        "lengths": lengths.astype(np.int32),
+        "returns": returns_to_go[episodes.starts],
+        "terminated": terminated,
+        "truncated": truncated,
+    }
+    return Dataset(_spec=fields.frozen(spec), **jax.device_put(tables))
 
 
 def to_episodes(dataset: Dataset) -> Episodes:

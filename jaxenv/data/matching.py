@@ -54,7 +54,7 @@ def conformed_rows(rows: Rows, found: EnvSpec, spec: EnvSpec, count: int) -> Row
     """Return rows of the spec `found` in the trees, shapes and dtypes of `spec`.
 
     Parts pair up in tree order, unless both specs name them and the names differ. Axes of length 1
-    may come and go, and whole floats may become choices. Anything else raises `SpecError`.
+    may come and go, and whole floats may become integers. Anything else raises `SpecError`.
     """
     misfits = [
         line
@@ -118,8 +118,8 @@ def _names(path: tuple[Any, ...]) -> list[str]:
 
 def _fits(old: Leaf, new: Leaf) -> bool:
     # Bytes are not silently taken for floats: a picture's scale would be out by 255.
-    same_kind = not isinstance(new, Box) or is_float(old.dtype) == is_float(new.dtype)
-    return same_kind and _squeezed(old.shape) == _squeezed(new.shape)
+    rescaled = old.dtype == np.uint8 and is_float(new.dtype)
+    return not rescaled and _squeezed(old.shape) == _squeezed(new.shape)
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -130,6 +130,12 @@ def test_a_nan_stays_in_its_episode():
     np.testing.assert_array_equal(dataset.returns, [3, np.nan])
 
 
+def test_neither_rounding_nor_a_nan_is_taken_for_a_reset():
+    seen, successors = [0, np.nan, np.inf, 1.000001, 1, np.inf], [np.nan, np.inf, 1, np.nan, 1, 0]
+    dataset = Dataset.from_arrays(seen, [0] * 6, [0] * 6, [0] * 6, next_observations=successors)
+    assert dataset.lengths.tolist() == [4, 1, 1]
+
+
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [

@@ -122,11 +122,12 @@ def play_into(buffer, key, batch, steps):
 
 
 def test_a_batch_fills_it_in_a_scan_and_a_reset_starts_new_episodes():
-    batch, run = jaxenv.Batch(Clock(), 2), jax.jit(play_into, static_argnums=3)
-    buffer = ReplayBuffer.empty(Clock().spec, 99, 2)
-    for seed in 0, 1:
-        buffer, sample = run(buffer, jax.random.key(seed), batch, 4)
-    sample = jax.device_get(sample)
+    run = jax.jit(play_into, static_argnums=3)
+    with jax.enable_x64():
+        batch, buffer = jaxenv.Batch(Clock(), 2), ReplayBuffer.empty(Clock().spec, 99, 2)
+        for seed in 0, 1:
+            buffer, sample = run(buffer, jax.random.key(seed), batch, 4)
+        buffer, sample = jax.device_get((buffer, sample))
     assert (buffer.capacity, int(buffer.size), sample.terminals.any()) == (100, 16, False)
     assert len(set(sample.observations[:, 0])) == 8
     assert_same(sample.next_observations[:, 0], sample.observations[:, 0])

@@ -79,6 +79,8 @@ def _two_axes(table: np.ndarray) -> np.ndarray:
 def _array(file: Any, name: str, budget: Budget) -> np.ndarray:
     array = hdf5.member(file, name)
     hdf5.claim(array, budget)
+    if array.shape and array.dtype.hasobject:  # Its items could be of any size.
+        raise ValueError(f"{name}: expected an array of numbers, got items of variable length")
     return np.asarray(array[()])
 
 

@@ -80,7 +80,7 @@ def _restarts_after_done(records: Records, ends: np.ndarray) -> bool:
         return False
     if (records.agent_ids[ends] != records.agent_ids[ends + 1]).all():
         return True
-    idle = ~records.actions.any(axis=1)
+    idle = np.count_nonzero(records.actions, axis=1) == 0
     chance = np.delete(idle, ends + 1).mean() ** len(ends)
     return bool(idle[ends + 1].all() and chance < _NEGLIGIBLE_CHANCE)
 
