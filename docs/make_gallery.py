@@ -130,7 +130,7 @@ def frames_of(env_id: str, env: jaxenv.Env) -> np.ndarray:
 def tile(frames: np.ndarray) -> np.ndarray:
     size, resampling = (TILE_PIXELS, TILE_PIXELS), Image.Resampling.BOX
     squares = (ImageOps.pad(Image.fromarray(f), size, resampling, colours.WHITE) for f in frames)
-    return np.stack([ImageOps.expand(square, MARGIN, colours.DARK) for square in squares])
+    return np.array([ImageOps.expand(square, MARGIN, colours.DARK) for square in squares])
 
 
 def save(name: str, frames: np.ndarray) -> None:

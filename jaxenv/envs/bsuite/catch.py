@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
@@ -52,11 +53,16 @@ class Catch(Env):
         return CatchState(state.ball_x, ball_y, paddle_x), reward, landed
 
     def observe(self, state: CatchState) -> jax.Array:
-        row, column = jnp.indices((self.rows, self.columns), jnp.int32, sparse=True)
-        cells = row * self.columns + column
-        ball = once(state.ball_y * self.columns + state.ball_x)
-        paddle = once((self.rows - 1) * self.columns + state.paddle_x)
-        return jnp.where((cells == ball) | (cells == paddle), 1.0, 0.0)
+        ball, paddle = (state.ball_y, state.ball_x), (self.rows - 1, state.paddle_x)
+        return jnp.maximum(self._only(*ball), self._only(*paddle))
+
+    def _only(self, row: jax.Array | int, column: jax.Array) -> jax.Array:
+        """Return a board with one cell lit. Copying a window is faster than testing each cell."""
+        area = self.rows * self.columns
+        spike = (np.arange(2 * area) == area).astype(np.float32)
+        start = once(area - row * self.columns - column)
+        window = jax.lax.dynamic_slice(spike, (start,), (area,), allow_negative_indices=False)
+        return window.reshape(self.rows, self.columns)
 
     def render(self, state: CatchState) -> jax.Array:
         return (

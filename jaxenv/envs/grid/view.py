@@ -30,6 +30,7 @@ from jaxenv.envs.grid.world import (
 
 WIDEST = 31
 _EVERY_DIGIT = 0x11111111
+# Above every kind of cell.
 _SHUT = 12
 
 
@@ -73,7 +74,8 @@ def visible_rows(patches: Sequence[Patch], size: int) -> jax.Array:
         return leaving, entering | leaving
 
     own_cell = varying_like(jnp.int32(1 << size // 2), patches)
-    return lax.scan(light_row, own_cell, 1 << np.arange(size, dtype=np.int32))[1]
+    depth_bits = jnp.asarray(1 << np.arange(size), jnp.int32)
+    return lax.scan(light_row, own_cell, depth_bits)[1]
 
 
 def image(patches: Sequence[Patch], visible: jax.Array | None, held: Cell, size: int) -> jax.Array:

@@ -111,7 +111,8 @@ class SimpleSpread(Env):
         offsets = self._offsets_to_others(position)
         distance = _length(offsets)
         depth = CONTACT_MARGIN * jax.nn.softplus((2 * AGENT_RADIUS - distance) / CONTACT_MARGIN)
-        return -CONTACT_FORCE * sum(jnp.unstack(offsets * (depth / distance)[..., None], axis=1))
+        pushes = jnp.unstack(offsets * (depth / distance)[..., None], axis=1)
+        return -CONTACT_FORCE * sum(pushes, jnp.zeros_like(position))
 
     def _offsets_to_others(self, position: jax.Array) -> jax.Array:
         """Return the offsets from each agent to the others in order, of shape (N, N - 1, 2)."""

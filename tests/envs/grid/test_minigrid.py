@@ -96,7 +96,7 @@ def solution(grid, pose):
         (LAVA, {}),
         (EMPTY, {"size": 5, "agent_view_size": 3, "agent_start_pos": None, "max_steps": 9}),
         (DOOR_KEY, {"size": 6, "agent_view_size": 9}),
-        (ROOMS, {"agent_view_size": 17}),
+        (ROOMS, {"agent_view_size": 31}),
         (LAVA, {"size": 9, "agent_view_size": 5, "obstacle_type": "wall"}),
     ],
 )

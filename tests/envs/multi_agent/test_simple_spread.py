@@ -93,8 +93,8 @@ def test_the_gradient_equals_finite_differences_from_coincident_agents(key):
         @jax.jit
         @jax.value_and_grad
         def score(actions):
-            step = lambda state, action: env.transition(key, state, action)[:2]  # noqa: E731
-            return jnp.sum(jax.lax.scan(step, start, actions)[1])
+            _, rewards = jax.lax.scan(lambda s, a: env.transition(key, s, a)[:2], start, actions)
+            return jnp.sum(rewards)
 
         above, below = (score(actions + h * direction)[0] for h in (1e-7, -1e-7))
         slope = np.sum(np.asarray(score(actions)[1]) * direction)
