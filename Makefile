@@ -1,24 +1,40 @@
 # Each target sets up what it needs from a bare Python 3.11 or later.
 PYTHON ?= python3
 VENV ?= .venv
-PEERS ?= .venv-peers
+# More to install, such as WITH='jax[cuda13]'.
+WITH ?=
 
-.PHONY: run test lint bench
+INSTALL = $(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D)
+PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
+REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)
+
+.PHONY: run test test-all test-peers lint docs bench
 
 run: $(VENV)/run.installed
 	$(VENV)/bin/python examples/rollout.py
 	$(VENV)/bin/jaxenv train CartPole-v1
 
 test: $(VENV)/test.installed
-	$(VENV)/bin/pytest -q -n 2 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not exhaustive" $(ARGS)
+
+test-all: $(VENV)/test.installed
+	$(PYTEST) $(ARGS)
+
+test-peers: .venv-peers/peers.installed
+	.venv-peers/bin/python -c "import brax, envpool, gymnax, jumanji, pgx"
+	.venv-peers/bin/pytest -q -n 2 tests/interop/suites $(ARGS)
 
 lint: $(VENV)/test.installed $(VENV)/lint.installed
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-bench: $(PEERS)/peers.installed
-	$(PEERS)/bin/python -m benchmarks $(ARGS)
+docs: $(VENV)/docs.installed
+	$(VENV)/bin/mkdocs build --strict --quiet
+
+bench: .venv-peers/peers.installed .venv-rejax/rejax.installed
+	.venv-peers/bin/python -m benchmarks --out $(REPORT) $(ARGS)
+	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) training)
 
 .PRECIOUS: %/bin/uv
 %/bin/uv:
@@ -26,13 +42,18 @@ bench: $(PEERS)/peers.installed
 	$*/bin/pip install --quiet uv
 
 $(VENV)/run.installed: pyproject.toml | $(VENV)/bin/uv
-	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) --editable .
+	$(INSTALL) --editable . $(WITH)
 	touch $@
 
-$(VENV)/%.installed: pyproject.toml | $(VENV)/bin/uv
-	$(VENV)/bin/uv pip install --quiet --compile-bytecode --python $(VENV) --editable . --group $*
+# ML-Agents pins an old Python, but the one module that we use needs only NumPy.
+$(VENV)/test.installed: pyproject.toml | $(VENV)/bin/uv
+	$(INSTALL) --editable . --group test $(WITH)
+	$(VENV)/bin/pip install --quiet --no-deps --ignore-requires-python mlagents-envs==1.1.0
 	touch $@
 
-$(PEERS)/peers.installed: pyproject.toml | $(PEERS)/bin/uv
-	$(PEERS)/bin/uv pip install --quiet --compile-bytecode --python $(PEERS) --editable . --group peers
+$(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv
+.venv-peers/peers.installed: pyproject.toml | .venv-peers/bin/uv
+.venv-rejax/rejax.installed: pyproject.toml | .venv-rejax/bin/uv
+%.installed:
+	$(INSTALL) --editable . --group $(notdir $*) $(WITH)
 	touch $@

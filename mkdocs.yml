@@ -1,0 +1,31 @@
+site_name: jaxenv
+theme: readthedocs
+exclude_docs: |
+  *.py
+  __pycache__/
+validation:
+  anchors: warn
+nav:
+  - index.md
+  - episodes.md
+  - writing-an-environment.md
+  - specs.md
+  - environments.md
+  - wrappers.md
+  - training.md
+  - data.md
+  - interop.md
+  - scaling.md
+  - command-line.md
+  - performance.md
+  - api.md
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            show_root_heading: true
+            show_source: false
+            show_if_no_docstring: true
+            filters: public

@@ -1,0 +1,58 @@
+"""The examples and the docs' snippets run as they are written."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SNIPPET = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if SNIPPET.search(page.read_text())]
+# The least of each mean return that an example prints.
+SCORES = {
+    "behaviour_cloning.py": [490],
+    "custom_env.py": [-70, -8],
+    "domain_randomisation.py": [-200, -2000, -300, -300],
+    "dqn.py": [475],
+    "ppo.py": [475],
+    "ppo.py Pendulum-v1": [-300],
+    "sac.py": [-175],
+}
+
+
+def output_of(*arguments, folder):
+    done = subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_readme_scores_random_play_without_bias(tmp_path):
+    output = output_of(
+        "-c", "".join(SNIPPET.findall((ROOT / "README.md").read_text())), folder=tmp_path
+    )
+    assert float(output.split()[-1]) == pytest.approx(22.2, abs=0.6)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets(page, tmp_path):
+    script = "".join(SNIPPET.findall(page.read_text())) + "print('reached the end')"
+    assert output_of("-c", script, folder=tmp_path).endswith("reached the end\n")
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("command", SCORES)
+def test_examples_reach_their_scores(command, tmp_path):
+    name, *arguments = command.split()
+    output = output_of(ROOT / "examples" / name, *arguments, folder=tmp_path)
+    scores = map(float, re.findall(r"mean return (\S+)", output))
+    assert all(score >= least for score, least in zip(scores, SCORES[command], strict=True)), output
+
+
+@pytest.mark.exhaustive
+def test_gradients_recover_the_pendulum(tmp_path):
+    output = output_of(ROOT / "examples" / "fit_pendulum.py", folder=tmp_path)
+    found = [float(number) for number in re.findall(r"([\d.]+) \(truly", output)]
+    assert found == pytest.approx([1.4, 0.7], abs=0.01)
