@@ -1,23 +1,61 @@
 """Print the benchmark report as Markdown. Each suite is a module here with a `report` function."""
 
 import argparse
+import contextlib
 import importlib
+import io
 import os
 import platform
-from importlib.metadata import version
+import sys
+from importlib.metadata import distributions
+from pathlib import Path
 
 import jax
 
-SUITES = ["classic", "resets", "scaling"]
+from benchmarks import tables
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
-chosen = parser.parse_args().suites or SUITES
-if unknown := set(chosen) - set(SUITES):
-    parser.error(f"no suite named {', '.join(unknown)}; choose from {', '.join(SUITES)}")
+SUITES = [
+    *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
+    *("wrappers", "data", "interop", "soak", "learning", "learning_minatar"),
+]
+# It needs the dependency group "rejax" in place of "peers".
+ON_REQUEST = ["training"]
+VERSIONED = [
+    *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
+    *("flashbax", "rejax", "d3rlpy"),
+]
 
-versions = ", ".join(f"{name} {version(name)}" for name in ["jax", "gymnax", "pgx", "gymnasium"])
-device = jax.devices()[0].device_kind
-print(f"{device}, {os.cpu_count()} cores, Python {platform.python_version()}, {versions}")
-for suite in chosen:
-    importlib.import_module(f"benchmarks.{suite}").report()
+
+class Tee(io.StringIO):
+    def write(self, text: str) -> int:
+        print(text, end="", file=sys.__stdout__, flush=True)
+        return super().write(text)
+
+
+def main() -> None:
+    known = SUITES + ON_REQUEST
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(known)}")
+    parser.add_argument("--out", type=Path, help="also add it to report.md in this folder")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(known):
+        parser.error(f"no suite named {', '.join(unknown)}; choose from {', '.join(known)}")
+
+    jax.config.update("jax_num_cpu_devices", 2)
+    tables.folder = arguments.out
+    installed = {each.name.lower(): each.version for each in distributions()}
+    versions = ", ".join(f"{name} {installed[name]}" for name in VERSIONED if name in installed)
+    hardware = f"{jax.devices()[0].device_kind}, {os.cpu_count()} cores ({platform.machine()})"
+    with contextlib.redirect_stdout(Tee()) as report:
+        try:
+            print(f"\n## {hardware}\n\nPython {platform.python_version()}, {versions}")
+            for suite in arguments.suites or SUITES:
+                importlib.import_module(f"benchmarks.{suite}").report()
+        finally:
+            if arguments.out:
+                arguments.out.mkdir(parents=True, exist_ok=True)
+                with (arguments.out / "report.md").open("a") as file:
+                    file.write(report.getvalue())
+
+
+main()

@@ -1,10 +1,14 @@
 """Markdown tables, printed a row at a time as the figures come in."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 import jaxenv
 from benchmarks.contenders import floor
 from jaxenv.batch.timing import Contender, Timing, contender, race
+
+folder: Path | None = None
+"""Where the report is saved, and so where a chart goes."""
 
 
 def heading(title: str, *columns: str) -> None:

@@ -6,6 +6,7 @@ vector registers together with the code around it.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -30,7 +31,7 @@ _PARITY = np.uint32(0x1BD11BDA)
 def words(key: jax.Array) -> jax.Array:
     """Return 64 bits that stand for a user's key, whatever its type."""
     key = typed_key(key)
-    if jax.random.key_impl(key) in (DEFAULT, FLAT):
+    if jax.random.key_impl(key) in (DEFAULT, FLAT, _ADDITIVE):
         return jax.random.key_data(key)
     return jax.random.bits(key, (2,), jnp.uint32)
 
@@ -38,6 +39,14 @@ def words(key: jax.Array) -> jax.Array:
 def flat(key: jax.Array) -> jax.Array:
     """Return a key that is fast to draw from, and gives the draws of a default `key`."""
     return jax.random.wrap_key_data(words(key), impl=FLAT)
+
+
+def additive(key: jax.Array) -> jax.Array:
+    """Return a key whose `split` and `fold_in` add, as `for_step` does, and so compile at once.
+
+    It suits code that runs only once. Two paths of folds with the same sum give the same key.
+    """
+    return jax.random.wrap_key_data(words(key), impl=_ADDITIVE)
 
 
 def first_starts(key_words: jax.Array, numbers: jax.Array) -> jax.Array:
@@ -105,12 +114,17 @@ def _random_bits(key_words: jax.Array, bit_width: int, shape: tuple[int, ...]) -
     return (x ^ y).astype(f"uint{bit_width}")
 
 
-FLAT: Any = define_prng_impl(
-    key_shape=(2,),
-    seed=lambda seed: jax.random.key_data(jax.random.key(seed, impl=DEFAULT)),
-    split=lambda key_words, shape: _derive(key_words, 0, _counters(shape)),
-    random_bits=_random_bits,
-    fold_in=lambda key_words, data: _derive(key_words, 0, data),
-    name="jaxenv_threefry2x32",
-    tag="flatfry",
-)
+def _define(tag: str, derive: Callable[[jax.Array, jax.Array], jax.Array]) -> Any:
+    return define_prng_impl(
+        key_shape=(2,),
+        seed=lambda seed: jax.random.key_data(jax.random.key(seed, impl=DEFAULT)),
+        split=lambda key_words, shape: derive(key_words, _counters(shape)),
+        random_bits=_random_bits,
+        fold_in=derive,
+        name=f"jaxenv_{tag}",
+        tag=tag,
+    )
+
+
+FLAT = _define("flatfry", lambda key_words, numbers: _derive(key_words, 0, numbers))
+_ADDITIVE = _define("addfry", for_step)

@@ -15,6 +15,7 @@ from jax import lax
 
 from jaxenv.batch import keys
 from jaxenv.batch.lanes import Lanes, take
+from jaxenv.batch.platforms import tuning
 from jaxenv.batch.survey import HASH_COST
 from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.pytree import Record
@@ -49,8 +50,7 @@ def choose(lanes: Lanes, n: int) -> Schedule:
     cost = lanes.survey.cost
     if cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK:
         return "compact"
-    # On an accelerator a branch makes the host wait, which a cheap start cannot repay.
-    if cost < HASH_COST or jax.default_backend() != "cpu":
+    if cost < HASH_COST or not tuning().branches_are_cheap:
         return "plain"
     stamped = sum(math.prod(jnp.shape(leaf)) for leaf in _shared_parameters_read(lanes))
     return "spare" if stamped <= _MOST_STAMPED else "plain"

@@ -4,8 +4,9 @@ from typing import Any
 
 import jax
 
-from jaxenv.batch.batch import Batch, BatchState
-from jaxenv.batch.host import HostBatch, HostState
+from jaxenv.batch.batch import Batch
+from jaxenv.batch.host import HostBatch
+from jaxenv.batch.platforms import tuning
 from jaxenv.batch.policies import Policy, act, for_each_lane
 from jaxenv.core import actions
 from jaxenv.core.arrays import select, typed_key
@@ -39,7 +40,7 @@ class Trajectory(Record):
 class RolloutState(Record):
     """Where a rollout stopped: the batch's state, the last timestep and the policy's memory."""
 
-    state: BatchState | HostState
+    state: Any
     timestep: TimeStep
     memory: Any = None
 
@@ -100,4 +101,4 @@ def rollout(
         )
         return RolloutState(state, timestep, select(timestep.done, blank, remembered)), record
 
-    return jax.lax.scan(step, start, jax.random.split(key, (steps, 2)))
+    return jax.lax.scan(step, start, jax.random.split(key, (steps, 2)), unroll=tuning().unroll)

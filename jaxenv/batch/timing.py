@@ -20,6 +20,7 @@ class Contender(NamedTuple):
     reset: Callable[[jax.Array], Any]
     step: Callable[[jax.Array, Any, Any], tuple[Any, Any]]
     key_impl: str = "threefry2x32"
+    unroll: int = 1
 
 
 class Timing(NamedTuple):
@@ -67,7 +68,9 @@ def peak_bytes(compiled: Any) -> int:
 class _Runner:
     def __init__(self, entry: Contender, actions: Any, steps: int) -> None:
         def scan(state: Any, inputs: Any) -> Any:
-            return jax.lax.scan(lambda state, x: entry.step(x[0], state, x[1]), state, inputs)
+            return jax.lax.scan(
+                lambda state, x: entry.step(x[0], state, x[1]), state, inputs, unroll=entry.unroll
+            )
 
         key = jax.random.key(0, impl=entry.key_impl)
         self.inputs = jax.random.split(key, steps), actions

@@ -18,6 +18,7 @@ from jaxenv.specs.membership import cast
 from jaxenv.specs.trees import dtype_of, structure
 
 _FLAG = Box(0, 1, (), bool)
+_LONGEST = 2**31 - 1
 
 
 class Env(Configurable, abc.ABC):
@@ -34,7 +35,7 @@ class Env(Configurable, abc.ABC):
     """
 
     _: dataclasses.KW_ONLY
-    max_steps: int | None = static(None, at_least=1, at_most=2**31 - 1)
+    max_steps: int | None = static(None, at_least=1, at_most=_LONGEST)
     checked: bool = static(False)
     _keyword_only = ("max_steps", "checked")
 
@@ -110,8 +111,10 @@ def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State,
         action = actions.refuse_masked(env.spec.action, action, mask(env, state.inner), state.done)
     inner, reward, terminated = transition(env, key, state.inner, action)
     truncated = cast(_FLAG, env.truncated(inner), f"{type(env).__name__}'s truncated flag")
-    time = state.time + 1
-    if env.max_steps is not None:
+    if env.max_steps is None:
+        time = state.time + (state.time < _LONGEST)
+    else:
+        time = state.time + 1
         truncated |= time >= env.max_steps
     return State(inner, time, terminated, truncated), reward
 

@@ -12,7 +12,7 @@ class State(Record):
 
     Attributes:
         inner: The state that the env's hooks take and return.
-        time: The number of steps taken, as int32.
+        time: The number of steps taken, as an int32 that stops at its largest value.
         terminated: Whether the task has ended the episode.
         truncated: Whether the time limit or the `truncated` hook has cut it short.
     """

@@ -56,7 +56,7 @@ class Agent(Record):
         agent, params, statistics = cls({}, {}, settings.greedy, blueprint), {}, {}
         for index, team in enumerate(teams_of(spec, settings.separate_teams)):
             network, seen = _network(agent, team), team.spec.observation
-            own_key = jax.random.fold_in(keys.flat(key), index)
+            own_key = jax.random.fold_in(keys.additive(key), index)
             params[team.name] = network.init(own_key, specs.zeros(seen))
             if settings.normalise_observations:
                 statistics[team.name] = normalisers.observation_statistics(seen)

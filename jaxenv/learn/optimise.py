@@ -87,20 +87,24 @@ def _loss(
     params: Any, agent: Agent, samples: dict[str, Samples], settings: Settings
 ) -> tuple[jax.Array, jax.Array]:
     agent = agent.replace(params=params)
-    each = [_terms(TeamView(agent, team), samples[team.name], settings) for team in teams(agent)]
-    policy_loss, value_loss, entropy, _ = terms = sum(each[1:], each[0]) / len(each)
-    loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
-    return loss, terms
+    each = [
+        _team_loss(TeamView(agent, team), samples[team.name], settings) for team in teams(agent)
+    ]
+    losses, terms = zip(*each, strict=True)
+    return jnp.stack(losses).mean(), jnp.stack(terms).mean(axis=0)
 
 
-def _terms(view: TeamView, samples: Samples, settings: Settings) -> jax.Array:
+def _team_loss(view: TeamView, samples: Samples, settings: Settings) -> tuple[jax.Array, jax.Array]:
     memory = None if samples.memory is None else samples.memory[0]
     _, features = view.recall(memory, samples.observation, samples.done)
     distribution, value = view.decide(features, samples.mask)
     log_ratio = distribution.log_prob(samples.action) - samples.log_prob
     ratio = jnp.exp(log_ratio)
-    clipped = jnp.clip(ratio, 1 - settings.clip, 1 + settings.clip)
-    policy_loss = -jnp.minimum(ratio * samples.advantage, clipped * samples.advantage)
-    value_loss = 0.5 * (value - samples.target) ** 2
-    terms = jnp.stack([policy_loss, value_loss, distribution.entropy(), ratio - 1 - log_ratio])
-    return terms.reshape(len(TERMS), -1).mean(axis=1)
+    # The paper's minimum of two terms, as one select, whose gradient takes far fewer kernels.
+    limit = 1 + jnp.sign(samples.advantage) * settings.clip
+    is_beyond = (ratio - limit) * samples.advantage > 0
+    policy_loss = -jnp.where(is_beyond, limit, ratio) * samples.advantage
+    value_loss, entropy = 0.5 * (value - samples.target) ** 2, distribution.entropy()
+    loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
+    terms = jnp.stack([policy_loss, value_loss, entropy, ratio - 1 - log_ratio])
+    return loss.mean(), terms.reshape(len(TERMS), -1).mean(axis=1)

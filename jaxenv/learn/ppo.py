@@ -60,7 +60,7 @@ def train(
 
 
 def begin(key: jax.Array, env: Task, settings: Settings, schedule: Any = None) -> Learner:
-    agent_key, reset_key, run_key = jax.random.split(keys.flat(key), 3)
+    agent_key, reset_key, run_key = jax.random.split(keys.additive(key), 3)
     agent = Agent.untrained(agent_key, spec_of(env), settings)
     play = first_state(reset_key, _batch(env, settings.lanes, schedule), agent.memory)
     nothing = jnp.zeros(play.timestep.reward.shape, jnp.float32)

@@ -71,8 +71,8 @@ def test_two_hosts_agree_and_resume_after_one_is_killed(shell):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--devices 3", "64 lanes do not divide among the mesh's 3 devices"),
-        ("--devices 4 --lanes 8 --memory-size 4", "minibatches (8) must divide lanes (2)"),
+        ("--devices 3", "32 lanes do not divide among the mesh's 3 devices"),
+        ("--devices 4 --lanes 8 --memory-size 4", "minibatches (4) must divide lanes (2)"),
         ("--processes 2", "together"),
         ("--coordinator 127.0.0.1 --processes 2 --process-id 0", "HOST:PORT"),
     ],

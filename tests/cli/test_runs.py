@@ -116,7 +116,7 @@ def test_a_version_1_folder_plays_and_resumes(shell, version_1, key):
     _, timestep = jaxenv.make("Pendulum-v1").reset(key)
     timestep = timestep.replace(observation=jnp.array([0.6, 0.8, -2]))
     action, _ = jax.jit(agent.__call__)(key, timestep, agent.memory)
-    assert action[0] == pytest.approx(-0.4414906, rel=1e-4)
+    assert action[0] == pytest.approx(0.07755978, rel=1e-4)
     before = (version_1 / "metrics.csv").read_text()
     assert shell.result("train Pendulum-v1 --out old --resume")["steps"] == 48
     assert (version_1 / "metrics.csv").read_text().startswith(before)

@@ -144,3 +144,11 @@ def test_shapes_can_be_read_without_running(key):
             raise NotImplementedError
 
     assert jaxenv.specs.struct(Unfinished().spec).observation.shape == (2,)
+
+
+def test_time_never_wraps(key):
+    env = Clock(max_steps=None)
+    state = env.reset(key)[0].replace(time=jnp.int32(2**31 - 2))
+    for _ in range(2):
+        state, timestep = env.step(key, state, 0)
+        assert (state.time, timestep.done) == (2**31 - 1, False)

@@ -117,8 +117,9 @@ def test_devices_pool_their_lanes_and_end_with_equal_parameters(key):
     agent, metrics = train(key, env, preset("CartPole-v1", steps=50_000), mesh=mesh)
     for leaf in jax.tree.leaves(agent):
         np.testing.assert_array_equal(*(shard.data for shard in leaf.addressable_shards))
-    assert (agent.statistics["all"].count == 13 * 64 * 64).all()
-    assert metrics["episodes"][0] * metrics["mean_length"][0] == pytest.approx(64 * 50, rel=0.15)
+    assert (agent.statistics["all"].count == 13 * 32 * 128).all()
+    steps_in_ended_episodes = metrics["episodes"][0] * metrics["mean_length"][0]
+    assert 32 * 100 < steps_in_ended_episodes <= 32 * 128
     assert metrics["mean_return"][-1] > 120
 
 
