@@ -22,9 +22,7 @@ from jaxenv.specs import EnvSpec, SpecError
 from jaxenv.specs.leaves import Leaf, Spec, is_float
 from jaxenv.specs.masks import mask_spec
 from jaxenv.specs.membership import shaped
-from jaxenv.specs.trees import dtype_of, filled, leaves, paired
-
-_PARTS = tuple(TimeStep.__dataclass_fields__)
+from jaxenv.specs.trees import filled, paired, structure
 
 
 class Simulator(abc.ABC):
@@ -141,21 +139,20 @@ class HostBatch:
 
     def _call(self, on_host: Callable[..., TimeStep], *inputs: Any) -> tuple[HostState, TimeStep]:
         layout = self._layout()
-        dtypes = [dtype_of(leaf) for leaf in leaves(layout)]  # Now, as x64 is set for each thread.
+        read = _Reader(layout)
 
         def callback(*inputs: Any) -> tuple[np.ndarray, list[np.ndarray]]:
             try:
                 if self._closed:
                     raise ValueError("this HostBatch is closed")
-                timestep = on_host(*jax.tree.map(np.array, inputs))
-                arrays = list(map(_conformed, _parts(layout, timestep), dtypes))
+                arrays = read(on_host(*jax.tree.map(np.array, inputs)))
             except BaseException as error:
                 self._failure = error
                 raise
             self._running = True
             return self._ticket(), arrays
 
-        shapes = jax.ShapeDtypeStruct((2,), jnp.uint32), jax.tree.leaves(specs.struct(layout))
+        shapes = jax.ShapeDtypeStruct((2,), jnp.uint32), read.shapes
         ticket, arrays = io_callback(callback, shapes, *_untransformed(inputs), ordered=True)
         return HostState(ticket), filled(layout, arrays)
 
@@ -196,18 +193,39 @@ def _is_report_of(failure: BaseException, error: BaseException | None) -> bool:
     return error is not failure and headline in str(error)
 
 
-def _parts(layout: TimeStep, timestep: TimeStep) -> Iterator[tuple[str, Leaf, Any]]:
-    for name in _PARTS:
-        yield from paired(getattr(layout, name), getattr(timestep, name), f"the simulator's {name}")
+class _Reader:
+    """Turns a simulator's timestep into the arrays that a callback has promised."""
+
+    def __init__(self, layout: TimeStep) -> None:
+        self._layout, self._structure = layout, structure(layout)
+        self._leaves = [
+            (f"the simulator's {jax.tree_util.keystr(path)[1:]}", leaf)
+            for path, leaf in jax.tree.leaves_with_path(layout)
+        ]
+        # Fixed now, since x64 is set for each thread, and a callback may run on another.
+        self.shapes = jax.tree.leaves(specs.struct(layout))
+
+    def __call__(self, timestep: TimeStep) -> list[np.ndarray]:
+        try:
+            parts = self._structure.flatten_up_to(timestep)
+        except ValueError:
+            paired(self._layout, timestep, "the simulator's timestep")  # It names the path.
+            raise
+        return [
+            _conformed(*named, part, wanted.dtype)
+            for named, part, wanted in zip(self._leaves, parts, self.shapes, strict=True)
+        ]
 
 
-def _conformed(pair: tuple[str, Leaf, Any], dtype: np.dtype) -> np.ndarray:
+def _conformed(path: str, leaf: Leaf, part: Any, dtype: np.dtype) -> np.ndarray:
     """Return a copy in `dtype`, since a simulator may reuse its buffers."""
-    given = np.asarray(shaped(*pair))
+    if isinstance(part, np.ndarray) and (part.shape, part.dtype) == (leaf.shape, dtype):
+        return part.copy()
+    given = np.asarray(shaped(path, leaf, part))
     copy = given.astype(dtype)
-    if given.dtype != dtype and not is_float(dtype) and (copy != given).any():
-        cure = "; turn on jax_enable_x64" if dtype != pair[1].dtype else ""
-        raise SpecError(f"{pair[0]}: {given[copy != given][0]} does not fit {dtype}{cure}")
+    if not is_float(dtype) and (changed := copy != given).any():
+        cure = "; turn on jax_enable_x64" if dtype != leaf.dtype else ""
+        raise SpecError(f"{path}: {given[changed][0]} does not fit {dtype}{cure}")
     return copy
 
 

@@ -58,7 +58,8 @@ class GymnaxEnv(PeerEnv):
             key, inner, action, self.params
         )
         info = {name: value for name, value in info.items() if name != "discount"}
-        return PeerState(inner, observation, info), reward, terminated
+        truncated = self.max_steps is not None and self.peer.is_truncated(inner, self.params)
+        return PeerState(inner, observation, info, truncated), reward, terminated
 
 
 def from_gymnax(env: Any, params: Any = None) -> Env:
@@ -67,6 +68,8 @@ def from_gymnax(env: Any, params: Any = None) -> Env:
     Each float of `params` is a leaf unless a space depends on it. `max_steps_in_episode` becomes
     `max_steps`. Gradients flow wherever gymnax can let them.
     """
+    if not isinstance(env, gymnax.environments.environment.Environment):
+        raise TypeError(f"expected a gymnax env without its wrappers, got a {type(env).__name__}")
     params = env.default_params if params is None else params
     given = {name: getattr(params, name) for name in _names(env)}
     peer = _with_gradients(env)

@@ -80,6 +80,8 @@ def from_jumanji(env: Any) -> Env:
 
     A mask over the joint action makes the action one flat `Discrete`, in row-major order.
     """
+    if not isinstance(env, jumanji.Environment) or env.unwrapped is not env:
+        raise TypeError(f"expected a Jumanji env without its wrappers, got a {type(env).__name__}")
     return JumanjiEnv(env, max_steps=_time_limit(env))
 
 

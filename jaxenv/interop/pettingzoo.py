@@ -29,7 +29,7 @@ class PettingZooEnv(ParallelEnv[str, Any, Any]):
             raise SpecError(f"{name} has no agents that act at once; use to_gymnasium")
         self.metadata = METADATA | {"name": name, "render_modes": render_modes(env, render_mode)}
         self.render_mode = render_mode
-        self.agents = []
+        self.agents: list[str] = []
         self.possible_agents = [
             f"{team}_{rank}"
             for team, members in teams(spec, "agent").items()

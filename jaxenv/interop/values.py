@@ -60,7 +60,11 @@ def in_containers_of(spec: Spec, value: Any) -> Any:
     """Undo `plain`, as far as `value` matches the spec. Checking it is left to the caller."""
     if isinstance(spec, dict) and isinstance(value, Mapping) and value.keys() == spec.keys():
         return type(spec)({name: in_containers_of(spec[name], value[name]) for name in spec})
-    if isinstance(spec, tuple | list) and np.iterable(value) and len(value) == len(spec):
+    if (
+        isinstance(spec, tuple | list)
+        and isinstance(value, tuple | list)
+        and len(value) == len(spec)
+    ):
         return getattr(type(spec), "_make", type(spec))(map(in_containers_of, spec, value))
     return value
 
@@ -93,6 +97,7 @@ class _QuickCheck:
         self._high, self._lowest_high = leaf.bounds[1], leaf.bounds[1].min().item()
 
     def __call__(self, array: np.ndarray) -> np.ndarray:
+        sound: Any
         if self._is_box:
             sound = array.dtype.kind == self._dtype.kind == "f" and not np.isnan(array).any()
         else:

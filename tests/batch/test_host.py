@@ -133,6 +133,9 @@ def test_a_value_that_does_not_fit_is_refused_and_never_wrapped(key):
     batch.simulator.reset = lambda seed: (np.zeros(2, int), None)
     with pytest.raises(jaxenv.SpecError, match=r"simulator's observation: expected shape \(3,\)"):
         batch.reset(key)
+    batch.simulator.reset = lambda seed: (np.zeros(3, int), np.ones((3, 2), bool))
+    with pytest.raises(jaxenv.SpecError, match="action_mask: expected None"):
+        batch.reset(key)
 
 
 def test_bad_arguments(key, batch):

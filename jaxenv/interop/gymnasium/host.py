@@ -13,7 +13,7 @@ from jaxenv.batch.host import HostBatch, Simulator
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop.gymnasium.reading import from_member, read_masks, to_action
 from jaxenv.interop.gymnasium.spaces import from_space
-from jaxenv.interop.values import overwrite, rows
+from jaxenv.interop.values import overwrite, rows, to_numpy
 from jaxenv.specs import EnvSpec
 
 _CURE = 'make it with gymnasium.make_vec(..., vectorization_mode="sync")'
@@ -42,10 +42,10 @@ class VectorSimulator(Simulator):
         observation, reward, terminated, truncated, info = self.env.step(
             to_action(self._actions, action)
         )
-        reward, terminated, truncated = map(np.array, (reward, terminated, truncated))
+        reward, terminated, truncated = to_numpy((reward, terminated, truncated))
         now = final = self._read(observation, info)
         if (done := np.logical_or(terminated, truncated)).any():
-            copy = jax.tree.map(np.copy, now)
+            copy = to_numpy(now)
             if self._mode is AutoresetMode.SAME_STEP:
                 final = copy
                 overwrite(done, final, self._endings(info, done))

@@ -57,7 +57,8 @@ class UnitySimulator(Simulator):
         now, mask = self._seen(decisions, free=sorted(ended))
         final, final_mask = jax.tree.map(np.copy, (now, mask))
         reward, group_reward = rows(self._rows, (decisions.reward, decisions.group_reward))
-        terminated, truncated = np.zeros((2, self.n), bool)
+        flags: Any = np.zeros((2, self.n), bool)
+        terminated, truncated = flags
         for lane, (steps, row) in ended.items():
             overwrite(lane, final, rows(row, from_observations(self._behavior, steps.obs)))
             overwrite(lane, final_mask, jax.tree.map(lambda _: True, final_mask))

@@ -62,6 +62,7 @@ class Simulations(Simulator):
             link.reply(frame)
         states = [link.receive("EnvStateMsg") for link in self._links]
         final = list(map(self._observation, states))
+        reward: Any = np.array([state["reward"] for state in states], np.float32)
         over = np.array([state["isGameOver"] for state in states])
         game_over = np.array([state["reason"] == "GameOver" for state in states])
         self.info = [state["info"] for state in states]
@@ -69,7 +70,7 @@ class Simulations(Simulator):
         return TimeStep(
             observation=_stacked(self._unplayed.get(*pair) for pair in enumerate(final)),
             final_observation=_stacked(final),
-            reward=np.array([state["reward"] for state in states], np.float32),
+            reward=reward,
             terminated=over & game_over,
             truncated=over & ~game_over,
             action_mask=None,

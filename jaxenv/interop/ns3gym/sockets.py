@@ -4,6 +4,7 @@ import math
 import time
 import uuid
 from collections.abc import Callable
+from typing import Any
 
 import zmq
 from zmq.utils.monitor import recv_monitor_message
@@ -21,7 +22,8 @@ class WatchedSocket:
     """A socket, and a monitor of the connections that it loses."""
 
     def __init__(self, kind: int) -> None:
-        self.socket = zmq.Context.instance().socket(kind)
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        self.socket: Any = context.socket(kind)
         self.socket.maxmsgsize = MAX_BYTES
         # A request that was resent unasked could be answered twice.
         self.socket.reconnect_ivl = 2**30
@@ -39,7 +41,9 @@ class WatchedSocket:
         """
         while True:
             left = (deadline - time.monotonic()) * 1000
-            if self.socket in dict(self._poller.poll(max(0, min(left, _POLL_MILLISECONDS)))):
+            if self.socket in dict(
+                self._poller.poll(math.ceil(max(0, min(left, _POLL_MILLISECONDS))))
+            ):
                 return self.socket.recv_multipart(copy=False)
             lost = self.lost()
             # A peer's last message may have arrived together with its departure.

@@ -6,6 +6,7 @@ import jaxenv
 from jaxenv import specs
 
 gymnax = pytest.importorskip("gymnax")
+wrappers = pytest.importorskip("gymnax.wrappers")
 adapter = jaxenv.interop.gymnax
 
 
@@ -72,6 +73,8 @@ def test_spaces_both_ways_and_bad_names():
         jaxenv.make("gymnax:CartPol-v1")
     with pytest.raises(TypeError, match="did you mean 'gravity'"):
         jaxenv.make("gymnax:CartPole-v1", gravty=1)
+    with pytest.raises(TypeError, match="without its wrappers"):
+        adapter.from_gymnax(wrappers.LogWrapper(gymnax.make("CartPole-v1")[0]))
 
 
 def test_trains(trained):

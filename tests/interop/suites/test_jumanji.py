@@ -7,6 +7,7 @@ import jaxenv
 from jaxenv import specs
 
 jumanji = pytest.importorskip("jumanji")
+wrappers = pytest.importorskip("jumanji.wrappers")
 adapter = jaxenv.interop.jumanji
 
 
@@ -75,6 +76,8 @@ def test_specs_both_ways_and_bad_names():
         adapter.to_spec((specs.Discrete(2),))
     with pytest.raises(ValueError, match="did you mean 'Maze-v0'"):
         jaxenv.make("jumanji:Maze-v1")
+    with pytest.raises(TypeError, match="without its wrappers"):
+        adapter.from_jumanji(wrappers.AutoResetWrapper(jumanji.make("Maze-v0")))
 
 
 def test_trains(trained):
