@@ -23,9 +23,7 @@ from jaxenv.specs.leaves import is_float
 from jaxenv.specs.trees import leaves
 
 # These programs run briefly, so optimising them would take longer than it saves.
-QUICK_COMPILATION: dict[str, Any] = {"xla_backend_optimization_level": 0}
-if jax.__version_info__ < (0, 11):  # Its older code generator takes half the time.
-    QUICK_COMPILATION["xla_cpu_use_fusion_emitters"] = False
+QUICK_COMPILATION = {"xla_backend_optimization_level": 0}
 
 
 class CheckError(SpecError):
