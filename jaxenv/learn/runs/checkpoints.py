@@ -3,13 +3,15 @@
 A checkpoint holds named groups of named arrays, so that it can be read with no class of ours.
 """
 
-import shutil
+import tempfile
 import urllib.parse
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import jax
 import numpy as np
+
+from jaxenv.core.files import PARTIAL_PREFIX
 
 Arrays: TypeAlias = dict[str, np.ndarray]
 
@@ -51,11 +53,13 @@ def save(run_folder: Path, updates: int, groups: dict[str, Arrays]) -> None:
     """Write a checkpoint, which takes its name only once whole, and then remove stale ones."""
     folder = run_folder.resolve() / FOLDER
     folder.mkdir(exist_ok=True)
-    _checkpointer().save(folder / str(updates), groups)
-    kept = {str(number) for number in _whole(run_folder)[-_KEPT:]}
-    for entry in folder.iterdir():
-        if entry.name not in kept and entry.name.split(".orbax-checkpoint-tmp")[0].isdecimal():
-            shutil.rmtree(entry)
+    # How Orbax marks a checkpoint as whole depends on its version and on the file system.
+    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder.parent) as partial:
+        new = Path(partial, "new")
+        _checkpointer().save(new, groups)
+        new.rename(folder / str(updates))
+        for stale in map(str, _whole(run_folder)[:-_KEPT]):
+            (folder / stale).rename(Path(partial, stale))
 
 
 def load(run_folder: Path, updates: int) -> dict[str, Arrays]:
