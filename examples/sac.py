@@ -1,6 +1,6 @@
 """Soft actor-critic on Pendulum, from a replay buffer. The whole run is one compiled program.
 
-It scores a mean return of at least -175 over 256 fresh episodes; random play scores about -1,200.
+It scores a mean return of at least -180 over 256 fresh episodes; random play scores about -1,200.
 """
 
 import argparse
@@ -14,7 +14,7 @@ import optax
 import jaxenv
 from jaxenv.data import ReplayBuffer, TransitionBatch
 
-LANES, UPDATES, CAPACITY, BATCH_SIZE = 8, 8_000, 50_000, 128
+LANES, UPDATES, CAPACITY, BATCH_SIZE = 32, 10_000, 100_000, 128
 LEARNING_RATE, TARGET_RATE, GAMMA, N_STEPS = 3e-3, 0.02, 0.98, 3
 
 env = jaxenv.make("Pendulum-v1")

@@ -164,7 +164,7 @@ def test_no_code_is_run_to_find_missing_spaces(saved):
     ("changes", "complaint"),
     [
         ({"total_episodes": 10**12}, "it has 9 episodes"),
-        ({"total_episodes": 0}, "total_episodes must be at least 1"),
+        ({"total_episodes": 0}, "total_episodes must be an integer of at least 1"),
         ({"total_steps": 20}, r"counts \(9, 20\) episodes and steps, not \(9, 21\)"),
         ({"action_space": "{}"}, "metadata.json: it is damaged"),
         ({"jaxenv": {"version": 2}}, "upgrade jaxenv"),

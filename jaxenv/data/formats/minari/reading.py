@@ -71,7 +71,7 @@ def _apply(notes: dict[str, Any], episodes: Episodes) -> None:
 def _total(metadata: Any, name: str) -> int:
     total = metadata.get(name) if isinstance(metadata, dict) else None
     if type(total) is not int or total < 1:
-        raise ValueError(f"{name} must be at least 1, got {total!r}")
+        raise ValueError(f"{name} must be an integer of at least 1, got {total!r}")
     return total
 
 
