@@ -1,6 +1,6 @@
 """Soft actor-critic on Pendulum, from a replay buffer. The whole run is one compiled program.
 
-It scores a mean return of at least -180 over 256 fresh episodes; random play scores about -1,200.
+It scores a mean return of at least -200 over 256 fresh episodes, and usually about -150.
 """
 
 import argparse
