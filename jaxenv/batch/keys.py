@@ -114,7 +114,7 @@ def _random_bits(key_words: jax.Array, bit_width: int, shape: tuple[int, ...]) -
     return (x ^ y).astype(f"uint{bit_width}")
 
 
-def _define(tag: str, derive: Callable[[jax.Array, jax.Array], jax.Array]) -> Any:
+def _define(tag: str, derive: Callable[[jax.Array, Any], jax.Array]) -> Any:
     return define_prng_impl(
         key_shape=(2,),
         seed=lambda seed: jax.random.key_data(jax.random.key(seed, impl=DEFAULT)),

@@ -84,9 +84,9 @@ def normalised(spec: Spec, statistics: Any, observation: Any) -> Any:
 
         centre, radius = centre_and_radius(leaf)
         seen = spread(own.count) > 0
-        centre = jnp.where(seen, spread(own.mean), spread(centre))
+        mean = jnp.where(seen, spread(own.mean), spread(centre))
         scale = jnp.where(seen, spread(jax.lax.rsqrt(own.variance + 1e-8)), spread(1 / radius))
-        return jnp.clip((spread(part) - centre) * scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        return jnp.clip((spread(part) - mean) * scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
     return jax.tree.map(for_leaf, spec, statistics, observation)
 

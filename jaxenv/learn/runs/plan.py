@@ -53,7 +53,8 @@ class Plan:
             fields = dict(json.loads(path.read_bytes()))
             if (version := fields.pop("version")) != VERSION:
                 raise ValueError(f"its version is {version!r}, not {VERSION}; upgrade jaxenv")
-            return cls(**fields | {"settings": Settings(**fields["settings"])})
+            settings = Settings(**fields.pop("settings"))
+            return cls(**fields, settings=settings)
         except KeyError as error:
             raise ValueError(f"cannot read {path}: the field {error} is missing") from None
         except (ValueError, TypeError, RecursionError) as error:

@@ -37,7 +37,7 @@ def train_plan(
     `show` gets the steps so far and each seed's metrics after every update. At a NaN or a Ctrl-C,
     the last good update is saved first.
     """
-    learner, history = _start(plan, task, folder and folder.load())
+    learner, history = _start(plan, task, folder.load() if folder else None)
     learner = _placed(learner, mesh)
     last_good = learner, len(history)  # One assignment moves both, so nothing can part them.
 
