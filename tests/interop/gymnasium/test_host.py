@@ -1,12 +1,17 @@
+import itertools
+import json
+
 import gymnasium
 import jax
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers import vector as wrappers
 
 import jaxenv
+from jaxenv.cli import main
 from jaxenv.interop.gymnasium import from_gymnasium, from_gymnasium_id
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
@@ -95,3 +100,23 @@ def test_bad_input():
         from_gymnasium(gymnasium.make("CartPole-v1"))
     with pytest.raises(ValueError, match="HostBatch and not an Env"):
         jaxenv.make("gymnasium:CartPole-v1")
+
+
+def test_a_run_that_its_simulator_broke_resumes_with_new_episodes(tmp_path, monkeypatch, capsys):
+    steps = itertools.count()
+
+    class Fragile(Tally):
+        def step(self, action):
+            if next(steps) == 100:
+                raise OSError("the engine stalled")
+            return super().step(action)
+
+    monkeypatch.setitem(gymnasium.registry, "Fragile-v0", EnvSpec("Fragile-v0", Fragile))
+    line = "train gymnasium:Fragile-v0 --steps 256 --lanes 4 --rollout-steps 8 --json"
+    arguments = [*line.split(), "--checkpoint-seconds", "0", "--out", str(tmp_path / "run")]
+    assert main(arguments) == 1
+    assert capsys.readouterr().err.splitlines()[-1] == "jaxenv: the engine stalled"
+    assert main([*arguments, "--resume"]) == 0
+    out, progress = capsys.readouterr()
+    assert json.loads(out)["steps"] == 256
+    assert ": 32 steps" not in progress
