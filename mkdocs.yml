@@ -28,4 +28,5 @@ plugins:
             show_root_heading: true
             show_source: false
             show_if_no_docstring: true
-            filters: public
+            filters: ["!^_", "!^tree_", "!^setup$"]
+            merge_init_into_class: true

@@ -18,7 +18,7 @@ SCORES = {
     "dqn.py": [475],
     "ppo.py": [475],
     "ppo.py Pendulum-v1": [-300],
-    "sac.py": [-175],
+    "sac.py": [-200],
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from jaxenv.data.columns import check_unbatched
 from jaxenv.data.episodes import Episodes, Rows, checked_rows
 from jaxenv.specs import Box, Discrete, EnvSpec, MultiDiscrete, SpecError
+from jaxenv.specs.comparison import differing
 from jaxenv.specs.leaves import Leaf, Spec, is_float
 from jaxenv.specs.masks import mask_spec
 from jaxenv.specs.trees import dtype_of, filled, leaves
@@ -36,11 +37,10 @@ def guessed_spec(rows: Rows) -> EnvSpec:
 
 def differences(found: EnvSpec, expected: EnvSpec) -> list[str]:
     """Return a line for each part that is missing or differs in anything but a `Box`'s bounds."""
-    ours, theirs = _by_path(found), _by_path(expected)
     return [
-        _difference(path, ours.get(path, "nothing"), theirs.get(path, "nothing"))
-        for path in ours | theirs
-        if _essence(ours.get(path)) != _essence(theirs.get(path))
+        _difference(*each)
+        for part in ("observation", "action", "reward")
+        for each in differing(getattr(found, part), getattr(expected, part), part, _essence)
     ]
 
 
@@ -82,15 +82,7 @@ def _masks(spec: EnvSpec) -> Spec:
     return tuple(leaves(mask_spec(spec.action)))
 
 
-def _by_path(spec: EnvSpec) -> dict[str, Leaf]:
-    return {
-        jax.tree_util.keystr(path)[1:]: leaf
-        for path, leaf in jax.tree.leaves_with_path(spec)
-        if path[0].name != "done"
-    }
-
-
-def _essence(leaf: Leaf | None) -> Any:
+def _essence(leaf: Any) -> Any:
     return (leaf.shape, dtype_of(leaf)) if isinstance(leaf, Box) else leaf
 
 

@@ -1,25 +1,20 @@
 """Saying where two specs differ."""
 
+from collections.abc import Callable
+from typing import Any
+
 import jax
 
 from jaxenv.specs.leaves import Spec
-from jaxenv.specs.trees import structure
 
 
-def differences(expected: Spec, found: Spec, path: str) -> list[str]:
-    """Return a phrase for each leaf that differs, beginning with its path below `path`."""
+def differing(
+    first: Spec, second: Spec, path: str, essence: Callable[[Any], Any] = lambda leaf: leaf
+) -> list[tuple[str, Any, Any]]:
+    """Return the path and both leaves wherever their `essence` differs, or one is "nothing"."""
     ours, theirs = (
-        {
-            path + jax.tree_util.keystr(steps): leaf
-            for steps, leaf in jax.tree.leaves_with_path(spec)
-        }
-        for spec in (expected, found)
+        {path + jax.tree_util.keystr(at): leaf for at, leaf in jax.tree.leaves_with_path(spec)}
+        for spec in (first, second)
     )
-    phrases = [
-        f"{name}: expected {ours.get(name, 'nothing')}, got {theirs.get(name, 'nothing')}"
-        for name in ours | theirs
-        if ours.get(name) != theirs.get(name)
-    ]
-    if not phrases and structure(expected) != structure(found):
-        return [f"{path}: expected the tree {structure(expected)}, got {structure(found)}"]
-    return phrases
+    pairs = ((at, ours.get(at, "nothing"), theirs.get(at, "nothing")) for at in ours | theirs)
+    return [(at, one, other) for at, one, other in pairs if essence(one) != essence(other)]

@@ -13,7 +13,7 @@ from jaxenv.learn.runs import checkpoints
 from jaxenv.learn.runs.checkpoints import Arrays
 from jaxenv.learn.runs.plan import Plan
 from jaxenv.specs import EnvSpec, SpecError
-from jaxenv.specs.comparison import differences
+from jaxenv.specs.comparison import differing
 
 SPEC_FILE = "spec.json"
 
@@ -76,13 +76,13 @@ def trained_spec(folder: Path, given: EnvSpec | None) -> EnvSpec:
     if not isinstance(given, EnvSpec):
         raise TypeError(f"expected an EnvSpec, such as env.spec, got a {type(given).__name__}")
     changed = [
-        phrase
+        f"{at}: expected {expected}, got {found}"
         for part in ("observation", "action")
-        for phrase in differences(getattr(stored, part), getattr(given, part), part)
+        for at, expected, found in differing(getattr(stored, part), getattr(given, part), part)
     ]
     if (stored.agents, stored.teams) != (given.agents, given.teams):
-        expected, found = (dict(spec.teams) or spec.agents for spec in (stored, given))
-        changed.append(f"agents: expected {expected}, got {found}")
+        agents = (dict(spec.teams) or spec.agents for spec in (stored, given))
+        changed.append("agents: expected {}, got {}".format(*agents))
     if changed:
         raise SpecError(f"{folder} was trained on other specs; {'; '.join(changed)}")
     return given
