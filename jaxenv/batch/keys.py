@@ -41,6 +41,12 @@ def flat(key: jax.Array) -> jax.Array:
     return jax.random.wrap_key_data(words(key), impl=FLAT)
 
 
+def for_policy(key: jax.Array, lanes: jax.Array) -> jax.Array:
+    """Return a flat key, unless `lanes` lie along an Explicit mesh axis, which needs JAX's own."""
+    is_sharded = any(jax.typeof(lanes).sharding.spec)
+    return jax.random.wrap_key_data(words(key), impl=DEFAULT if is_sharded else FLAT)
+
+
 def additive(key: jax.Array) -> jax.Array:
     """Return a key whose `split` and `fold_in` add, as `for_step` does, and so compile at once.
 

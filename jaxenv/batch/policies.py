@@ -29,7 +29,7 @@ def random_policy(env: Env | Batch | HostBatch) -> Policy:
         spec = action_spec
         for size in reversed(timestep.terminated.shape):
             spec = specs.batched(spec, size)
-        return specs.sample(keys.flat(key), spec, timestep.action_mask)
+        return specs.sample(keys.for_policy(key, timestep.done), spec, timestep.action_mask)
 
     return policy
 

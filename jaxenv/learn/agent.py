@@ -77,7 +77,8 @@ class Agent(Record):
         """Return the action or, if given a memory, the action and the next memory."""
         if (memory is None) != (self.memory is None):
             raise TypeError("pass memory=agent.memory to `rollout` or `evaluate` with this agent")
-        all_teams, axis, key = teams(self), timestep.terminated.ndim, keys.flat(key)
+        all_teams, axis = teams(self), timestep.done.ndim
+        key = keys.for_policy(key, timestep.done)
         team_keys = [key] if len(all_teams) == 1 else jax.random.split(key, len(all_teams))
         results = []
         for team, team_key in zip(all_teams, team_keys, strict=True):

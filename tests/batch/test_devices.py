@@ -9,7 +9,7 @@ import pytest
 from jax.sharding import AxisType, PartitionSpec
 
 import jaxenv
-from jaxenv import Batch
+from jaxenv import Batch, learn
 from jaxenv.wrappers import ActionRepeat
 from tests.ids import every_id
 from tests.toys import Drift, assert_trees_close
@@ -68,6 +68,18 @@ def test_masks_on_two_explicit_axes_under_set_mesh(key):
     batch, mesh = Batch(jaxenv.make("Taxi-v4", max_steps=3), 8), mesh_of(AxisType.Explicit, (2, 2))
     with jax.set_mesh(mesh):
         assert_sharded_like_one_device(batch, [batch.replace(mesh=mesh)], key)
+
+
+def test_an_agent_with_memory_plays_on_an_explicit_mesh(key):
+    env, mesh = jaxenv.make("Courier-v0", camera=False), mesh_of(AxisType.Explicit)
+
+    def actions(key):
+        agent = learn.Agent.untrained(key, env.spec, learn.Settings(memory_size=4))
+        return jaxenv.rollout(key, Batch(env, 8, mesh=mesh), agent, 2, memory=agent.memory)[
+            1
+        ].action
+
+    assert "stablehlo.while" in jax.jit(actions).lower(key).as_text()
 
 
 def test_a_state_moves_between_meshes_and_gradients_pass(key):

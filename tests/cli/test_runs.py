@@ -26,6 +26,13 @@ TRAIN = (
     "--epochs 1 --minibatches 1 --hidden 4"
 )
 
+# A test run in the background ignores Ctrl-C, and so would its children.
+IN_THE_FOREGROUND = """
+import runpy, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+runpy.run_module("jaxenv", run_name="__main__")
+"""
+
 
 def contents(folder):
     groups = checkpoints.load(Path(folder), checkpoints.newest(Path(folder)))
@@ -61,7 +68,15 @@ def test_a_run_that_is_interrupted_and_killed_ends_as_an_unbroken_one(shell):
     folder = Path("broken").resolve()
     for stop in signal.SIGINT, signal.SIGKILL:
         begun = checkpoints.newest(folder)
-        command = [sys.executable, "-m", "jaxenv", *TRAIN.split(), "--out", str(folder), "--resume"]
+        command = [
+            sys.executable,
+            "-c",
+            IN_THE_FOREGROUND,
+            *TRAIN.split(),
+            "--out",
+            str(folder),
+            "--resume",
+        ]
         command += ["--checkpoint-seconds", "0"]
         with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as child:
             while checkpoints.newest(folder) < begun + 2 and child.poll() is None:

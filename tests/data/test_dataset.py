@@ -183,8 +183,8 @@ def test_check_names_every_part_that_differs(dataset):
     assert named == [
         "observation['id']",
         "observation['picture']",
-        "action[0]",
         "observation['speed']",
+        "action[0]",
     ]
 
 
