@@ -10,6 +10,8 @@ from jax.sharding import Mesh
 
 from jaxenv.cli import flags
 
+_SILENT_SECONDS = 30
+
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("devices and hosts")
@@ -37,6 +39,9 @@ def mesh_for(arguments: argparse.Namespace) -> Mesh | None:
         with contextlib.suppress(RuntimeError):  # JAX has started, so the count below decides.
             jax.config.update("jax_num_cpu_devices", wanted)
     joined = _join(arguments)
+    if joined and jax.default_backend() == "cpu":
+        # On JAX 0.12, processes that take a program from the cache wait for each other for ever.
+        jax.config.update("jax_enable_compilation_cache", False)
     if wanted and wanted > jax.local_device_count():
         kind = jax.local_devices()[0].device_kind
         raise ValueError(
@@ -58,12 +63,17 @@ def _join(arguments: argparse.Namespace) -> bool:
     )
     if by_hand == (None, None, None):
         if arguments.distributed:
-            jax.distributed.initialize()
+            jax.distributed.initialize(heartbeat_timeout_seconds=_SILENT_SECONDS)
         return arguments.distributed
     if None in by_hand or own >= processes:
         raise ValueError("give --coordinator, --processes, and a --process-id below that, together")
     if not re.fullmatch(r".+:\d+", address):
         raise ValueError(f"--coordinator must be HOST:PORT, got {address!r}")
-    # JAX would listen on every interface.
-    jax.distributed.initialize(address, processes, own, coordinator_bind_address=address)
+    jax.distributed.initialize(
+        address,
+        processes,
+        own,
+        heartbeat_timeout_seconds=_SILENT_SECONDS,
+        coordinator_bind_address=address,  # JAX would listen on every interface.
+    )
     return True

@@ -101,18 +101,37 @@ class _Senses(nn.Module):
 
 
 class _Convolution(nn.Module):
+    """Dense layers over patches, since XLA's own convolution has a very slow gradient on a CPU."""
+
     @nn.compact
     def __call__(self, image: jax.Array, rank: int) -> jax.Array:
+        def layer(width: int, x: jax.Array) -> jax.Array:
+            return nn.relu(nn.Dense(width, kernel_init=_scaled(2))(x))
+
         leading = image.shape[:-rank]
         image = image.astype(jnp.float32) if rank > 2 else image.astype(jnp.float32)[..., None]
         # A stack of frames becomes more channels.
         x = jnp.moveaxis(image.reshape(math.prod(leading), -1, *image.shape[-3:]), 1, -2)
         x = x.reshape(*x.shape[:3], -1)
         while (side := min(x.shape[1:3])) > 12:
-            patch = (4, 4) if side >= 20 else (2, 2)
-            x = nn.relu(nn.Conv(16, patch, patch, "SAME", kernel_init=_scaled(2))(x))
-        x = nn.relu(nn.Conv(16, (3, 3), padding="VALID", kernel_init=_scaled(2))(x))
-        return nn.relu(nn.Dense(64, kernel_init=_scaled(2))(x.reshape(*leading, -1)))
+            x = layer(16, _tiles(x, 4 if side >= 20 else 2))
+        return layer(64, layer(16, _windows(x, 3)).reshape(*leading, -1))
+
+
+def _tiles(images: jax.Array, side: int) -> jax.Array:
+    """Return squares that do not overlap, each as one vector."""
+    n, height, width, channels = images.shape
+    images = jnp.pad(images, ((0, 0), (0, -height % side), (0, -width % side), (0, 0)))
+    rows, columns = images.shape[1] // side, images.shape[2] // side
+    squares = images.reshape(n, rows, side, columns, side * channels).swapaxes(2, 3)
+    return squares.reshape(n, rows, columns, -1)
+
+
+def _windows(images: jax.Array, side: int) -> jax.Array:
+    """Return the square at every offset, each as one vector."""
+    rows, columns = (size - side + 1 for size in images.shape[1:3])
+    shifted = [images[:, i : i + rows, j : j + columns] for i in range(side) for j in range(side)]
+    return jnp.concatenate(shifted, axis=-1)
 
 
 class _Layers(nn.Module):

@@ -50,14 +50,16 @@ def test_two_hosts_agree_and_resume_after_one_is_killed(shell):
     folder = Path("hosts").resolve()
     line = f"{TRAIN} --out {folder} --resume"
     with two_hosts(f"{line} --checkpoint-seconds 0") as (leader, follower):
+        deadline = time.monotonic() + 300
         while checkpoints.newest(folder) < 3 and leader.poll() is None:
+            assert time.monotonic() < deadline
             time.sleep(0.01)
         follower.kill()
-        assert leader.wait(timeout=400) != 0
+        assert leader.wait(timeout=120) != 0
     assert 3 <= checkpoints.newest(folder) < 40
 
     with two_hosts(line) as children:
-        outputs = [child.stdout.read().splitlines() for child in children]
+        outputs = [child.communicate(timeout=300)[0].splitlines() for child in children]
         assert [child.wait() for child in children] == [0, 0]
     first, second = ([line for line in lines if line.startswith("digest")] for lines in outputs)
     assert first == second != []

@@ -7,6 +7,7 @@ import jaxenv
 from jaxenv import EnvSpec, SpecError, specs
 from jaxenv.learn import ActorCritic, Agent, Settings
 from jaxenv.learn.agent import TeamView, teams
+from jaxenv.learn.networks import _tiles, _windows
 from jaxenv.testing import fake_env
 
 SPEC = EnvSpec(
@@ -28,8 +29,20 @@ def test_images_are_convolved_and_choices_are_one_hot(key):
 
     action, value, params = jax.tree.map(jnp.shape, jax.eval_shape(build, many))
     assert (action, value) == ({"continuous": (9, 6, 2), "discrete": (9, 6, 2)}, (9, 6))
-    assert params["senses"]["_Convolution_0"]["Conv_0"]["kernel"] == (4, 4, 6, 16)
+    assert params["senses"]["_Convolution_0"]["Dense_0"]["kernel"] == (4 * 4 * 6, 16)
     assert params["actor"]["Dense_0"]["kernel"] == (64 + 5 + 3, 7)
+
+
+def test_dense_layers_over_patches_are_convolutions():
+    generator = np.random.default_rng(0)
+    images, kernel = generator.normal(size=(2, 7, 8, 3)), generator.normal(size=(3, 3, 3, 5))
+    layout = "NHWC", "HWIO", "NHWC"
+    for patches, stride, padding in (_windows, 1, [(0, 0)] * 2), (_tiles, 3, [(0, 2), (0, 1)]):
+        expected = jax.lax.conv_general_dilated(
+            images, kernel, (stride, stride), padding, dimension_numbers=layout
+        )
+        found = jax.jit(patches, static_argnums=1)(images, 3) @ kernel.reshape(-1, 5)
+        np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_training_recalls_what_the_policy_remembered_and_forgets_at_each_start(key):
