@@ -14,6 +14,8 @@ from jaxenv.wrappers import ActionRepeat
 from tests.ids import every_id
 from tests.toys import Drift, assert_trees_close
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 SCHEDULES = ["plain", "spare", "compact"]
 COMMUNICATION = r"all-reduce|all-gather|all-to-all|collective-|reduce-scatter"
 
