@@ -8,6 +8,8 @@ import sys
 from inspect import signature
 from pathlib import Path
 
+import numpy as np
+
 import jaxenv
 from jaxenv.core.pytree import Configurable, parameters
 
@@ -88,3 +90,11 @@ print(*{name.partition(".")[0] for name in sys.modules})
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "jaxenv" in loaded
     assert not {"chex", "flax", "gymnasium", "optax", "orbax", "PIL", "rich", "scipy"} & set(loaded)
+
+
+def test_no_shared_table_has_64_bits():
+    """JAX 0.10 remembers an array's dtype, so such a table fails once x64 has been on and off."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("jaxenv.")]
+    tables = {n: x for m in modules for n, x in vars(m).items() if isinstance(x, np.ndarray)}
+    assert "_DIGITS" in tables
+    assert [name for name, table in tables.items() if table.itemsize == 8] == []

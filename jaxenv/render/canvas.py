@@ -11,7 +11,8 @@ from jaxenv.render import colours
 
 # The digits 0 to 9, each five rows of three pixels, read from the top left.
 _DIGITS = np.array(
-    [0o75557, 0o26227, 0o71747, 0o71717, 0o55711, 0o74717, 0o74757, 0o71111, 0o75757, 0o75717]
+    [0o75557, 0o26227, 0o71747, 0o71717, 0o55711, 0o74717, 0o74757, 0o71111, 0o75757, 0o75717],
+    np.int32,
 )
 
 

@@ -30,7 +30,8 @@ _TILE_COLOURS = np.array(
         colours.GREEN,
         colours.BROWN,
         colours.DARK,
-    ]
+    ],
+    np.int32,
 )
 _FIRST_DARK_TILE = 5
 _LARGEST_WRITTEN_OUT = 16
