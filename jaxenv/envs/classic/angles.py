@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxenv.envs.fusion import clipped
+
 # Pi in three parts, the first two so short that their products with a turn count are exact.
 _PI_PARTS = 3.140625, 9.67502593994140625e-4, 1.509957990978376e-7
 # Adding this to a float32 rounds it to a whole number, which then stands in the sum's low bits.
@@ -36,8 +38,8 @@ def sin_cos(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
     def negated_if_odd(value: jax.Array) -> jax.Array:
         return lax.bitcast_convert_type(_bits(value) ^ half_turns << 31, jnp.float32)
 
-    sin, cos = rest * _polynomial(_SINE, square), _polynomial(_COSINE, square)
-    return negated_if_odd(sin), negated_if_odd(cos)
+    sin = clipped(rest * _polynomial(_SINE, square), -1, 1)  # Rounding can carry it past 1.
+    return negated_if_odd(sin), negated_if_odd(_polynomial(_COSINE, square))
 
 
 @sin_cos.defjvp

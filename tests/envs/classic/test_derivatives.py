@@ -50,3 +50,9 @@ def test_the_polynomial_sine_and_cosine_are_as_exact_as_stated():
     assert np.abs(sin - np.sin(angles.astype(float))).max() < 3e-7
     assert np.abs(cos - np.cos(angles.astype(float))).max() < 3e-7
     assert max(np.abs(sin).max(), np.abs(cos).max()) <= 1
+
+
+def test_no_float_near_a_peak_takes_the_sine_or_cosine_past_one():
+    peaks = np.float32(np.arange(-4, 5) * np.pi / 2).view(np.int32)
+    angles = (peaks[:, None] + np.arange(-20_000, 20_000, dtype=np.int32)).view(np.float32)
+    assert np.nanmax(np.abs(sin_cos(jnp.asarray(angles)))) <= 1
