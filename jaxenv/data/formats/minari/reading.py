@@ -8,7 +8,6 @@ from typing import Any
 import h5py
 import jax
 import numpy as np
-from minari.dataset._storages import get_minari_storage
 from minari.dataset.minari_storage import MinariStorage, is_image_space
 from PIL import Image
 
@@ -83,6 +82,9 @@ def _storage(folder: Path, metadata: dict[str, Any], wanted: EnvSpec | None) -> 
             "it names no spaces, and Minari would find them by running code that it names; "
             "pass the env's spec"
         )
+    # Private to Minari, so only the datasets that need it depend on it.
+    from minari.dataset._storages import get_minari_storage
+
     both = spaces.space_of(wanted.observation), spaces.space_of(wanted.action)
     kind = get_minari_storage(metadata["data_format"])
     return kind(folder, *both, metadata.get("jpeg_encoding", True))
