@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.policies import Policy
-from jaxenv.batch.rollout import RolloutState, rollout
+from jaxenv.batch.rollout import RolloutState, first_state, rollout
 from jaxenv.core.env import Env
 from jaxenv.data.cutting import cut_trajectory
 from jaxenv.data.dataset import Dataset, from_episodes
@@ -25,10 +25,6 @@ def play(
     chunk = min(max_steps, _STEPS_AT_ONCE)
 
     @jax.jit
-    def begin(key: jax.Array) -> RolloutState:
-        return rollout(key, batch, policy, 0, memory=memory)[0]
-
-    @jax.jit
     def go_on(key: jax.Array, time: int, start: RolloutState) -> Any:
         key = jax.random.fold_in(key, time)
         end, steps = rollout(key, batch, policy, chunk, start=start, memory=memory)
@@ -37,7 +33,7 @@ def play(
     played: list[Episode] = []
     for first in range(0, episodes, batch.n):
         round_key, chunks = jax.random.fold_in(key, first), []
-        now = begin(round_key)
+        now = first_state(round_key, batch, memory)
         for time in range(0, max_steps, chunk):
             now, steps = go_on(round_key, time, now)
             chunks.append(jax.device_get(steps))
