@@ -46,6 +46,8 @@ class Batch(Configurable):
         mesh: Devices that share out the lanes, over all its axes. It changes no result.
         schedule: When starts are computed: "plain", "spare" or "compact". It changes the speed
             and not the results. `None` chooses by the cost of the env's `initial`.
+        unroll: How many steps of a `rollout` share one pass of its loop. It changes the speed and
+            the time to compile, and results by rounding at most. `None` chooses by platform.
     """
 
     env: Env
@@ -54,7 +56,8 @@ class Batch(Configurable):
     autoreset: bool = static(True)
     mesh: Mesh | None = static(None)
     schedule: Schedule | None = static(None, choices=(None, "plain", "spare", "compact"))
-    _keyword_only = ("per_env", "autoreset", "mesh", "schedule")
+    unroll: int | None = static(None, at_least=1, at_most=1024)
+    _keyword_only = ("per_env", "autoreset", "mesh", "schedule", "unroll")
 
     def __post_init__(self) -> None:
         if self.mesh is not None:

@@ -6,6 +6,7 @@ computed at any time. All schedules give the values, and the derivatives, of the
 
 import hashlib
 import math
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import jax
@@ -15,9 +16,9 @@ from jax import lax
 
 from jaxenv.batch import keys
 from jaxenv.batch.lanes import Lanes, take
-from jaxenv.batch.platforms import tuning
 from jaxenv.batch.survey import HASH_COST
 from jaxenv.core.arrays import select, varying_like
+from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Record
 
 Schedule: TypeAlias = Literal["plain", "spare", "compact"]
@@ -50,7 +51,7 @@ def choose(lanes: Lanes, n: int) -> Schedule:
     cost = lanes.survey.cost
     if cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK:
         return "compact"
-    if cost < HASH_COST or not tuning().branches_are_cheap:
+    if cost < HASH_COST:
         return "plain"
     stamped = sum(math.prod(jnp.shape(leaf)) for leaf in _shared_parameters_read(lanes))
     return "spare" if stamped <= _MOST_STAMPED else "plain"
@@ -76,8 +77,17 @@ def restart(
     if spare is not None and spare.stamp.shape != _stamp(lanes, len(done)).shape:
         return _plain(lanes, restarts, done, inner)
     arguments = lanes, restarts, done, inner
-    inner, restarts = (_compact if spare is None else _spare)(*lax.stop_gradient(arguments))
-    return _with_plain_derivative(inner, arguments), restarts
+    if spare is not None:
+        return by_platform(*arguments, cpu=_differentiable(_spare), default=_plain)
+    return _differentiable(_compact)(*arguments)
+
+
+def _differentiable(schedule: Callable[..., tuple[Any, Restarts]]) -> Callable[..., Any]:
+    def with_derivative(*arguments: Any) -> tuple[Any, Restarts]:
+        inner, restarts = schedule(*lax.stop_gradient(arguments))
+        return _with_plain_derivative(inner, arguments), restarts
+
+    return with_derivative
 
 
 def _plain(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tuple[Any, Restarts]:

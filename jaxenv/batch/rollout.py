@@ -6,7 +6,6 @@ import jax
 
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
-from jaxenv.batch.platforms import tuning
 from jaxenv.batch.policies import Policy, act, for_each_lane
 from jaxenv.core import actions
 from jaxenv.core.arrays import select, typed_key
@@ -101,4 +100,6 @@ def rollout(
         )
         return RolloutState(state, timestep, select(timestep.done, blank, remembered)), record
 
-    return jax.lax.scan(step, start, jax.random.split(key, (steps, 2)), unroll=tuning().unroll)
+    return jax.lax.scan(
+        step, start, jax.random.split(key, (steps, 2)), unroll=getattr(batch, "unroll", None) or 1
+    )

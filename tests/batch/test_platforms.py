@@ -32,7 +32,6 @@ def assert_lowers(platform, function, *arguments):
 @pytest.mark.parametrize("env_id", every_id(but_first="CartPole-v1"))
 def test_a_rollout(key, platform, env_id):
     batch = jaxenv.Batch(jaxenv.make(env_id), PLATFORMS[platform][1])
-    assert jax.eval_shape(batch.reset, key)[0].restarts.spare is None
     assert_lowers(platform, lambda k: jaxenv.rollout(k, batch, jaxenv.random_policy(batch), 8), key)
 
 

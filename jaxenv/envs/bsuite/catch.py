@@ -8,9 +8,9 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
+from jaxenv.core.fusion import once
 from jaxenv.envs.bsuite.drawing import board
 from jaxenv.envs.bsuite.draws import below
-from jaxenv.envs.fusion import once
 from jaxenv.render import colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 

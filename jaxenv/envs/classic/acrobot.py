@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
+from jaxenv.core.fusion import clipped, once
 from jaxenv.envs.classic.angles import sin_cos, wrapped
-from jaxenv.envs.fusion import clipped, once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxenv.envs.fusion import clipped
+from jaxenv.core.fusion import clipped
 
 # Pi in three parts, the first two so short that their products with a turn count are exact.
 _PI_PARTS = 3.140625, 9.67502593994140625e-4, 1.509957990978376e-7

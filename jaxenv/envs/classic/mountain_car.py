@@ -7,8 +7,8 @@ import jax.numpy as jnp
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
+from jaxenv.core.fusion import clipped, once
 from jaxenv.envs.classic.angles import sin_cos
-from jaxenv.envs.fusion import clipped, once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 

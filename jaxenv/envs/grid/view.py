@@ -12,7 +12,7 @@ import numpy as np
 from jax import lax
 
 from jaxenv.core.arrays import varying_like
-from jaxenv.envs.fusion import once
+from jaxenv.core.fusion import once
 from jaxenv.envs.grid.world import (
     CLOSED,
     DOOR,

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxenv.envs.fusion import once
+from jaxenv.core.fusion import once
 
 Board: TypeAlias = jax.Array
 

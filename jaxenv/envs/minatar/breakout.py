@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxenv.envs.fusion import once
+from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import FULL_ROW, cell, in_column, on_board, rows, shift_down
 from jaxenv.envs.minatar.game import LEFT, NOOP, RIGHT, Game, Look, heading, move

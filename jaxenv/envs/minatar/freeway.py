@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.arrays import select
-from jaxenv.envs.fusion import once
+from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard, digits
 from jaxenv.envs.minatar.bitboard import cell, in_column, rows
 from jaxenv.envs.minatar.digits import EVERY_ROW

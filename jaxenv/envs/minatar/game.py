@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.envs.fusion import once
+from jaxenv.core.fusion import once
 from jaxenv.envs.minatar.bitboard import SIZE
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec

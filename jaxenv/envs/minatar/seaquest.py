@@ -9,7 +9,7 @@ from jax import lax
 
 from jaxenv.core.arrays import select
 from jaxenv.core.fields import static
-from jaxenv.envs.fusion import once
+from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import FULL_ROW, Board, bit, cell, in_row, on_board, rows, union
 from jaxenv.envs.minatar.counters import Counters, all_if, oldest, push

@@ -8,7 +8,7 @@ from jax import lax
 
 from jaxenv.core.arrays import select
 from jaxenv.core.fields import static
-from jaxenv.envs.fusion import once
+from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import bit, cell, in_columns, rows, shift_down, union
 from jaxenv.envs.minatar.game import (

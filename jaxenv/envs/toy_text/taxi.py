@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.envs.fusion import once
+from jaxenv.core.fusion import once
 from jaxenv.envs.toy_text.walking import centre, is_marked
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxenv.core.platforms import by_platform
+
 Tree = TypeVar("Tree")
 
 
@@ -17,13 +19,17 @@ def once(tree: Tree) -> Tree:
     does not see that this divisor is 1, but LLVM does, and so the division costs nothing.
     An accelerator's kernels can have several outputs, so there this does nothing.
     """
+    return jax.tree.map(_once, tree)
 
-    def divided(leaf: jax.Array) -> jax.Array:
-        number = leaf.astype(jnp.int32) if leaf.dtype == bool else leaf
+
+@jax.jit
+def _once(array: jax.Array) -> jax.Array:
+    def divided(array: jax.Array) -> jax.Array:
+        number = array.astype(jnp.int32) if array.dtype == bool else array
         bits = lax.bitcast_convert_type(lax.stop_gradient(number), f"int{8 * number.itemsize}")
-        return lax.div(number, ((bits | 1) & 1).astype(number.dtype)).astype(leaf.dtype)
+        return lax.div(number, ((bits | 1) & 1).astype(number.dtype)).astype(array.dtype)
 
-    return jax.tree.map(divided, tree) if jax.default_backend() == "cpu" else tree
+    return by_platform(array, cpu=divided, default=lambda array: array)
 
 
 def clipped(value: jax.Array, low: Any, high: Any) -> jax.Array:

@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 
-from jaxenv.envs.fusion import clipped, once
+from jaxenv.core.fusion import clipped, once
 
 
 def test_changes_no_value_and_no_dtype():
