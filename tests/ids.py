@@ -3,9 +3,9 @@ import pytest
 import jaxenv
 
 
-def every_id(but_first=None):
-    """Return the registered ids as parameters that only `make test-all` runs, except for one."""
+def every_id(*sample):
+    """Return the registered ids as parameters. Only `make test-all` runs those outside `sample`."""
     return [
-        pytest.param(id, marks=() if id == but_first else pytest.mark.exhaustive)
+        pytest.param(id, marks=() if id in sample else pytest.mark.exhaustive)
         for id in jaxenv.registered()
     ]

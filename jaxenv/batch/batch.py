@@ -18,15 +18,25 @@ from jaxenv.core import env as episode
 from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
-from jaxenv.core.pytree import Configurable
+from jaxenv.core.platforms import by_platform
+from jaxenv.core.pytree import Configurable, Record
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.wrapper import checked_values
+
+_MANY_PARTS = 14
 
 
 class BatchState(State):
     """A `State` and the means to restart it, all as plain arrays with a leading axis of lanes."""
 
     restarts: Restarts | None
+
+
+class Outcome(Record):
+    """Where a step led, before any lane restarted, and what it paid."""
+
+    after: State
+    reward: jax.Array
 
 
 Result: TypeAlias = tuple[BatchState, TimeStep]
@@ -79,15 +89,46 @@ class Batch(Configurable):
 
     def step(self, key: jax.Array, state: BatchState, action: Any) -> tuple[BatchState, TimeStep]:
         """Take one step in every lane."""
-        if not isinstance(state, BatchState):
-            raise TypeError(f"expected the state from Batch.reset, got a {type(state).__name__}")
-        if state.time.shape != (self.n,):
-            raise ValueError(f"expected a state of {self.n} lanes, got shape {state.time.shape}")
-        if (state.restarts is not None) != self.autoreset:
-            raise ValueError(f"this state is from a Batch with autoreset={not self.autoreset}")
-        spec = specs.batched(self.env.spec.action, self.n)
-        action = actions.accept(spec, action, checked=self.env.checked)
-        return _step(self, keys.words(key), state, action)
+        return _step(self, keys.words(key), state, _accepted(self, state, action))
+
+
+def advance(
+    batch: Batch, key: jax.Array, state: BatchState, action: Any
+) -> tuple[BatchState, Outcome]:
+    """Do the first half of `batch.step`, which `observe` completes."""
+    return _advance(batch, keys.words(key), state, _accepted(batch, state, action))
+
+
+@jax.jit
+def observe(batch: Batch, state: BatchState, outcome: Outcome) -> TimeStep:
+    """Return the timestep of the step that had this `outcome`, and left the lanes in `state`."""
+
+    def look(lanes: Lanes, numbers: jax.Array, _: None, inner: Any, outcome: Outcome) -> TimeStep:
+        after = outcome.after.replace(inner=lanes.live(outcome.after.inner))
+        timestep = lanes.map(episode.timestep, after, outcome.reward)
+        if not batch.autoreset:
+            return timestep
+        return timestep.replace(
+            observation=lanes.map(episode.observation, lanes.live(inner)),
+            action_mask=lanes.map(episode.mask, lanes.live(inner)),
+        )
+
+    return _run(batch, look, None, state.inner, outcome)
+
+
+def check_state(batch: Batch, state: BatchState) -> None:
+    if not isinstance(state, BatchState):
+        raise TypeError(f"expected the state from Batch.reset, got a {type(state).__name__}")
+    if state.time.shape != (batch.n,):
+        raise ValueError(f"expected a state of {batch.n} lanes, got shape {state.time.shape}")
+    if (state.restarts is not None) != batch.autoreset:
+        raise ValueError(f"this state is from a Batch with autoreset={not batch.autoreset}")
+
+
+def _accepted(batch: Batch, state: BatchState, action: Any) -> Any:
+    check_state(batch, state)
+    spec = specs.batched(batch.env.spec.action, batch.n)
+    return actions.accept(spec, action, checked=batch.env.checked)
 
 
 @jax.jit
@@ -104,43 +145,59 @@ def _reset(batch: Batch, key_words: jax.Array) -> Result:
 
 @jax.jit
 def _step(batch: Batch, key_words: jax.Array, state: BatchState, action: Any) -> Result:
+    state, outcome = _advance(batch, key_words, state, action)
+    return state, observe(batch, state, outcome)
+
+
+@jax.jit
+def _advance(
+    batch: Batch, key_words: jax.Array, state: BatchState, action: Any
+) -> tuple[BatchState, Outcome]:
     def step(
         lanes: Lanes, numbers: jax.Array, key_words: jax.Array, state: BatchState, action: Any
-    ) -> Result:
+    ) -> tuple[BatchState, Outcome]:
         step_keys = lanes.key(keys.for_step(key_words, numbers))
         before = State(lanes.live(state.inner), state.time, state.terminated, state.truncated)
-        advance = episode.advance if batch.autoreset else episode.advance_unless_done
-        after, reward = lanes.map(advance, step_keys, before, action)
-        timestep = lanes.map(episode.timestep, after, reward)
+        rule = episode.advance if batch.autoreset else episode.advance_unless_done
+        after, reward = lanes.map(rule, step_keys, before, action)
+        inner, terminated, reward = _settled((lanes.stored(after.inner), after.terminated, reward))
+        after = after.replace(inner=inner, terminated=terminated)
+        outcome = Outcome(after, reward)
         if state.restarts is None:
-            return _pack(lanes, after, None), timestep
+            return _pack(lanes, after, None), outcome
 
         done, schedule = after.done, batch.schedule or choose(lanes, len(numbers))
-        inner, pending = restarts.restart(
-            lanes, state.restarts, done, lanes.stored(after.inner), schedule
-        )
-        timestep = timestep.replace(
-            observation=lanes.map(episode.observation, lanes.live(inner)),
-            action_mask=lanes.map(episode.mask, lanes.live(inner)),
-        )
+        inner, pending = restarts.restart(lanes, state.restarts, done, inner, schedule)
         # No lane is ever left finished, so the state's flags stay as they are: all false.
         time = select(done, jnp.zeros_like(after.time), after.time)
-        return state.replace(inner=inner, time=time, restarts=pending), timestep
+        return state.replace(inner=inner, time=time, restarts=pending), outcome
 
     return _run(batch, step, key_words, state, action)
 
 
-def _run(batch: Batch, function: Callable[..., Result], key_words: jax.Array, *rows: Any) -> Result:
+def _settled(arrays: Any) -> Any:
+    """Have a GPU finish a state of many parts before it restarts any lane.
+
+    Otherwise the kernels that write the new parts still read the old, which it copies one by one.
+    """
+    if len(jax.tree.leaves(arrays)) < _MANY_PARTS:
+        return arrays
+    return by_platform(arrays, default=lambda arrays: arrays, gpu=jax.lax.optimization_barrier)
+
+
+def _run(
+    batch: Batch, function: Callable[..., Any], key_words: jax.Array | None, *rows: Any
+) -> Any:
     """Return `function(lanes, their numbers, key_words, *rows)`, on each device of any mesh."""
 
-    def on_one_device(shared: Any, own: Any) -> Result:
+    def on_one_device(shared: Any, own: Any) -> Any:
         (env, key_words), (per_env, rows) = varying_like((shared, own), (shared, own))
         mesh, n = batch.mesh, batch.n // (batch.mesh.size if batch.mesh else 1)
         numbers = jnp.arange(n) + (jax.lax.axis_index(mesh.axis_names) * n if mesh else 0)
 
-        def with_keys(impl: Any) -> Result:
+        def with_keys(impl: Any) -> Any:
             result = function(Lanes(env, per_env, impl), numbers, key_words, *rows)
-            return varying_like(result, key_words)
+            return varying_like(result, (key_words, rows))
 
         # `jax.random.poisson` insists on JAX's own keys. Any other fault shows on the second try.
         with contextlib.suppress(NotImplementedError, TypeError, ValueError):

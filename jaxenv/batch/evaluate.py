@@ -9,6 +9,7 @@ from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.policies import Policy, act
 from jaxenv.batch.rollout import RolloutState, first_state
+from jaxenv.core import loops
 from jaxenv.core.arrays import select, typed_key
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
@@ -86,11 +87,13 @@ def _play(
         action, remembered = act(policy, policy_key, now.timestep, now.memory)
         state, timestep = batch.step(step_key, now.state, action)
         grown = Evaluation(score.returns + timestep.reward, score.lengths + 1, timestep.done)
-        score = select(score.finished, score, grown)
+        score = select(score.finished | (time >= limit), score, grown)
         return time + 1, RolloutState(state, timestep, remembered), score
 
     start = first_state(key, batch, memory)
     reward, done = start.timestep.reward, start.timestep.done
     returns = jnp.zeros_like(reward, jnp.result_type(reward, "f4"))
     nothing = Evaluation(returns, jnp.zeros_like(done, jnp.int32), done)
-    return jax.lax.while_loop(running, step, (jnp.int32(0), start, nothing))[2]
+    is_watched = isinstance(batch, HostBatch) or batch.env.checked  # Spare steps would show.
+    repeat = jax.lax.while_loop if is_watched else loops.repeat_while
+    return repeat(running, step, (jnp.int32(0), start, nothing))[2]

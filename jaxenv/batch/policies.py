@@ -13,25 +13,30 @@ from jaxenv.batch.host import HostBatch
 from jaxenv.core.arrays import select, strong
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
+from jaxenv.specs.leaves import Spec
 
 Policy: TypeAlias = Callable[..., Any]
 """`policy(key, timestep) -> action`, or `policy(key, timestep, memory) -> (action, memory)`."""
 
 
-def random_policy(env: Env | Batch | HostBatch) -> Policy:
-    """Return a policy that samples the action spec under the mask, for any number of lanes."""
-    if isinstance(env, HostBatch):
-        action_spec = env.env_spec.action
-    else:
-        action_spec = (env.env if isinstance(env, Batch) else env).spec.action
+class RandomPolicy:
+    """It reads nothing of a timestep but its mask and its number of lanes."""
 
-    def policy(key: jax.Array, timestep: TimeStep) -> Any:
-        spec = action_spec
+    def __init__(self, action_spec: Spec) -> None:
+        self.action_spec = action_spec
+
+    def __call__(self, key: jax.Array, timestep: TimeStep) -> Any:
+        spec = self.action_spec
         for size in reversed(timestep.terminated.shape):
             spec = specs.batched(spec, size)
         return specs.sample(keys.for_policy(key, timestep.done), spec, timestep.action_mask)
 
-    return policy
+
+def random_policy(env: Env | Batch | HostBatch) -> Policy:
+    """Return a policy that samples the action spec under the mask, for any number of lanes."""
+    if isinstance(env, HostBatch):
+        return RandomPolicy(env.env_spec.action)
+    return RandomPolicy((env.env if isinstance(env, Batch) else env).spec.action)
 
 
 def act(policy: Policy, key: jax.Array, timestep: TimeStep, memory: Any) -> tuple[Any, Any]:

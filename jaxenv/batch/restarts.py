@@ -4,6 +4,7 @@ A start is a function of the lane's seed, its episode number and its parameters,
 computed at any time. All schedules give the values, and the derivatives, of the plain one.
 """
 
+import functools
 import hashlib
 import math
 from collections.abc import Callable
@@ -16,8 +17,8 @@ from jax import lax
 
 from jaxenv.batch import keys
 from jaxenv.batch.lanes import Lanes, take
-from jaxenv.batch.survey import HASH_COST
 from jaxenv.core.arrays import select, varying_like
+from jaxenv.core.loops import HASH_COST
 from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Record
 
@@ -26,9 +27,12 @@ Schedule: TypeAlias = Literal["plain", "spare", "compact"]
 # Finding and scattering the finished lanes costs about as much as a refill of this cost does
 # once it is shared among the steps of a short episode.
 _COMPACT_FROM = 50 * HASH_COST
+# Keeping spares takes a few small kernels, which cost as much as starts of this cost in all.
+_SPARE_FROM = 200 * HASH_COST
 _MOST_STAMPED = 64
 _MOST_BLOCKS = 64
 _SMALLEST_BLOCK = 8
+_LANES_PER_GPU_SLOT = 32
 
 
 class Spare(Record):
@@ -47,11 +51,11 @@ class Restarts(Record):
 
 
 def choose(lanes: Lanes, n: int) -> Schedule:
-    """Return the schedule that should be fastest for this env on the default platform."""
+    """Return the schedule that should be fastest for this env."""
     cost = lanes.survey.cost
     if cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK:
         return "compact"
-    if cost < HASH_COST:
+    if cost < HASH_COST or cost * n < _SPARE_FROM:
         return "plain"
     stamped = sum(math.prod(jnp.shape(leaf)) for leaf in _shared_parameters_read(lanes))
     return "spare" if stamped <= _MOST_STAMPED else "plain"
@@ -77,9 +81,10 @@ def restart(
     if spare is not None and spare.stamp.shape != _stamp(lanes, len(done)).shape:
         return _plain(lanes, restarts, done, inner)
     arguments = lanes, restarts, done, inner
-    if spare is not None:
+    if spare is not None:  # On an accelerator, a cheap start costs less than the test for it.
         return by_platform(*arguments, cpu=_differentiable(_spare), default=_plain)
-    return _differentiable(_compact)(*arguments)
+    compact = functools.partial(by_platform, default=_compact, gpu=_compact_without_waiting)
+    return _differentiable(compact)(*arguments)
 
 
 def _differentiable(schedule: Callable[..., tuple[Any, Restarts]]) -> Callable[..., Any]:
@@ -133,16 +138,56 @@ def _compact(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> t
 
     def restart_block(carry: tuple[jax.Array, Any]) -> tuple[jax.Array, Any]:
         restarted, inner = carry
-        # Ranks past the last finished lane give the index n, which the scatter drops.
+        # Ranks past the last finished lane give the index n.
         ranks = restarted + jnp.arange(block, dtype=jnp.int32)
         indices = jnp.searchsorted(finished_so_far, ranks, side="right")
-        starts = lanes.take(indices).starts(take(start_keys, indices))
-        inner = jax.tree.map(lambda old, new: old.at[indices].set(new, mode="drop"), inner, starts)
-        return restarted + block, inner
+        return restarted + block, _with_starts(lanes, start_keys, indices, inner)
 
     start = varying_like((jnp.int32(0), inner), start_keys)
     _, inner = lax.while_loop(lambda carry: carry[0] < finished_so_far[-1], restart_block, start)
     return inner, Restarts(start_keys, None)
+
+
+def _compact_without_waiting(
+    lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any
+) -> tuple[Any, Restarts]:
+    """Compute starts for one block of lanes if the finished ones fit in it, and else for all.
+
+    A GPU's host waits for each test of a loop, but a branch can stay within a CUDA graph.
+    """
+    n = len(done)
+    block = min(n, max(_SMALLEST_BLOCK, n // _LANES_PER_GPU_SLOT))
+    start_keys = keys.next_starts(restarts.start_keys, done)
+
+    def restart_block(inner: Any) -> Any:
+        slots = jnp.where(done, jnp.cumsum(done, dtype=jnp.int32) - 1, block)
+        indices = jnp.full(block, n).at[slots].set(jnp.arange(n), mode="drop")
+        return _with_starts(lanes, start_keys, indices, inner)
+
+    def restart_all(inner: Any) -> Any:
+        return select(done, lanes.starts(start_keys), inner)
+
+    finished = _largest_under_vmap(done.sum(dtype=jnp.int32))
+    arms = lambda inner: inner, restart_block, restart_all
+    inner = lax.switch(jnp.sign(finished) + (finished > block), arms, inner)
+    return inner, Restarts(start_keys, None)
+
+
+def _with_starts(lanes: Lanes, start_keys: jax.Array, indices: jax.Array, inner: Any) -> Any:
+    """Return `inner` with the starts of some lanes. An index past the last lane is ignored."""
+    starts = lanes.take(indices).starts(take(start_keys, indices))
+    return jax.tree.map(lambda old, new: old.at[indices].set(new, mode="drop"), inner, starts)
+
+
+@jax.custom_batching.custom_vmap
+def _largest_under_vmap(count: jax.Array) -> jax.Array:
+    """Return one count for all that a `vmap` maps over, since with several it runs every branch."""
+    return count
+
+
+@_largest_under_vmap.def_vmap
+def _largest(size: int, is_mapped: list[bool], counts: jax.Array) -> tuple[jax.Array, bool]:
+    return _largest_under_vmap(counts.max()), False
 
 
 @jax.custom_jvp

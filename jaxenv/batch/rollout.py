@@ -1,17 +1,26 @@
 """Running a policy on a `Batch` for a fixed number of steps."""
 
-from typing import Any
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 
-from jaxenv.batch.batch import Batch
+from jaxenv.batch import keys
+from jaxenv.batch.batch import Batch, Outcome, advance, check_state, observe
 from jaxenv.batch.host import HostBatch
-from jaxenv.batch.policies import Policy, act, for_each_lane
-from jaxenv.core import actions
+from jaxenv.batch.policies import Policy, RandomPolicy, act, for_each_lane
+from jaxenv.core import actions, loops
 from jaxenv.core.arrays import select, typed_key
 from jaxenv.core.env import Env
+from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Record
-from jaxenv.core.timestep import TimeStep
+from jaxenv.core.timestep import State, TimeStep
+
+# Beyond this many numbers, actions drawn ahead would weigh on a rollout that drops them.
+_MOST_DRAWN_AHEAD = 2**24
 
 
 class Trajectory(Record):
@@ -84,12 +93,22 @@ def rollout(
     elif memory is None:
         raise ValueError("`start` holds a policy's memory, so pass the starting `memory` too")
 
-    def step(now: RolloutState, step_keys: jax.Array) -> tuple[RolloutState, Trajectory]:
-        action, remembered = act(policy, step_keys[0], now.timestep, now.memory)
-        state, timestep = batch.step(step_keys[1], now.state, action)
+    policy_keys, step_keys = jax.random.split(key, (steps, 2)).T
+    drawn = _drawn_ahead(batch, policy, policy_keys, start)
+    looks_late = steps > 0 and _has_smaller_state_than_observation(batch, start)
+    stepper = _by_outcomes(batch, start) if looks_late else _by_timesteps(batch, start)
+
+    def step(carry: tuple[Any, Any, Any], inputs: tuple[Any, ...]) -> tuple[Any, Trajectory]:
+        (state, latest, memory), (is_first, policy_key, step_key, action) = carry, inputs
+        seen = stepper.look(state, latest)
+        if drawn is None:
+            shown = select(is_first, start.timestep, seen) if looks_late else seen
+            action, memory = act(policy, policy_key, shown, memory)
+        state, latest = stepper.step(step_key, state, action)
+        timestep = stepper.look(state, latest)
         record = Trajectory(
-            observation=now.timestep.observation,
-            action_mask=now.timestep.action_mask,
+            observation=seen.observation,
+            action_mask=seen.action_mask,
             action=actions.accept(batch.spec.action, action, checked=False),
             reward=timestep.reward,
             next_observation=timestep.final_observation,
@@ -98,8 +117,81 @@ def rollout(
             truncated=timestep.truncated,
             info=timestep.info,
         )
-        return RolloutState(state, timestep, select(timestep.done, blank, remembered)), record
+        return (state, latest, select(timestep.done, blank, memory)), record
 
-    return jax.lax.scan(
-        step, start, jax.random.split(key, (steps, 2)), unroll=getattr(batch, "unroll", None) or 1
+    (state, latest, memory), trajectory = loops.scan(
+        step,
+        (start.state, stepper.first, start.memory),
+        (jnp.arange(steps) == 0, policy_keys, step_keys, drawn),
+        unroll=batch.unroll if isinstance(batch, Batch) else 1,
     )
+    if drawn is not None:
+        trajectory = trajectory.replace(action=drawn)
+    if looks_late:
+        trajectory = _beginning_with(start.timestep, trajectory)
+    return RolloutState(state, stepper.look(state, latest), memory), trajectory
+
+
+class _Stepper(NamedTuple):
+    """What a loop carries of its latest step: how to begin it, renew it and make its timestep."""
+
+    first: Any
+    step: Callable[[jax.Array, Any, Any], tuple[Any, Any]]
+    look: Callable[[Any, Any], TimeStep]
+
+
+def _by_timesteps(batch: Batch | HostBatch, start: RolloutState) -> _Stepper:
+    return _Stepper(start.timestep, batch.step, lambda state, timestep: timestep)
+
+
+def _by_outcomes(batch: Any, start: RolloutState) -> _Stepper:
+    """Make observations only where they are used, rather than carry two from step to step.
+
+    Nothing says how `start` came about, so the first outcome is a stand-in, and what is seen of it
+    must give way to `start.timestep`.
+    """
+    state = start.state
+    after = State(state.inner, state.time, state.terminated, state.truncated)
+    first = Outcome(after, start.timestep.reward)
+    return _Stepper(first, functools.partial(advance, batch), functools.partial(observe, batch))
+
+
+def _beginning_with(timestep: TimeStep, trajectory: Trajectory) -> Trajectory:
+    observation, mask = jax.tree.map(
+        lambda rows, first: jax.lax.dynamic_update_index_in_dim(rows, first, 0, axis=0),
+        (trajectory.observation, trajectory.action_mask),
+        (timestep.observation, timestep.action_mask),
+    )
+    return trajectory.replace(observation=observation, action_mask=mask)
+
+
+def _has_smaller_state_than_observation(batch: Batch | HostBatch, start: RolloutState) -> bool:
+    def size(tree: Any) -> int:
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
+
+    if not isinstance(batch, Batch):
+        return False
+    check_state(batch, start.state)
+    return size(start.state.inner) <= size(start.timestep.observation)
+
+
+def _drawn_ahead(
+    batch: Batch | HostBatch, policy: Policy, policy_keys: jax.Array, start: RolloutState
+) -> Any:
+    """Return every step's action, if these are random and depend on nothing that happens."""
+    spec, timestep = batch.spec.action, start.timestep
+    is_blind = isinstance(policy, RandomPolicy) and timestep.action_mask is None
+    numbers = len(policy_keys) * sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(spec))
+    # Under `vmap`, other kinds of key may give other draws.
+    maps_exactly = jax.random.key_impl(policy_keys) in (keys.DEFAULT, keys.FLAT)
+    if not (is_blind and maps_exactly and start.memory is None and numbers <= _MOST_DRAWN_AHEAD):
+        return None
+    if isinstance(batch, Batch) and batch.env.checked:  # It must see an action before any clamp.
+        return None
+
+    def draw(key: jax.Array) -> Any:
+        return actions.accept(spec, policy(key, timestep), checked=False)
+
+    # A TPU's compiler would spend seconds on one kernel for all steps.
+    in_rows = functools.partial(jax.lax.map, draw, batch_size=8)
+    return by_platform(policy_keys, default=jax.vmap(draw), tpu=in_rows)

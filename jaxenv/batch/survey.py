@@ -9,12 +9,11 @@ import jax
 from jax.extend.core import Jaxpr, JaxprEqn, Var, jaxprs_in_params
 
 from jaxenv.core.env import Env, initial_state
+from jaxenv.core.loops import HASH_COST, HASHES
 
 # Costs are in simple vector operations on one element.
-HASH_COST = 120
 _IRREGULAR_COST = 40
 _GUESSED_TRIPS = 16
-_HASHES = {"random_bits", "random_split", "random_fold_in", "threefry2x32"}
 _IRREGULAR = ("gather", "scatter", "sort", "top_k", "dynamic_", "cum", "argm")
 _FREE = {"broadcast_in_dim", "reshape", "squeeze", "slice", "random_wrap", "random_unwrap"}
 
@@ -80,7 +79,7 @@ def _equation_cost(eqn: JaxprEqn) -> int:
         trips = _GUESSED_TRIPS if name == "while" else eqn.params.get("length", 1)
         return trips * sum(_cost(body, set(body.invars)) for body in bodies)
     written = _elements(eqn.outvars)
-    if name in _HASHES:
+    if name in HASHES:
         return HASH_COST * written
     if name.startswith(_IRREGULAR):
         return _IRREGULAR_COST * written

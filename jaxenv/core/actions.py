@@ -55,6 +55,8 @@ def _accept_leaf(path: str, leaf: Leaf, part: Any, *, checked: bool) -> jax.Arra
 
 
 def _clamp(leaf: Leaf, array: Any) -> Any:
+    if array.dtype == bool:  # XLA cannot clamp these in a small loop on a CPU.
+        array = array.astype(np.int32)
     return array.clip(*(ranked(bound, array) for bound in bounds_in(leaf, array.dtype)))
 
 

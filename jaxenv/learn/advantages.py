@@ -5,6 +5,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxenv.core import loops
+
 
 def advantages(
     *,
@@ -36,4 +38,4 @@ def advantages(
         advantage = (error + gamma * gae_lambda * jnp.where(ended, 0, later)).astype(later.dtype)
         return advantage, advantage
 
-    return jax.lax.scan(earlier, jnp.zeros_like(errors[0]), (errors, done), reverse=True)[1]
+    return loops.scan(earlier, jnp.zeros_like(errors[0]), (errors, done), reverse=True)[1]

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.batch.rollout import Trajectory
+from jaxenv.core import loops
 from jaxenv.core.arrays import select
 from jaxenv.core.pytree import Record
 from jaxenv.learn.teams import EVERYONE, teams_of
@@ -29,7 +30,7 @@ def add_up(totals: Totals, trajectory: Trajectory, gamma: Any) -> tuple[Totals, 
         totals = Totals(totals.reward + reward, discounted, totals.length + 1)
         return select(done, jax.tree.map(jnp.zeros_like, totals), totals), totals
 
-    return jax.lax.scan(step, totals, (trajectory.reward.astype(jnp.float32), trajectory.done))
+    return loops.scan(step, totals, (trajectory.reward.astype(jnp.float32), trajectory.done))
 
 
 def episode_metrics(

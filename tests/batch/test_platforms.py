@@ -1,41 +1,156 @@
-"""Programs for CUDA and TPU lower, with those platforms' choices, and never call the host."""
+"""The code meant for a GPU or a TPU gives the CPU's results, and lowers with no call to a host."""
 
 import re
+from types import SimpleNamespace
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
+from jax.experimental import io_callback
 
 import jaxenv
 from jaxenv import learn
+from jaxenv.core import platforms
 from jaxenv.learn import ppo
 from tests.ids import every_id
+from tests.toys import Clock, Drift, assert_trees_close
 
-# Lane counts that no other test uses, since JAX's caches do not know that the backend has changed.
-PLATFORMS = {"cuda": ("gpu", 88), "tpu": ("tpu", 104)}
-
-
-@pytest.fixture(params=PLATFORMS)
-def platform(request, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: PLATFORMS[request.param][0])
-    return request.param
+ACCELERATORS = ["cuda", "tpu"]
+# JAX's caches of traces tell its values apart.
+pretended = jax.make_user_context(default_value="cpu")
 
 
-def assert_lowers(platform, function, *arguments):
+@pytest.fixture
+def as_on(monkeypatch):
+    """Return a function that runs a program here, with the choices made for another platform."""
+
+    def choose(*arguments, default, **special):
+        return special.get(pretended.value, default)(*arguments)
+
+    def run(platform, function, *arguments):
+        with monkeypatch.context() as patch, pretended(platform):
+            patch.setattr(platforms, "lax", SimpleNamespace(platform_dependent=choose))
+            return jax.device_get(jax.jit(function)(*arguments))
+
+    return run
+
+
+def lowered(platform, function, *arguments):
     def arrays(*arguments):
         return jax.tree.leaves(function(*arguments))
 
-    program = jax.export.export(jax.jit(arrays), platforms=[platform])(*arguments).mlir_module()
+    return jax.export.export(jax.jit(arrays), platforms=[platform])(*arguments).mlir_module()
+
+
+def assert_lowers(platform, function, *arguments):
+    program = lowered(platform, function, *arguments)
     assert "stablehlo.while" in program
     assert not re.search(r"callback|stablehlo\.(send|recv|infeed|outfeed)", program)
 
 
-@pytest.mark.parametrize("env_id", every_id(but_first="CartPole-v1"))
-def test_a_rollout(key, platform, env_id):
-    batch = jaxenv.Batch(jaxenv.make(env_id), PLATFORMS[platform][1])
-    assert_lowers(platform, lambda k: jaxenv.rollout(k, batch, jaxenv.random_policy(batch), 8), key)
+def random_play(batch, steps):
+    return lambda key: jaxenv.rollout(key, batch, jaxenv.random_policy(batch), steps)[1]
 
 
-def test_a_ppo_update_with_pictures_masks_and_memory(key, platform):
-    env = jaxenv.make("Courier-v0")
-    settings = learn.Settings(lanes=PLATFORMS[platform][1], memory_size=8)
+@pytest.mark.parametrize("platform", ACCELERATORS)
+@pytest.mark.parametrize("env_id", every_id("CartPole-v1"))
+def test_a_rollout_lowers(key, platform, env_id):
+    assert_lowers(platform, random_play(jaxenv.Batch(jaxenv.make(env_id), 96), 8), key)
+
+
+@pytest.mark.parametrize("platform", ACCELERATORS)
+def test_a_ppo_update_with_pictures_masks_and_memory_lowers(key, platform):
+    env, settings = jaxenv.make("Courier-v0"), learn.Settings(lanes=96, memory_size=8)
     assert_lowers(platform, lambda k: ppo.update(ppo.begin(k, env, settings), env, settings), key)
+
+
+def test_the_target_decides_and_not_the_default_device(key):
+    play = random_play(jaxenv.Batch(Drift(), 32, schedule="compact"), 8)
+    loops = {p: lowered(p, play, key).count("stablehlo.while") for p in ("cpu", "cuda")}
+    assert loops["cuda"] == 1 < loops["cpu"]
+
+
+@pytest.mark.parametrize(
+    "env_id", every_id("MinAtar/Freeway-v1", "MiniGrid-LavaGapS7-v0", "bsuite/Catch-v0")
+)
+def test_every_platform_plays_alike(key, as_on, env_id):
+    play = random_play(jaxenv.Batch(jaxenv.make(env_id, max_steps=25), 8, unroll=1), 60)
+    expected = as_on("cpu", play, key)
+    for platform in ACCELERATORS:
+        assert_trees_close(as_on(platform, play, key), expected)
+
+
+@pytest.mark.parametrize("schedule", ["spare", "compact"])
+def test_a_gpu_restarts_alike_with_seeds_and_gradients(key, as_on, schedule):
+    def total(spread, key):
+        per_env = {"pull": np.linspace(0, 1, 20)}
+        batch = jaxenv.Batch(Drift(spread=spread), 20, per_env=per_env, schedule=schedule)
+        trajectory = random_play(batch, 22)(key)
+        return trajectory.reward.sum(), trajectory
+
+    run = jax.vmap(jax.grad(total, has_aux=True))
+    arguments = jnp.array([1.0, 2.0]), jax.random.split(key)
+    assert_trees_close(as_on("cuda", run, *arguments), as_on("cpu", run, *arguments))
+
+
+@pytest.mark.parametrize("finished", [0, 1, 8, 9, 20])
+def test_a_gpu_restarts_any_number_of_lanes(key, as_on, finished):
+    def step(schedule):
+        batch = jaxenv.Batch(Clock(), 20, schedule=schedule)
+        return lambda stop: batch.step(key, batch.reset(key)[0], stop)
+
+    stop = np.random.default_rng(0).permutation(20) < finished
+    state, timestep = as_on("cuda", step("compact"), stop)
+    assert timestep.done.sum() == finished
+    assert_trees_close((state, timestep), as_on("cpu", step("plain"), stop))
+
+
+def test_a_gpu_skips_starts_while_no_lane_needs_one_even_under_vmap(key, as_on):
+    calls = []
+
+    class Watched(Clock):
+        def initial(self, key):
+            jax.debug.callback(lambda: calls.append(1))
+            return super().initial(key)
+
+    batch = jaxenv.Batch(Watched(max_steps=5), 2, schedule="compact")
+
+    def run(key):
+        def stop_by_chance(key, timestep):  # It never does, but the compiler cannot tell.
+            return jax.random.uniform(key, (2,)) > 1
+
+        return jaxenv.rollout(key, batch, stop_by_chance, 20)[1].observation
+
+    as_on("cuda", jax.vmap(run), jax.random.split(key))
+    jax.effects_barrier()
+    assert len(calls) == 1 + 20 // 5
+
+
+@pytest.mark.parametrize("limit", [3, 11])
+def test_a_gpu_evaluates_no_step_past_the_limit(key, as_on, limit):
+    def score(key):
+        def stop_in_turn(key, timestep):
+            return timestep.observation[:, 1] == jnp.arange(16)
+
+        return jaxenv.evaluate(key, Clock(max_steps=None), stop_in_turn, 16, max_steps=limit)
+
+    found = as_on("cuda", score, key)
+    assert found.lengths.tolist() == [min(lane + 1, limit) for lane in range(16)]
+    assert found.finished.sum() == limit
+
+
+def test_a_policy_with_side_effects_is_called_once_a_step(key, as_on):
+    calls = []
+
+    def policy(key, timestep):
+        io_callback(lambda key_words: calls.append(1), None, jax.random.key_data(key))
+        return jnp.zeros(2, int)
+
+    def run(key):
+        played = jaxenv.rollout(key, jaxenv.Batch(Clock(), 2), policy, 5)[1]
+        return played.reward, jaxenv.evaluate(key, Clock(), policy, 2)
+
+    as_on("cuda", run, key)
+    jax.effects_barrier()
+    assert len(calls) == 5 + 3

@@ -9,7 +9,7 @@ import jaxenv
 from jaxenv import Batch, specs
 from jaxenv.batch.timing import peak_bytes
 from jaxenv.testing import fake_env
-from tests.toys import Clock, Echo
+from tests.toys import Clock, Drift, Echo, assert_trees_close
 
 
 def wait(key, timestep):
@@ -89,3 +89,62 @@ def test_mistakes_are_named(key):
         jaxenv.rollout(key, Clock(), wait, 3)
     with pytest.raises(TypeError, match=r"must return \(action, memory\)"):
         jaxenv.rollout(key, Batch(Clock(), 2), lambda *_: jnp.zeros(2, int), 3, memory=0)
+
+
+class Wide(Drift):
+    """Its observation is larger than its state, and depends on a parameter."""
+
+    @property
+    def spec(self):
+        return super().spec.replace(observation=specs.Box(-np.inf, np.inf, 8))
+
+    def observe(self, state):
+        return jnp.arange(8) * self.spread + super().observe(state).sum()
+
+
+def step_by_step(key, batch, policy, steps, start):
+    step, records = jax.jit(batch.step), []
+    state, seen = start.state, start.timestep
+    for policy_key, step_key in jax.random.split(key, (steps, 2)):
+        action = policy(policy_key, seen)
+        state, timestep = step(step_key, state, action)
+        records.append((seen.observation, action, timestep.reward, timestep.final_observation))
+        seen = timestep
+    return jaxenv.RolloutState(state, seen), jax.tree.map(lambda *x: np.stack(x), *records)
+
+
+@pytest.mark.parametrize(
+    ("blind", "unroll", "impl"),
+    [(True, None, None), (True, 1, "rbg"), (False, None, None), (False, 4, None)],
+)
+def test_a_rollout_is_a_loop_of_steps_from_the_timestep_given(blind, unroll, impl):
+    def attentive(key, timestep):
+        seen = timestep.observation.sum(1) + timestep.final_observation.sum(1) + timestep.reward
+        return jnp.sin(seen + timestep.done).reshape(batch.spec.action.shape)
+
+    key, batch = jax.random.key(0, impl=impl), Batch(Wide(spread=2.0), 3, unroll=unroll)
+    policy = jaxenv.random_policy(batch) if blind else attentive
+    # Made with another parameter, so that looking at its state again would give something else.
+    start = jaxenv.RolloutState(*Batch(Wide(spread=1.0), 3).reset(key))
+    end, t = jaxenv.rollout(key, batch, policy, 10, start=start)
+    assert t.done.any()
+    found = end, (t.observation, t.action, t.reward, t.next_observation)
+    assert_trees_close(found, step_by_step(key, batch, policy, 10, start))
+
+
+def test_no_steps_leave_the_start_as_it_is(key):
+    batch = Batch(Wide(), 3)
+    start = jaxenv.RolloutState(*batch.replace(env=Wide(spread=2.0)).reset(key))
+    end, trajectory = jaxenv.rollout(key, batch, jaxenv.random_policy(batch), 0, start=start)
+    assert_trees_close(end, start)
+    assert trajectory.observation.shape == (0, 3, 8)
+
+
+def test_a_policy_sees_numbers_while_jit_is_off(key):
+    def stop_on_step_one(key, timestep):
+        return np.asarray(timestep.observation)[:, 1] == 1
+
+    with jax.disable_jit():
+        _, trajectory = jaxenv.rollout(key, Batch(Clock(), 1), stop_on_step_one, 2)
+        score = jaxenv.evaluate(key, Clock(), stop_on_step_one, 1)
+    assert (trajectory.terminated[:, 0].tolist(), score.lengths[0]) == ([0, 1], 2)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.fusion import once
+from jaxenv.core.platforms import by_platform
 from jaxenv.envs.bsuite.drawing import board
 from jaxenv.envs.bsuite.draws import below
 from jaxenv.render import colours
@@ -57,12 +58,19 @@ class Catch(Env):
         return jnp.maximum(self._only(*ball), self._only(*paddle))
 
     def _only(self, row: jax.Array | int, column: jax.Array) -> jax.Array:
-        """Return a board with one cell lit. Copying a window is faster than testing each cell."""
+        """Return a board with one cell lit."""
         area = self.rows * self.columns
-        spike = (np.arange(2 * area) == area).astype(np.float32)
-        start = once(area - row * self.columns - column)
-        window = jax.lax.dynamic_slice(spike, (start,), (area,), allow_negative_indices=False)
-        return window.reshape(self.rows, self.columns)
+
+        def copy_a_window(cell: jax.Array) -> jax.Array:
+            spike, start = (np.arange(2 * area) == area).astype(np.float32), once(area - cell)
+            return jax.lax.dynamic_slice(spike, (start,), (area,), allow_negative_indices=False)
+
+        def test_each_cell(cell: jax.Array) -> jax.Array:
+            return (jnp.arange(area) == cell).astype(jnp.float32)
+
+        # Copying is the faster on a CPU. A TPU would copy for one lane at a time.
+        lit = by_platform(row * self.columns + column, cpu=copy_a_window, default=test_each_cell)
+        return lit.reshape(self.rows, self.columns)
 
     def render(self, state: CatchState) -> jax.Array:
         return (

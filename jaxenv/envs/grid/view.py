@@ -3,6 +3,7 @@
 A row of the view is one word, with a bit for each column, so light crosses it in a few shifts.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from jax import lax
 
 from jaxenv.core.arrays import varying_like
 from jaxenv.core.fusion import once
+from jaxenv.core.platforms import by_platform
 from jaxenv.envs.grid.world import (
     CLOSED,
     DOOR,
@@ -75,7 +77,10 @@ def visible_rows(patches: Sequence[Patch], size: int) -> jax.Array:
 
     own_cell = varying_like(jnp.int32(1 << size // 2), patches)
     depth_bits = jnp.asarray(1 << np.arange(size), jnp.int32)
-    return lax.scan(light_row, own_cell, depth_bits)[1]
+    rolled = functools.partial(lax.scan, light_row)
+    # Unrolled, a CPU would light each row again for every row beyond it.
+    unrolled = functools.partial(rolled, unroll=True)
+    return by_platform(own_cell, depth_bits, cpu=rolled, default=unrolled)[1]
 
 
 def image(patches: Sequence[Patch], visible: jax.Array | None, held: Cell, size: int) -> jax.Array:

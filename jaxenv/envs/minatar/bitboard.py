@@ -2,7 +2,8 @@
 
 A board is an int32 for each row. Column c is bit 3c, so that three boards interleave into one
 whose octal digits say what each cell holds. Drawing then takes one shift and one look-up a cell,
-where testing each channel apart would take several operations a byte.
+where testing each channel apart would take several operations a byte. A TPU is slow at look-ups,
+and tests each channel all the same.
 """
 
 import functools
@@ -16,6 +17,7 @@ import numpy as np
 from jax import lax
 
 from jaxenv.core.fusion import once
+from jaxenv.core.platforms import by_platform
 
 Board: TypeAlias = jax.Array
 
@@ -78,15 +80,46 @@ def draw(layers: Sequence[Board], legends: Sequence[Sequence[Any]], choice: Any 
         choice: Which legend applies, to the whole board or to each row.
     """
     table = _table(legends)
+    return by_platform(
+        layers,
+        jnp.asarray(choice, jnp.int32),
+        default=functools.partial(_look_up_cells, table),
+        tpu=functools.partial(_test_channels, table),
+    )
+
+
+def _look_up_cells(table: np.ndarray, layers: Sequence[Board], choice: jax.Array) -> jax.Array:
     # The masks change no value. They prove the ranges, which spares a check for every cell.
     shifts = 3 * lax.broadcasted_iota(jnp.int32, (SIZE, SIZE), 1) & 31
-    page = jnp.broadcast_to(jnp.asarray(choice, jnp.int32) << len(layers), _PADDED_ROWS)
+    page = jnp.broadcast_to(choice << len(layers), _PADDED_ROWS)
     code = page[:SIZE, None]
     for first in range(0, len(layers), 3):
         digits = once(union(layer << place for place, layer in enumerate(layers[first:][:3])))
         code |= (digits[:SIZE, None] >> shifts & 7) << first
     lit = jnp.asarray(table).at[code & len(table) - 1]
     return lit.get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def _test_channels(table: np.ndarray, layers: Sequence[Board], choice: jax.Array) -> jax.Array:
+    pages = table.reshape(-1, 2 ** len(layers), table.shape[-1])
+    column, channel = np.indices((SIZE, table.shape[-1]))
+
+    def board_of(channel: int) -> Board:
+        # For each layer, a bit for each legend by which it lights this channel.
+        uses = pages[:, 1 << np.arange(len(layers)), channel].T @ (1 << np.arange(len(pages)))
+        return union(
+            jnp.where(int(legends) >> choice & 1, layer, 0)
+            for layer, legends in zip(layers, uses, strict=True)
+            if legends
+        )
+
+    def three_channels(first: int) -> jax.Array:
+        boards = map(board_of, range(table.shape[-1])[first:][:3])
+        digits = union(board << place for place, board in enumerate(boards))
+        bits = np.where(channel // 3 == first // 3, 1 << 3 * column + channel % 3, 0)
+        return digits[:SIZE, None, None] & bits[None].astype(np.int32)
+
+    return union(map(three_channels, range(0, table.shape[-1], 3))) != 0
 
 
 def _table(legends: Sequence[Sequence[Any]]) -> np.ndarray:
