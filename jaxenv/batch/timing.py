@@ -1,17 +1,21 @@
-"""The workload behind every speed figure: a jitted scan over actions drawn beforehand."""
+"""The workloads behind every speed figure, and the race that times them."""
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 
 from jaxenv import specs
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.policies import Policy, random_policy
+from jaxenv.batch.rollout import RolloutState, first_state, rollout
 from jaxenv.specs.leaves import Spec
 
 _WARM_UP_ROUNDS = 2
+_MOST_STEPS = 128
+_MOST_KEPT_NUMBERS = 2**26
 
 
 class Contender(NamedTuple):
@@ -21,6 +25,14 @@ class Contender(NamedTuple):
     step: Callable[[jax.Array, Any, Any], tuple[Any, Any]]
     key_impl: str = "threefry2x32"
     unroll: int = 1
+
+
+class Workload(NamedTuple):
+    """`begin(key) -> state` and `play(key, state) -> (state, kept)`, which takes many steps."""
+
+    begin: Callable[[jax.Array], Any]
+    play: Callable[[jax.Array, Any], tuple[Any, Any]]
+    key_impl: str = "threefry2x32"
 
 
 class Timing(NamedTuple):
@@ -39,24 +51,74 @@ def contender(batch: Batch) -> Contender:
     return Contender(lambda key: batch.reset(key)[0], step)
 
 
+def rollout_workload(batch: Batch, steps: int, policy: Policy | None = None) -> Workload:
+    """Return a `rollout` that keeps the observation, the action, the reward and both end flags.
+
+    The policy is random by default. One with a `memory` attribute, as an `Agent` has, is given it.
+    """
+    acting = random_policy(batch) if policy is None else policy
+    memory = getattr(acting, "memory", None)
+
+    def play(key: jax.Array, start: RolloutState) -> tuple[RolloutState, Any]:
+        end, seen = rollout(key, batch, acting, steps, start=start, memory=memory)
+        return end, (seen.observation, seen.action, seen.reward, seen.terminated, seen.truncated)
+
+    return Workload(lambda key: first_state(key, batch, memory), play)
+
+
+def looped_workload(contender: Contender, action_spec: Spec, n: int, steps: int) -> Workload:
+    """Return a scan that draws each step's actions, and keeps the contender's outputs and them."""
+    spec = specs.batched(action_spec, n)
+
+    def step(state: Any, key: jax.Array) -> tuple[Any, Any]:
+        action_key, step_key = jax.random.split(key)
+        action = specs.sample(action_key, spec)
+        state, outputs = contender.step(step_key, state, action)
+        return state, (outputs, action)
+
+    def play(key: jax.Array, state: Any) -> tuple[Any, Any]:
+        return jax.lax.scan(step, state, jax.random.split(key, steps), unroll=contender.unroll)
+
+    return Workload(contender.reset, play, contender.key_impl)
+
+
+def steps_that_fit(batch: Batch) -> int:
+    """Return the length of a timed rollout: 128, or less if what it keeps would be large."""
+    spec = batch.env.spec
+    numbers = batch.n * sum(map(specs.size, (spec.observation, spec.action, spec.reward)))
+    return min(max(_MOST_KEPT_NUMBERS // numbers, 1), _MOST_STEPS)
+
+
 def race(
     contenders: Mapping[str, Contender], action_spec: Spec, n: int, steps: int, rounds: int = 11
 ) -> dict[str, Timing]:
-    """Let the contenders take turns, each going on from its last state; the median round counts."""
+    """Time each contender's scan over actions drawn beforehand, as `race_workloads` would."""
     actions = specs.sample(jax.random.key(0), specs.batched(specs.batched(action_spec, n), steps))
-    runners = {name: _Runner(entry, actions, steps) for name, entry in contenders.items()}
-    turns = [
-        {name: runner.seconds_for_one_scan() for name, runner in runners.items()}
-        for _ in range(_WARM_UP_ROUNDS + rounds)
-    ]
-    return {
-        name: Timing(
-            n * steps / statistics.median(turn[name] for turn in turns[_WARM_UP_ROUNDS:]),
-            runner.compile_seconds,
-            runner.peak_bytes,
-        )
-        for name, runner in runners.items()
-    }
+
+    def runner(entry: Contender) -> _Runner:
+        def scan(inputs: Any, state: Any) -> Any:
+            return jax.lax.scan(
+                lambda state, x: entry.step(x[0], state, x[1]), state, inputs, unroll=entry.unroll
+            )
+
+        key = jax.random.key(0, impl=entry.key_impl)
+        inputs = [(jax.random.split(key, steps), actions)] * (_WARM_UP_ROUNDS + rounds)
+        return _Runner(scan, jax.jit(entry.reset)(key), inputs)
+
+    return _take_turns({name: runner(entry) for name, entry in contenders.items()}, n * steps)
+
+
+def race_workloads(
+    workloads: Mapping[str, Workload], n: int, steps: int, rounds: int = 11
+) -> dict[str, Timing]:
+    """Let the workloads take turns, each going on from its last state; the median round counts."""
+
+    def runner(entry: Workload) -> _Runner:
+        key = jax.random.key(0, impl=entry.key_impl)
+        begin_key, *play_keys = jax.random.split(key, 1 + _WARM_UP_ROUNDS + rounds)
+        return _Runner(entry.play, jax.jit(entry.begin)(begin_key), play_keys)
+
+    return _take_turns({name: runner(entry) for name, entry in workloads.items()}, n * steps)
 
 
 def peak_bytes(compiled: Any) -> int:
@@ -66,21 +128,31 @@ def peak_bytes(compiled: Any) -> int:
 
 
 class _Runner:
-    def __init__(self, entry: Contender, actions: Any, steps: int) -> None:
-        def scan(state: Any, inputs: Any) -> Any:
-            return jax.lax.scan(
-                lambda state, x: entry.step(x[0], state, x[1]), state, inputs, unroll=entry.unroll
-            )
+    """A compiled `play(input, state) -> (state, kept)`, its state, and an input for each round."""
 
-        key = jax.random.key(0, impl=entry.key_impl)
-        self.inputs = jax.random.split(key, steps), actions
-        self.state = jax.block_until_ready(jax.jit(entry.reset)(key))
+    def __init__(self, play: Callable[[Any, Any], Any], state: Any, inputs: Sequence[Any]) -> None:
+        self.state, self.inputs = jax.block_until_ready((state, inputs))
         start = time.perf_counter()
-        self.scan = jax.jit(scan).lower(self.state, self.inputs).compile()
+        self.play = jax.jit(play).lower(self.inputs[0], self.state).compile()
         self.compile_seconds = time.perf_counter() - start
-        self.peak_bytes = peak_bytes(self.scan)
+        self.peak_bytes = peak_bytes(self.play)
 
-    def seconds_for_one_scan(self) -> float:
+    def seconds_for(self, given: Any) -> float:
         start = time.perf_counter()
-        self.state, _ = jax.block_until_ready(self.scan(self.state, self.inputs))
+        self.state, _ = jax.block_until_ready(self.play(given, self.state))
         return time.perf_counter() - start
+
+
+def _take_turns(runners: Mapping[str, _Runner], steps_per_turn: int) -> dict[str, Timing]:
+    seconds: dict[str, list[float]] = {name: [] for name in runners}
+    for inputs in zip(*(runner.inputs for runner in runners.values()), strict=True):
+        for (name, runner), given in zip(runners.items(), inputs, strict=True):
+            seconds[name].append(runner.seconds_for(given))
+    return {
+        name: Timing(
+            steps_per_turn / statistics.median(seconds[name][_WARM_UP_ROUNDS:]),
+            runner.compile_seconds,
+            runner.peak_bytes,
+        )
+        for name, runner in runners.items()
+    }
