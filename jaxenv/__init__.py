@@ -10,6 +10,7 @@ from jaxenv.batch.filming import save_gif
 from jaxenv.batch.host import HostBatch, Simulator
 from jaxenv.batch.policies import random_policy
 from jaxenv.batch.rollout import RolloutState, Trajectory, rollout
+from jaxenv.batch.tuning import tune
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.core.registry import make, register, registered
@@ -52,6 +53,7 @@ __all__ = [
     "save_gif",
     "specs",
     "static",
+    "tune",
     "wrappers",
 ]
 

@@ -1,0 +1,110 @@
+import itertools
+from types import SimpleNamespace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxenv
+from jaxenv import Batch, specs
+from jaxenv.batch import timing, tuning
+from jaxenv.batch.tuning import Tuning
+from jaxenv.learn import Agent, Settings
+from tests.batch.races import entrants, rig_races
+from tests.toys import Clock, Drift, assert_trees_close
+
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
+
+def test_the_best_schedule_is_unrolled_and_all_else_is_kept(monkeypatch):
+    speeds = {Tuning("spare"): 2, Tuning("compact"): 3, Tuning("compact", 4): 4}
+    raced = rig_races(monkeypatch, speeds | {Tuning("compact", 8): 4.1})
+    mesh = jax.make_mesh((2,), ("lanes",))
+    batch = Batch(Drift(pull=2.0), 4, per_env={"spread": np.arange(1.0, 5)}, mesh=mesh)
+    tuned = jaxenv.tune(batch)
+    assert (tuned.schedule, tuned.unroll) == ("compact", 4)
+    assert_trees_close(tuned.replace(schedule=None, unroll=None), batch)
+    assert all(str(Tuning()) in race.workloads for race in raced)
+    workloads = [each for race in raced for each in race.workloads.values()]
+    assert len({each.play for each in workloads}) == 8
+    assert len({each.begin for each in workloads}) == 4
+
+
+@pytest.mark.parametrize(
+    "speeds",
+    [
+        [{}],
+        [{Tuning("plain", 3): 1.04, Tuning("compact", 8): 1.04}],
+        [{Tuning("plain", 3): 2}, {}],
+        [{}, {Tuning("compact", 8): 2}, {}],
+    ],
+    ids=["a tie", "noise", "a lucky schedule", "a lucky unroll"],
+)
+def test_the_given_batch_stays_unless_clearly_beaten(monkeypatch, speeds):
+    rig_races(monkeypatch, *speeds)
+    batch = Batch(Clock(), 4, schedule="compact", unroll=3)
+    assert jaxenv.tune(batch) is batch
+
+
+def test_schedules_that_cannot_differ_are_not_timed(monkeypatch):
+    raced = rig_races(monkeypatch, {})
+    jaxenv.tune(Batch(Clock(), 4, autoreset=False))
+    assert entrants(raced) == {str(Tuning(None, each)) for each in (None, 1, 2, 4, 8)}
+
+    raced = rig_races(monkeypatch, {})
+    monkeypatch.setattr(tuning, "_platform", lambda batch: "gpu")
+    jaxenv.tune(Batch(Clock(), 4))
+    assert list(raced[0].workloads) == [str(Tuning(each)) for each in (None, "plain", "compact")]
+
+
+def test_large_observations_get_short_rollouts(monkeypatch, key):
+    class Screen(Clock):
+        @property
+        def spec(self):
+            return jaxenv.EnvSpec(specs.Box(0, np.inf, (100, 100)), specs.Discrete(2))
+
+        def observe(self, state):
+            return jnp.full((100, 100), state["start"])
+
+    raced = rig_races(monkeypatch, {Tuning(None, 4): 2})
+    assert jaxenv.tune(Batch(Screen(), 2048)).unroll is None
+    begin, play, _ = raced[0].workloads[str(Tuning())]
+    kept = jax.eval_shape(lambda key: play(key, begin(key))[1], key)
+    assert kept[0].shape == (3, 2048, 100, 100)
+
+
+def test_an_agent_with_memory_acts_in_a_real_race_over_a_mesh(monkeypatch, key):
+    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=itertools.count().__next__))
+    monkeypatch.setattr(tuning, "_UNROLLS", (2,))
+    acted = []
+
+    def act(agent, key, timestep, memory, real=Agent.__call__):
+        acted.append(memory.shape)
+        return real(agent, key, timestep, memory)
+
+    monkeypatch.setattr(Agent, "__call__", act)
+    settings = Settings(hidden=(), memory_size=2)
+    agent = jax.jit(lambda key: Agent.untrained(key, Clock().spec, settings))(key)
+    batch = Batch(Clock(), 4, autoreset=False, mesh=jax.make_mesh((2,), ("lanes",)))
+    assert jaxenv.tune(batch, agent) is batch
+    assert set(acted) == {(4, 2)}
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda batch: jaxenv.tune(batch.env), r"pass jaxenv.Batch\(env, n\)"),
+        (lambda batch: jaxenv.tune(object.__new__(jaxenv.HostBatch)), "outside JAX"),
+        (lambda batch: jaxenv.tune("CartPole-v1"), "takes a Batch, got a str"),
+        (lambda batch: jaxenv.tune(batch, 128), "policy must be callable"),
+        (lambda batch: jax.jit(lambda: jaxenv.tune(batch))(), "outside jit"),
+        (
+            lambda batch: jax.vmap(lambda x: jaxenv.tune(Batch(Drift(pull=x), 4)))(np.ones(2)),
+            "vmap",
+        ),
+    ],
+)
+def test_mistakes(call, message):
+    with pytest.raises(TypeError, match=message):
+        call(Batch(Clock(), 4))
