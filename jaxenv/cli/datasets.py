@@ -16,7 +16,7 @@ import numpy as np
 import jaxenv
 from jaxenv import specs
 from jaxenv.batch.evaluate import DEFAULT_MAX_STEPS
-from jaxenv.cli import flags
+from jaxenv.cli import devices, flags
 from jaxenv.cli.flags import Command, Result
 from jaxenv.cli.players import player
 
@@ -56,6 +56,7 @@ def collect(arguments: argparse.Namespace) -> Result:
     env, policy, memory = player(arguments.id, dict(arguments.param), arguments.run_seed)
     writer(format).check_destination(env.spec, path, arguments.overwrite)
     limit = arguments.max_steps or env.max_steps or DEFAULT_MAX_STEPS
+    devices.announce()
     dataset = play(jax.random.key(arguments.seed), env, policy, memory, arguments.episodes, limit)
     with _plain_warnings():
         dataset.save(path, format, overwrite=arguments.overwrite)

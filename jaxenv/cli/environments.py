@@ -4,17 +4,15 @@ import argparse
 import json
 
 import jax
-import numpy as np
 
 import jaxenv
 from jaxenv import specs
-from jaxenv.batch.timing import contender, race
-from jaxenv.cli import flags
+from jaxenv.batch.timing import race_workloads, rollout_workload, steps_that_fit
+from jaxenv.batch.tuning import Tuning, fastest
+from jaxenv.cli import devices, flags
 from jaxenv.cli.flags import Command, Result
 from jaxenv.cli.players import player
 from jaxenv.core.pytree import parameters
-
-_BENCH_OUTPUT_NUMBERS = 2**26
 
 
 def list_ids(arguments: argparse.Namespace) -> Result:
@@ -41,24 +39,30 @@ def declare_bench(parser: argparse.ArgumentParser) -> None:
     flags.add_id(parser)
     parser.add_argument("--lanes", type=flags.count, default=4096, help="default: %(default)s")
     parser.add_argument(
-        "--steps", type=flags.count, help="steps in one scan; default: 128, or fewer for images"
+        "--steps", type=flags.count, help="steps in one rollout; default: 128, or fewer for images"
     )
+    flags.add_tune(parser)
 
 
 def bench(arguments: argparse.Namespace) -> Result:
-    """Time a jitted scan over random actions."""
-    env, n = jaxenv.make(arguments.id, **dict(arguments.param)), arguments.lanes
-    fitting = _BENCH_OUTPUT_NUMBERS // (n * max(specs.size(env.spec.observation), 1))
-    steps = arguments.steps or int(np.clip(fitting, 1, 128))
-    (timing,) = race(
-        {"jaxenv": contender(jaxenv.Batch(env, n))}, env.spec.action, n, steps
-    ).values()
+    """Time a jitted rollout of random actions."""
+    n = arguments.lanes
+    batch = jaxenv.Batch(jaxenv.make(arguments.id, **dict(arguments.param)), n)
+    devices.announce()
+    steps = arguments.steps or steps_that_fit(batch)
+    if arguments.tune:
+        batch = fastest(batch, steps)
+    (timing,) = race_workloads({"jaxenv": rollout_workload(batch, steps)}, n, steps).values()
     device = jax.devices()[0].device_kind
     result = {"id": arguments.id, "lanes": n, "steps": steps, "device": device, **timing._asdict()}
-    return result, (
+    text = (
         f"{arguments.id}: {timing.steps_per_second:,.0f} steps/s in {n:,} lanes on {device}; "
         f"compiled in {timing.compile_seconds:.1f} s, using {timing.peak_bytes / 1e6:,.1f} MB"
     )
+    if arguments.tune:
+        tuning = Tuning.of(batch)
+        return result | tuning._asdict(), f"tuned: {tuning}\n{text}"
+    return result, text
 
 
 def declare_render(parser: argparse.ArgumentParser) -> None:
@@ -75,6 +79,7 @@ def declare_render(parser: argparse.ArgumentParser) -> None:
 def render(arguments: argparse.Namespace) -> Result:
     """Make a GIF of one episode, or of several side by side."""
     env, policy, memory = player(arguments.id, dict(arguments.param), arguments.run_seed)
+    devices.announce()
     path = jaxenv.save_gif(
         jax.random.key(arguments.seed),
         env,

@@ -39,6 +39,14 @@ def add_run_seed(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--run-seed", type=seed, help="which of a run's seeds; default: the first")
 
 
+def add_tune(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tune",
+        action="store_true",
+        help="first time the ways to restart lanes and to unroll steps, and use the fastest",
+    )
+
+
 def path(text: str) -> Path:
     """Read a path. A shell leaves the ~ in --out=~/run as it is."""
     return Path(text).expanduser()

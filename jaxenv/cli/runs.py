@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import itertools
 import re
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ import jax
 
 from jaxenv.batch.filming import save_gif
 from jaxenv.batch.host import HostBatch
-from jaxenv.cli import flags, hardware
+from jaxenv.batch.tuning import UNTUNED
+from jaxenv.cli import devices, flags, hardware
 from jaxenv.cli.flags import Command, Result
 from jaxenv.cli.players import opened
 from jaxenv.cli.progress import progress_bar
@@ -27,6 +29,7 @@ from jaxenv.learn.runs.metrics import steps_of
 from jaxenv.learn.runs.plan import PLAN_FILE, Plan
 from jaxenv.learn.runs.run import Run, load_run
 from jaxenv.learn.runs.training import train_plan
+from jaxenv.learn.runs.tuning import tune_plan
 from jaxenv.learn.settings import Settings, preset
 from jaxenv.learn.teams import teams_of
 
@@ -44,6 +47,7 @@ def declare_train(parser: argparse.ArgumentParser) -> None:
     where.add_argument("--no-save", action="store_true", help="write nothing")
     parser.add_argument("--resume", action="store_true", help="go on with the run in --out")
     parser.add_argument("--checkpoint-seconds", type=float, default=30, help="default: %(default)s")
+    flags.add_tune(parser)
     hardware.add_flags(parser)
     group = parser.add_argument_group("PPO settings", "The defaults are the task's preset.")
     meanings = dict(re.findall(r"^\s+(\w+): (.+)$", Settings.__doc__ or "", re.MULTILINE))
@@ -66,6 +70,8 @@ def train(arguments: argparse.Namespace) -> Result:
         teams_of(spec_of(task), plan.settings.separate_teams)  # Refuses what PPO cannot learn.
         if isinstance(task, HostBatch) and plan.seeds > 1:
             raise ValueError(f"{plan.id} runs outside JAX, so it trains one seed at a time")
+        if isinstance(task, HostBatch) and arguments.tune:
+            raise ValueError(f"{plan.id} runs outside JAX, so --tune has nothing to choose")
         if mesh is not None:
             check_mesh(task, plan.settings, mesh)
         folder = None
@@ -76,11 +82,19 @@ def train(arguments: argparse.Namespace) -> Result:
                     path, plan, spec_of(task), resume=arguments.resume, checkpoint_seconds=seconds
                 )
             )
+        devices.announce(mesh)
+        tuning = UNTUNED
+        if arguments.tune and not isinstance(task, HostBatch):
+            tuning = tune_plan(plan, task, folder, mesh)
+            if hosts.is_leader():
+                print(f"tuned: {tuning}", file=sys.stderr)
         with progress_bar(plan.id, plan.settings.updates * plan.settings.steps_per_update) as show:
-            run = train_plan(plan, task, show, folder, mesh)
+            run = train_plan(plan, task, show, folder, mesh, tuning)
         if not hosts.is_leader():
             return {"process": jax.process_index()}, "process 0 has the result"
         result, text = score(task, run, _EPISODES, _EVALUATION_SEED)
+        if arguments.tune:
+            result |= tuning._asdict()
         if folder is not None:
             _illustrate(folder, task, run)
             result, text = result | {"out": str(folder.path)}, f"{text}\nsaved in {folder.path}"
@@ -101,6 +115,7 @@ def evaluate(arguments: argparse.Namespace) -> Result:
     plan = Plan.read(arguments.folder)
     with opened(plan.id, plan.params | dict(arguments.param), plan.settings.lanes) as task:
         run = load_run(arguments.folder, spec_of(task))
+        devices.announce()
         return score(task, run, arguments.episodes, arguments.seed)
 
 

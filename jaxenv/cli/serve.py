@@ -4,7 +4,7 @@ import argparse
 import sys
 
 import jaxenv
-from jaxenv.cli import flags
+from jaxenv.cli import devices, flags
 from jaxenv.cli.flags import Command, Result
 
 
@@ -26,6 +26,7 @@ def declare_serve(parser: argparse.ArgumentParser) -> None:
 def serve(arguments: argparse.Namespace) -> Result:
     """Play the simulator's part for an ns3-gym agent."""
     ns3gym, env = jaxenv.interop.ns3gym, jaxenv.make(arguments.id, **dict(arguments.param))
+    devices.announce()
     print(f"{arguments.id}: looking for an agent on port {arguments.port}", file=sys.stderr)
     options = {name: vars(arguments)[name] for name in ("episodes", "seed", "timeout", "host")}
     served = ns3gym.serve(env, arguments.port, **options)

@@ -12,6 +12,7 @@ from jaxenv.batch.batch import Batch
 from jaxenv.batch.devices import lanes_per_device
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.rollout import RolloutState, Trajectory, first_state, rollout
+from jaxenv.batch.tuning import UNTUNED, Tuning
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
 from jaxenv.learn import normalisers
@@ -62,7 +63,7 @@ def train(
 def begin(key: jax.Array, env: Task, settings: Settings, schedule: Any = None) -> Learner:
     agent_key, reset_key, run_key = jax.random.split(keys.additive(key), 3)
     agent = Agent.untrained(agent_key, spec_of(env), settings)
-    play = first_state(reset_key, _batch(env, settings.lanes, schedule), agent.memory)
+    play = first_state(reset_key, _batch(env, settings.lanes, Tuning(schedule)), agent.memory)
     nothing = jnp.zeros(play.timestep.reward.shape, jnp.float32)
     return Learner(
         key_words=keys.words(run_key),
@@ -76,11 +77,15 @@ def begin(key: jax.Array, env: Task, settings: Settings, schedule: Any = None) -
 
 
 def update(
-    learner: Learner, env: Task, settings: Settings, mesh: Mesh | None = None
+    learner: Learner,
+    env: Task,
+    settings: Settings,
+    mesh: Mesh | None = None,
+    tuning: Tuning = UNTUNED,
 ) -> tuple[Learner, dict[str, jax.Array]]:
     """Play one rollout and learn from it."""
     if mesh is None:
-        return _update(learner, env, settings, devices=())
+        return _update(learner, env, settings, devices=(), tuning=tuning)
     check_mesh(env, settings, mesh)
     # Auto axes take the learner wherever it lies, and leave its type as it is.
     mesh = Mesh(mesh.devices, mesh.axis_names)
@@ -88,7 +93,7 @@ def update(
     layout = learner_layout(shared, split)
     with jax.sharding.use_abstract_mesh(mesh.abstract_mesh):
         return jax.shard_map(
-            functools.partial(_update, devices=mesh.axis_names),
+            functools.partial(_update, devices=mesh.axis_names, tuning=tuning),
             mesh=mesh,
             in_specs=(layout, shared, shared),
             out_specs=(layout, shared),
@@ -111,7 +116,7 @@ def check_mesh(env: Task, settings: Settings, mesh: Mesh) -> None:
 
 
 def _update(
-    learner: Learner, env: Task, settings: Settings, devices: tuple[str, ...]
+    learner: Learner, env: Task, settings: Settings, devices: tuple[str, ...], tuning: Tuning
 ) -> tuple[Learner, dict[str, jax.Array]]:
     """Update on this device's lanes. With no `devices` to pool over, it has them all."""
     agent, run_key = learner.agent, jax.random.wrap_key_data(learner.key_words, impl=keys.FLAT)
@@ -120,7 +125,7 @@ def _update(
     play_key, order_key = (jax.random.fold_in(run_key, 2 * learner.updates + i) for i in (0, 1))
     play, trajectory = rollout(
         play_key,
-        _batch(env, len(learner.totals.length)),
+        _batch(env, len(learner.totals.length), tuning),
         agent.replace(greedy=False),
         settings.rollout_steps,
         start=learner.play,
@@ -160,9 +165,9 @@ def spec_of(task: Task) -> EnvSpec:
     return task.env_spec if isinstance(task, HostBatch) else task.spec
 
 
-def _batch(task: Task, lanes: int, schedule: Any = None) -> Any:
+def _batch(task: Task, lanes: int, tuning: Tuning) -> Any:
     if not isinstance(task, HostBatch):
-        return Batch(task, lanes, schedule=schedule)
+        return Batch(task, lanes, schedule=tuning.schedule, unroll=tuning.unroll)
     if task.n != lanes:
         raise ValueError(f"the HostBatch has {task.n} lanes; pass Settings(lanes={task.n})")
     return task

@@ -1,9 +1,12 @@
 import json
+import re
 import shlex
 
 import pytest
 
 from jaxenv.cli import main
+
+PROGRESS = re.compile(r"^running on |^jaxenv: warning: JAX cannot see | steps, return ")
 
 
 class Shell:
@@ -26,7 +29,7 @@ class Shell:
 
     def complaint(self, line):
         status, out, err = self.run(line)
-        lines = [line for line in err.splitlines() if " steps, return " not in line]
+        lines = [line for line in err.splitlines() if not PROGRESS.search(line)]
         assert (status != 0, out, len(lines)) == (True, "", 1), err
         return lines[0]
 

@@ -7,7 +7,9 @@ from PIL import Image, ImageSequence
 
 import jaxenv
 from jaxenv import specs
-from jaxenv.cli import flags
+from jaxenv.batch.tuning import Tuning
+from jaxenv.cli import environments, flags
+from tests.batch.races import rig_races
 
 
 def test_list_and_spec(shell):
@@ -24,6 +26,23 @@ def test_bench_takes_a_class_from_the_current_folder(shell):
     result = shell.result("bench my_module:MyEnv --lanes 8 --steps 4")
     assert (result["lanes"], result["steps"]) == (8, 4)
     assert result["steps_per_second"] > 0
+    assert "schedule" not in result
+
+
+def test_bench_times_and_names_the_batch_that_tuning_chose(shell, monkeypatch):
+    raced = rig_races(monkeypatch, {Tuning("compact", None): 2, Tuning("compact", 2): 3})
+    timed = []
+
+    def workload(batch, steps, real=environments.rollout_workload):
+        timed.append(Tuning.of(batch))
+        return real(batch, steps)
+
+    monkeypatch.setattr(environments, "rollout_workload", workload)
+    line = "bench tests.toys:Clock --lanes 8 --steps 4 --tune"
+    result = shell.result(line)
+    assert (result["schedule"], result["unroll"]) == timed[0] == ("compact", 2)
+    assert {(race.n, race.steps) for race in raced} == {(8, 4)}
+    assert shell.run(line)[1].startswith("tuned: schedule compact, unroll 2\ntests.toys:Clock: ")
 
 
 def test_render_tiles_episodes_and_never_overwrites_unasked(shell):

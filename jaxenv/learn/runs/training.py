@@ -11,6 +11,8 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxenv.batch.host import HostBatch
+from jaxenv.batch.restarts import Schedule
+from jaxenv.batch.tuning import UNTUNED, Tuning
 from jaxenv.learn import ppo
 from jaxenv.learn.optimise import TERMS
 from jaxenv.learn.ppo import Learner, Task
@@ -31,13 +33,14 @@ def train_plan(
     show: Callable[[int, Arrays], None],
     folder: Folder | None = None,
     mesh: Mesh | None = None,
+    tuning: Tuning = UNTUNED,
 ) -> Run:
     """Train to the plan's end, from the folder's newest checkpoint if it has one.
 
     `show` gets the steps so far and each seed's metrics after every update. At a NaN or a Ctrl-C,
     the last good update is saved first.
     """
-    learner, history = _start(plan, task, folder.load() if folder else None)
+    learner, history = _start(plan, task, folder.load() if folder else None, tuning)
     learner = _placed(learner, mesh)
     last_good = learner, len(history)  # One assignment moves both, so nothing can part them.
 
@@ -47,7 +50,7 @@ def train_plan(
 
     try:
         while len(history) < plan.settings.updates:
-            learner, metrics, healthy = _update(learner, task, plan.settings, mesh)
+            learner, metrics, healthy = _update(learner, task, plan.settings, mesh, tuning)
             steps = (len(history) + 1) * plan.settings.steps_per_update
             if not (healthy := np.asarray(healthy)).all():
                 save()
@@ -66,11 +69,20 @@ def train_plan(
     return Run(plan, jax.device_get(learner.agent), _stacked(history))
 
 
+def stored_schedule(stored: dict[str, Arrays]) -> Schedule:
+    """Return a schedule whose state has the arrays of a checkpoint's.
+
+    The run may have been tuned, or come from a platform on which another schedule is the fastest.
+    """
+    has_spares = any(name.startswith("play.state.restarts.spare") for name in stored["play"])
+    return "spare" if has_spares else "plain"
+
+
 def _start(
-    plan: Plan, task: Task, stored: dict[str, Arrays] | None
+    plan: Plan, task: Task, stored: dict[str, Arrays] | None, tuning: Tuning
 ) -> tuple[Learner, list[Arrays]]:
     if stored is None:
-        return _begin(_seeds(plan), task, plan.settings, None), []
+        return _begin(_seeds(plan), task, plan.settings, tuning.schedule), []
     rows = zip(*stored["metrics"].values(), strict=True)
     history = [dict(zip(stored["metrics"], row, strict=True)) for row in rows]
     return _restored(plan, task, stored), history
@@ -96,12 +108,12 @@ def _begin(seeds: jax.Array, task: Task, settings: Settings, schedule: Any) -> L
     return _each_seed(lambda seed: ppo.begin(jax.random.key(seed), task, settings, schedule), seeds)
 
 
-@functools.partial(jax.jit, static_argnames="mesh")
+@functools.partial(jax.jit, static_argnames=("mesh", "tuning"))
 def _update(
-    learner: Learner, task: Task, settings: Settings, mesh: Mesh | None
+    learner: Learner, task: Task, settings: Settings, mesh: Mesh | None, tuning: Tuning
 ) -> tuple[Learner, Any, jax.Array]:
     def one_seed(learner: Learner) -> tuple[Learner, Any, jax.Array]:
-        learner, metrics = ppo.update(learner, task, settings, mesh)
+        learner, metrics = ppo.update(learner, task, settings, mesh, tuning)
         numbers = jax.tree.leaves((learner.agent.params, [metrics[term] for term in TERMS]))
         return learner, metrics, jnp.isfinite(jnp.concatenate([x.ravel() for x in numbers])).all()
 
@@ -133,9 +145,7 @@ def _groups(learner: Learner, history: list[Arrays]) -> dict[str, Arrays]:
 
 
 def _restored(plan: Plan, task: Task, stored: dict[str, Arrays]) -> Learner:
-    # The checkpoint may come from a platform on which another schedule is the fastest.
-    has_spares = any(name.startswith("play.state.restarts.spare") for name in stored["play"])
-    arguments = _seeds(plan), task, plan.settings, "spare" if has_spares else "plain"
+    arguments = _seeds(plan), task, plan.settings, stored_schedule(stored)
     like = _begin.eval_shape(*arguments)
     fields = checkpoints.filled(_fields(like, "learning"), stored["learning"])
     fields["agent"] = checkpoints.filled(like.agent, stored["agent"])

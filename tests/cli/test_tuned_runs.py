@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+from jax.sharding import Mesh
+
+from jaxenv.batch.tuning import Tuning
+from jaxenv.cli import runs
+from jaxenv.learn import Settings, ppo
+from jaxenv.learn.runs import checkpoints, hosts
+from jaxenv.learn.runs.plan import Plan
+from jaxenv.learn.runs.tuning import tune_plan
+from tests.batch.races import entrants, rig_races
+from tests.cli.test_runs import TRAIN, contents
+from tests.toys import Clock, assert_trees_close
+
+
+def stop_after_each_update(monkeypatch):
+    def train_plan(plan, task, show, *rest, real=runs.train_plan):
+        def interrupt(steps, metrics):
+            raise KeyboardInterrupt
+
+        return real(plan, task, interrupt, *rest)
+
+    monkeypatch.setattr(runs, "train_plan", train_plan)
+
+
+def test_a_tuned_run_resumes_with_or_without_the_flag_and_ends_as_any_other(shell, monkeypatch):
+    plain = shell.result(f"{TRAIN} --out whole")
+    played = []
+
+    def rollout(key, batch, *arguments, real=ppo.rollout, **options):
+        played.append(Tuning.of(batch))
+        return real(key, batch, *arguments, **options)
+
+    monkeypatch.setattr(ppo, "rollout", rollout)
+    rig_races(monkeypatch, {Tuning("compact"): 2, Tuning("compact", 2): 3})
+    with monkeypatch.context() as patch:
+        stop_after_each_update(patch)
+        status, _, err = shell.run(f"{TRAIN} --out tuned --tune")
+        assert (status, played) == (130, [("compact", 2)])
+        assert "tuned: schedule compact, unroll 2\n" in err
+        assert shell.run(f"{TRAIN} --out tuned --resume")[0] == 130
+    assert checkpoints.newest(Path("tuned")) == 2
+    assert not any("spare" in name for name in contents("tuned")[0]["play"])
+
+    raced = rig_races(monkeypatch, {Tuning("compact"): 2, Tuning("compact", 2): 3})
+    tuned = shell.result(f"{TRAIN} --out tuned --resume --tune")
+    assert not any("spare" in name for name in entrants(raced))
+    assert (tuned["schedule"], tuned["unroll"]) == ("compact", 2)
+    assert tuned["seed_returns"] == pytest.approx(plain["seed_returns"], rel=1e-3)
+    assert_trees_close(contents("tuned")[0]["agent"], contents("whole")[0]["agent"], 1e-3)
+    assert Path("tuned/settings.json").read_text() == Path("whole/settings.json").read_text()
+
+
+def test_a_run_with_spares_is_timed_with_them(monkeypatch, key):
+    class Stored:
+        def load(self):
+            return {"play": {"play.state.restarts.spare.used": np.ones(4, bool)}}
+
+    raced = rig_races(monkeypatch, {Tuning("compact"): 9, Tuning(None, 2): 2})
+    plan = Plan("Clock", {}, Settings(lanes=8, rollout_steps=4, hidden=()), seeds=3)
+    mesh = Mesh(np.array(jax.devices()[:2]), ("lanes",))
+    assert tune_plan(plan, Clock(), Stored(), mesh) == (None, 2)
+    begin, play, _ = raced[0].workloads[str(Tuning(None, 2))]
+    end, kept = jax.eval_shape(lambda key: play(key, begin(key)), key)
+    assert end.state.restarts.spare is not None
+    assert kept[0].shape == (3, 4, 4, 2)
+
+
+def test_every_host_takes_the_leaders_choice(monkeypatch):
+    rig_races(monkeypatch, {Tuning("plain"): 2})
+    sent, plan = [], Plan("Clock", {}, Settings(hidden=()))
+    monkeypatch.setattr(hosts, "leaders", lambda number: sent.append(number) or number)
+    assert tune_plan(plan, Clock()) == ("plain", None)
+    rig_races(monkeypatch, {Tuning(None, 8): 2})
+    monkeypatch.setattr(hosts, "leaders", lambda number: sent.pop(0))
+    assert tune_plan(plan, Clock()) == ("plain", None)
+
+
+def test_a_simulator_outside_jax_is_refused(shell):
+    line = "train gymnasium:CartPole-v1 --lanes 2 --tune"
+    assert "--tune has nothing to choose" in shell.complaint(line)
+    assert not Path("runs").exists()
