@@ -93,13 +93,14 @@ def rollout(
     elif memory is None:
         raise ValueError("`start` holds a policy's memory, so pass the starting `memory` too")
 
-    policy_keys, step_keys = jax.random.split(key, (steps, 2)).T
-    drawn = _drawn_ahead(batch, policy, policy_keys, start)
+    # The pairs stay whole. Fused with a transpose, the hash of a flat key can hang LLVM.
+    key_pairs = jax.random.split(key, (steps, 2))
+    drawn = _drawn_ahead(batch, policy, key_pairs, start)
     looks_late = steps > 0 and _has_smaller_state_than_observation(batch, start)
     stepper = _by_outcomes(batch, start) if looks_late else _by_timesteps(batch, start)
 
     def step(carry: tuple[Any, Any, Any], inputs: tuple[Any, ...]) -> tuple[Any, Trajectory]:
-        (state, latest, memory), (is_first, policy_key, step_key, action) = carry, inputs
+        (state, latest, memory), (is_first, (policy_key, step_key), action) = carry, inputs
         seen = stepper.look(state, latest)
         if drawn is None:
             shown = select(is_first, start.timestep, seen) if looks_late else seen
@@ -122,7 +123,7 @@ def rollout(
     (state, latest, memory), trajectory = loops.scan(
         step,
         (start.state, stepper.first, start.memory),
-        (jnp.arange(steps) == 0, policy_keys, step_keys, drawn),
+        (jnp.arange(steps) == 0, key_pairs, drawn),
         unroll=batch.unroll if isinstance(batch, Batch) else 1,
     )
     if drawn is not None:
@@ -176,14 +177,14 @@ def _has_smaller_state_than_observation(batch: Batch | HostBatch, start: Rollout
 
 
 def _drawn_ahead(
-    batch: Batch | HostBatch, policy: Policy, policy_keys: jax.Array, start: RolloutState
+    batch: Batch | HostBatch, policy: Policy, key_pairs: jax.Array, start: RolloutState
 ) -> Any:
     """Return every step's action, if these are random and depend on nothing that happens."""
     spec, timestep = batch.spec.action, start.timestep
     is_blind = isinstance(policy, RandomPolicy) and timestep.action_mask is None
-    numbers = len(policy_keys) * sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(spec))
+    numbers = len(key_pairs) * sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(spec))
     # Under `vmap`, other kinds of key may give other draws.
-    maps_exactly = jax.random.key_impl(policy_keys) in (keys.DEFAULT, keys.FLAT)
+    maps_exactly = jax.random.key_impl(key_pairs) == keys.DEFAULT
     if not (is_blind and maps_exactly and start.memory is None and numbers <= _MOST_DRAWN_AHEAD):
         return None
     if isinstance(batch, Batch) and batch.env.checked:  # It must see an action before any clamp.
@@ -194,4 +195,4 @@ def _drawn_ahead(
 
     # A TPU's compiler would spend seconds on one kernel for all steps.
     in_rows = functools.partial(jax.lax.map, draw, batch_size=8)
-    return by_platform(policy_keys, default=jax.vmap(draw), tpu=in_rows)
+    return by_platform(key_pairs[:, 0], default=jax.vmap(draw), tpu=in_rows)
