@@ -3,19 +3,22 @@ PYTHON ?= python3
 VENV ?= .venv
 # More to install, such as WITH='jax[cuda13]'.
 WITH ?=
+# The chips to compile for. Their compilers need no such device.
+CHIPS ?= h100 tpu
 
 INSTALL = $(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D)
 PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
+COMPILERS = $(patsubst %,.venv-accelerators/%.installed,accelerators $(CHIPS))
 REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)
 
-.PHONY: run test test-all test-peers lint docs bench
+.PHONY: run test test-all test-peers test-accelerators budgets lint docs bench counts
 
 run: $(VENV)/run.installed
 	$(VENV)/bin/python examples/rollout.py
 	$(VENV)/bin/jaxenv train CartPole-v1
 
 test: $(VENV)/test.installed
-	$(PYTEST) -m "not exhaustive" $(ARGS)
+	$(PYTEST) --quick-compiles -m "not slow and not exhaustive" $(ARGS)
 
 test-all: $(VENV)/test.installed
 	$(PYTEST) $(ARGS)
@@ -23,6 +26,12 @@ test-all: $(VENV)/test.installed
 test-peers: .venv-peers/peers.installed
 	.venv-peers/bin/python -c "import brax, envpool, gymnax, jumanji, pgx"
 	.venv-peers/bin/pytest -q -n 2 tests/interop/suites $(ARGS)
+
+test-accelerators: $(COMPILERS)
+	.venv-accelerators/bin/pytest -q -n 2 --dist worksteal tests/accelerators $(ARGS)
+
+budgets: $(COMPILERS)
+	.venv-accelerators/bin/python -m benchmarks.counts.budgets $(ARGS)
 
 lint: $(VENV)/test.installed $(VENV)/lint.installed
 	$(VENV)/bin/ruff check .
@@ -35,6 +44,9 @@ docs: $(VENV)/docs.installed
 bench: .venv-peers/peers.installed .venv-rejax/rejax.installed
 	.venv-peers/bin/python -m benchmarks --out $(REPORT) $(ARGS)
 	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) training)
+
+counts: $(COMPILERS)
+	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) accelerators
 
 .PRECIOUS: %/bin/uv
 %/bin/uv:
@@ -54,6 +66,7 @@ $(VENV)/test.installed: pyproject.toml | $(VENV)/bin/uv
 $(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv
 .venv-peers/peers.installed: pyproject.toml | .venv-peers/bin/uv
 .venv-rejax/rejax.installed: pyproject.toml | .venv-rejax/bin/uv
+$(COMPILERS): pyproject.toml | .venv-accelerators/bin/uv
 %.installed:
 	$(INSTALL) --editable . --group $(notdir $*) $(WITH)
 	touch $@

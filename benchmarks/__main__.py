@@ -13,13 +13,14 @@ from pathlib import Path
 import jax
 
 from benchmarks import tables
+from benchmarks.counts import compilers
 
 SUITES = [
     *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
     *("wrappers", "data", "interop", "soak", "learning", "learning_minatar"),
 ]
-# It needs the dependency group "rejax" in place of "peers".
-ON_REQUEST = ["training"]
+# In place of "peers", they need the dependency groups "rejax" and "accelerators".
+ON_REQUEST = ["training", "accelerators"]
 VERSIONED = [
     *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
     *("flashbax", "rejax", "d3rlpy"),
@@ -41,6 +42,8 @@ def main() -> None:
     if unknown := set(arguments.suites) - set(known):
         parser.error(f"no suite named {', '.join(unknown)}; choose from {', '.join(known)}")
 
+    if "accelerators" in arguments.suites:
+        compilers.use_no_device()
     jax.config.update("jax_num_cpu_devices", 2)
     tables.folder = arguments.out
     installed = {each.name.lower(): each.version for each in distributions()}

@@ -7,20 +7,23 @@ from typing import Any
 import numpy as np
 
 import jaxenv
-from benchmarks.contenders import gymnax
-from benchmarks.tables import heading, millions, row, versus, versus_heading
-from jaxenv.batch.timing import contender, race
+from benchmarks.contenders import KEY_TYPES, gymnax
+from benchmarks.tables import geometric_means, heading, millions, row, versus, versus_heading
+from jaxenv.batch.timing import looped_workload, race_workloads, rollout_workload
 
 IDS = "CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0"
-KEY_TYPES = "threefry2x32", "philox2x32", "philox4x32", "rbg"
 LANES, FEW_LANES, STEPS = 4096, 64, 128
 
 
 def report() -> None:
     for n in LANES, FEW_LANES:
         versus_heading(f"Classic control, {n:,} lanes")
-        ratios = [versus(id, jaxenv.make(id), {"gymnax": gymnax(id, n)}, n, STEPS) for id in IDS]
-        print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x")
+        geometric_means(
+            [
+                versus(id, jaxenv.make(id), {"gymnax": gymnax(id, n)}, n, STEPS, tune=True)
+                for id in IDS
+            ]
+        )
     other_contenders()
 
 
@@ -30,9 +33,14 @@ def other_contenders() -> None:
 
     id = "CartPole-v1"
     env = jaxenv.make(id)
-    entries = {f"gymnax, {impl} keys": gymnax(id, LANES, impl) for impl in KEY_TYPES}
-    entries["jaxenv"] = contender(jaxenv.Batch(env, LANES))
-    timings = race(entries, env.spec.action, LANES, STEPS)
+    workloads = {
+        f"gymnax, {impl} keys": looped_workload(
+            gymnax(id, LANES, impl), env.spec.action, LANES, STEPS
+        )
+        for impl in KEY_TYPES
+    }
+    workloads["jaxenv"] = rollout_workload(jaxenv.Batch(env, LANES), STEPS)
+    timings = race_workloads(workloads, LANES, STEPS)
     rates = {name: timing.steps_per_second for name, timing in timings.items()}
     rates["Gymnasium's NumPy vector env"] = _from_python(gymnasium.make_vec(id, LANES))
     rates["EnvPool"] = _from_python(envpool.make_gymnasium(id, num_envs=LANES))

@@ -1,5 +1,6 @@
 """What jaxenv races against: peers, run as their own docs show, and the write-only floor."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -7,6 +8,19 @@ import jax.numpy as jnp
 
 import jaxenv
 from jaxenv.batch.timing import Contender
+
+KEY_TYPES = "threefry2x32", "philox2x32", "philox4x32", "rbg"
+
+
+def at_its_best(
+    peer: Contender, costs: Callable[[list[Contender]], list[float]], unrolls: Sequence[int]
+) -> Contender:
+    """Return a peer with the type of key, and then the unrolling, that costs it least."""
+    for field, values in ("key_impl", KEY_TYPES), ("unroll", (1, *unrolls)):
+        variants = [peer._replace(**{field: value}) for value in values]
+        found = costs(variants)
+        peer = variants[found.index(min(found))]
+    return peer
 
 
 def floor(env: jaxenv.Env, n: int) -> Contender:

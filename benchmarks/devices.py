@@ -6,7 +6,7 @@ import jax
 
 import jaxenv
 from benchmarks.tables import heading, millions, row
-from jaxenv.batch.timing import Contender, contender, race
+from jaxenv.batch.timing import contender, race, race_workloads, rollout_workload
 
 WORK = {"Acrobot-v1": (4096, 128), "MinAtar/Seaquest-v1": (1024, 32)}
 
@@ -26,11 +26,11 @@ def report() -> None:
     env, unrolls = jaxenv.make("CartPole-v1"), (1, 2, 4)
     heading("CartPole-v1 by steps in one pass of the loop (M steps/s)", "Lanes", *map(str, unrolls))
     for n in 64, 4096:
-        entries: dict[str, Contender] = {
-            str(unroll): contender(jaxenv.Batch(env, n))._replace(unroll=unroll)
+        workloads = {
+            str(unroll): rollout_workload(jaxenv.Batch(env, n, unroll=unroll), 128)
             for unroll in unrolls
         }
-        timings = race(entries, env.spec.action, n, 128, rounds=21).values()
+        timings = race_workloads(workloads, n, 128, rounds=21).values()
         row(f"{n:,}", *(millions(timing.steps_per_second) for timing in timings))
 
 

@@ -1,10 +1,8 @@
 """The five MinAtar games against gymnax and Pgx."""
 
-import statistics
-
 import jaxenv
 from benchmarks.contenders import gymnax, pgx
-from benchmarks.tables import versus, versus_heading
+from benchmarks.tables import geometric_means, versus, versus_heading
 
 LANES, STEPS = 1024, 32
 PGX_NAMES = {
@@ -21,5 +19,6 @@ def report() -> None:
     ratios = []
     for game, pgx_name in PGX_NAMES.items():
         peers = {"gymnax": gymnax(f"{game}-MinAtar", LANES), "Pgx": pgx(pgx_name, LANES)}
-        ratios.append(versus(game, jaxenv.make(f"MinAtar/{game}-v1"), peers, LANES, STEPS))
-    print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f}x")
+        env = jaxenv.make(f"MinAtar/{game}-v1")
+        ratios.append(versus(game, env, peers, LANES, STEPS, tune=True))
+    geometric_means(ratios)

@@ -43,7 +43,7 @@ class Cave(jaxenv.Env):
         return state[1]
 
 
-def vmap_and_select(env: jaxenv.Env) -> Contender:
+def vmap_and_select(env: jaxenv.Env, n: int) -> Contender:
     def one_lane(key: jax.Array, state: Any, action: Any) -> tuple[Any, Any]:
         step_key, reset_key = jax.random.split(key)
         (stepped, ts), (fresh, first) = env.step(step_key, state, action), env.reset(reset_key)
@@ -55,15 +55,15 @@ def vmap_and_select(env: jaxenv.Env) -> Contender:
         return state, (observation, ts.reward, ts.terminated, ts.truncated)
 
     return Contender(
-        lambda key: jax.vmap(env.reset)(jax.random.split(key, LANES))[0],
-        lambda key, state, action: jax.vmap(one_lane)(jax.random.split(key, LANES), state, action),
+        lambda key: jax.vmap(env.reset)(jax.random.split(key, n))[0],
+        lambda key, state, action: jax.vmap(one_lane)(jax.random.split(key, n), state, action),
     )
 
 
 def report() -> None:
     env = Cave()
     entries = {
-        "vmap and select": vmap_and_select(env),
+        "vmap and select": vmap_and_select(env, LANES),
         "`Batch`": contender(jaxenv.Batch(env, LANES)),
     }
     for schedule in "plain", "spare", "compact":

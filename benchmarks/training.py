@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import numpy as np
 
 import jaxenv
 from benchmarks import rejax_cartpole
@@ -60,10 +61,18 @@ def equal_settings() -> None:
 
 def from_process_start() -> None:
     train = "-m", "jaxenv", "train", "CartPole-v1", "--json"
+    equal = []
+    for name, value in vars(EQUAL_SETTINGS).items():
+        flag = name.replace("_", "-")
+        if isinstance(value, bool):
+            equal.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value != ():
+            equal.append(f"--{flag}={','.join(map(str, np.ravel(value)))}")
     commands = {
         "Rejax with PureJaxRL's settings": (rejax_cartpole.__file__,),
-        "`jaxenv train CartPole-v1 --no-save`": (*train, "--no-save"),
-        "`jaxenv train CartPole-v1`, with its checkpoint, curve and GIF": train,
+        "`jaxenv train` with those settings, and `--no-save`": (*train, "--no-save", *equal),
+        "`jaxenv train CartPole-v1 --no-save`, with our smaller preset": (*train, "--no-save"),
+        "The same, with its checkpoint, curve and GIF": train,
     }
     with tempfile.TemporaryDirectory() as folder:
         turns = [

@@ -7,14 +7,19 @@ from hypothesis import HealthCheck, settings
 
 CACHE = Path(__file__).parents[1] / ".cache" / "jax"
 
-# Through the environment too, so that the programs that tests start share the cache.
-for name, value in {
-    "jax_compilation_cache_dir": str(CACHE),
-    "jax_persistent_cache_min_compile_time_secs": 0.0,
-    "jax_num_cpu_devices": 4,
-}.items():
-    os.environ[name.upper()] = str(value)
-    jax.config.update(name, value)
+
+def configure_jax(**options):
+    """Set options here and, through the environment, in the programs that tests start."""
+    for name, value in options.items():
+        os.environ[name.upper()] = str(value)
+        jax.config.update(name, value)
+
+
+configure_jax(
+    jax_compilation_cache_dir=str(CACHE),
+    jax_persistent_cache_min_compile_time_secs=0.0,
+    jax_num_cpu_devices=4,
+)
 
 # An (n,) that meets an (n, 1) is a fault, not a broadcast.
 jax.config.update("jax_numpy_rank_promotion", "raise")
@@ -28,6 +33,18 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick-compiles", action="store_true", help="compile with little optimising")
+
+
+def pytest_configure(config):
+    if config.getoption("--quick-compiles"):
+        configure_jax(jax_disable_most_optimizations=True)
+        if jax.__version_info__ < (0, 11):  # Later compilers abort on this flag.
+            flags = os.environ.get("XLA_FLAGS", "")
+            os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_use_fusion_emitters=false"
 
 
 @pytest.fixture

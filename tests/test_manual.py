@@ -35,7 +35,7 @@ def test_the_readme_scores_random_play_without_bias(tmp_path):
     assert float(output.split()[-1]) == pytest.approx(22.2, abs=0.6)
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_snippets(page, tmp_path):
     script = "".join(SNIPPET.findall(page.read_text())) + "print('reached the end')"

@@ -46,6 +46,7 @@ def assert_same_run(first, second):
     assert first_table == second_table
 
 
+@pytest.mark.slow
 def test_cartpole_is_solved_with_no_flags_and_leaves_a_folder_to_use(shell):
     trained = shell.result("train CartPole-v1")
     assert (trained["mean_return"] >= 475, trained["episodes"]) == (True, 256)
@@ -63,6 +64,7 @@ def test_cartpole_is_solved_with_no_flags_and_leaves_a_folder_to_use(shell):
         load_policy(folder, jaxenv.make("CartPole-v1").spec.replace(action=specs.Discrete(3)))
 
 
+@pytest.mark.slow
 def test_a_run_that_is_interrupted_and_killed_ends_as_an_unbroken_one(shell):
     unbroken = shell.result(f"{TRAIN} --out whole")
     folder = Path("broken").resolve()

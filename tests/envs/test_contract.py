@@ -7,6 +7,7 @@ import pytest
 import jaxenv
 from jaxenv import specs
 from jaxenv.testing.check import QUICK_COMPILATION
+from tests.ids import every_id
 
 # Sizes that all differ from the defaults and from each other, so that a swap cannot hide. A task
 # that has no sizes takes its other rules.
@@ -55,12 +56,12 @@ def test_every_id_has_other_sizes():
     assert set(OTHER_SIZES) == set(jaxenv.registered())
 
 
-@pytest.mark.parametrize("env_id", OTHER_SIZES)
+@pytest.mark.parametrize("env_id", every_id("Pendulum-v1", "MPE/SimpleSpread-v0"))
 def test_passes_the_checker(env_id):
     assert jaxenv.check_env(jaxenv.make(env_id)) is None
 
 
-@pytest.mark.parametrize("env_id", OTHER_SIZES)
+@pytest.mark.parametrize("env_id", every_id("MinAtar/Breakout-v1", "Tag-v0"))
 def test_runs_and_renders_through_resets_with_x64_and_other_sizes(env_id):
     with jax.enable_x64():
         env = Filmed(jaxenv.make(env_id, **OTHER_SIZES[env_id], max_steps=LIMIT))

@@ -94,6 +94,7 @@ def test_values_meet_their_target_the_discount_and_the_bootstrap(key):
     assert (metrics["episodes"] == 32 * 4).all()
 
 
+@pytest.mark.slow
 def test_each_team_learns_its_own_hybrid_action_from_pictures_and_none_breaks_the_mask(key):
     settings = SMALL.replace(steps=8000, learning_rate=0.005, greedy=True)
     agent, metrics = train(key, Signals(), settings)
@@ -106,12 +107,14 @@ def test_each_team_learns_its_own_hybrid_action_from_pictures_and_none_breaks_th
 
 
 @pytest.mark.parametrize(("memory_size", "low", "high"), [(16, 0.99, 1), (0, -0.2, 0.2)])
+@pytest.mark.slow
 def test_memory_chain_needs_memory(key, memory_size, low, high):
     env = jaxenv.make("bsuite/MemoryChain-v0")
     agent, _ = train(key, env, preset("bsuite/MemoryChain-v0", memory_size=memory_size))
     assert low <= mean_return(env, agent) <= high
 
 
+@pytest.mark.slow
 def test_devices_pool_their_lanes_and_end_with_equal_parameters(key):
     env, mesh = jaxenv.make("CartPole-v1"), jax.make_mesh((2,), ("lanes",))
     agent, metrics = train(key, env, preset("CartPole-v1", steps=50_000), mesh=mesh)

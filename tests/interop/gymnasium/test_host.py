@@ -102,6 +102,7 @@ def test_bad_input():
         jaxenv.make("gymnasium:CartPole-v1")
 
 
+@pytest.mark.slow
 def test_a_run_that_its_simulator_broke_resumes_with_new_episodes(tmp_path, monkeypatch, capsys):
     steps = itertools.count()
 

@@ -8,6 +8,7 @@ from gymnasium.utils.env_checker import check_env
 
 import jaxenv
 from jaxenv.interop.gymnasium import register_ids, to_gymnasium
+from tests.ids import every_id
 from tests.interop.toys import Relay, action
 from tests.toys import Clock
 
@@ -17,7 +18,7 @@ pytestmark = pytest.mark.usefixtures("quick_compiles")
 ADVICE = re.compile("infinity|symmetric and normalized|values are equal")
 
 
-@pytest.mark.parametrize("env_id", jaxenv.registered())
+@pytest.mark.parametrize("env_id", every_id("CartPole-v1", "Taxi-v4", "Courier-v0"))
 def test_every_id_passes_gymnasiums_checker(env_id):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)

@@ -1,0 +1,17 @@
+import jax
+import pytest
+
+from benchmarks.counts import compilers
+
+compilers.use_no_device()
+# A program for an absent device cannot be loaded from the cache.
+jax.config.update("jax_enable_compilation_cache", False)
+# Users' programs are traced with JAX's defaults.
+jax.config.update("jax_numpy_rank_promotion", "allow")
+
+
+@pytest.fixture(params=compilers.TARGETS)
+def target(request):
+    if request.param not in compilers.INSTALLED:
+        pytest.skip(f"the compiler for {request.param} is not installed")
+    return request.param
