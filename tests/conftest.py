@@ -42,9 +42,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("--quick-compiles"):
         configure_jax(jax_disable_most_optimizations=True)
+        flags = [os.environ.get("XLA_FLAGS", ""), "--xla_cpu_parallel_codegen_split_count=1"]
         if jax.__version_info__ < (0, 11):  # Later compilers abort on this flag.
-            flags = os.environ.get("XLA_FLAGS", "")
-            os.environ["XLA_FLAGS"] = f"{flags} --xla_cpu_use_fusion_emitters=false"
+            flags.append("--xla_cpu_use_fusion_emitters=false")
+        os.environ["XLA_FLAGS"] = " ".join(flags).strip()
 
 
 @pytest.fixture

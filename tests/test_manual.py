@@ -28,6 +28,7 @@ def output_of(*arguments, folder):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_the_readme_scores_random_play_without_bias(tmp_path):
     output = output_of(
         "-c", "".join(SNIPPET.findall((ROOT / "README.md").read_text())), folder=tmp_path

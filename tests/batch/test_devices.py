@@ -59,6 +59,7 @@ def play_in_shard_map(env, schedule, memory=None):
     return jax.shard_map(run, mesh=mesh_of(AxisType.Auto), in_specs=split, out_specs=split), run
 
 
+@pytest.mark.slow
 def test_a_mesh_changes_no_result_and_needs_no_communication(key):
     batch = Batch(Drift(), 8, per_env={"spread": np.arange(1, 9)})
     kinds = AxisType.Auto, AxisType.Explicit
@@ -66,6 +67,7 @@ def test_a_mesh_changes_no_result_and_needs_no_communication(key):
     assert_sharded_like_one_device(batch, others, key, memory=0)
 
 
+@pytest.mark.slow
 def test_masks_on_two_explicit_axes_under_set_mesh(key):
     batch, mesh = Batch(jaxenv.make("Taxi-v4", max_steps=3), 8), mesh_of(AxisType.Explicit, (2, 2))
     with jax.set_mesh(mesh):
@@ -97,6 +99,7 @@ def test_a_state_moves_between_meshes_and_gradients_pass(key):
     assert_trees_close(jax.tree.leaves(found), jax.tree.leaves(expected))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schedule", ["spare", "compact"])
 def test_works_inside_a_shard_map_with_its_checks(key, schedule):
     mapped, run = play_in_shard_map(ActionRepeat(Drift(), 2), schedule, memory=0)

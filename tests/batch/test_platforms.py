@@ -59,6 +59,7 @@ def test_a_rollout_lowers(key, platform, env_id):
     assert_lowers(platform, random_play(jaxenv.Batch(jaxenv.make(env_id), 96), 8), key)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("platform", ACCELERATORS)
 def test_a_ppo_update_with_pictures_masks_and_memory_lowers(key, platform):
     env, settings = jaxenv.make("Courier-v0"), learn.Settings(lanes=96, memory_size=8)
@@ -71,6 +72,7 @@ def test_the_target_decides_and_not_the_default_device(key):
     assert loops["cuda"] == 1 < loops["cpu"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "env_id", every_id("MinAtar/Freeway-v1", "MiniGrid-LavaGapS7-v0", "bsuite/Catch-v0")
 )
@@ -81,6 +83,7 @@ def test_every_platform_plays_alike(key, as_on, env_id):
         assert_trees_close(as_on(platform, play, key), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("schedule", ["spare", "compact"])
 def test_a_gpu_restarts_alike_with_seeds_and_gradients(key, as_on, schedule):
     def total(spread, key):

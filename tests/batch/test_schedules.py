@@ -93,6 +93,7 @@ def gradients(schedule, key):
     return jax.tree.leaves(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "scenario", [changing_leaves, changing_static_fields, changing_per_env, many_seeds, gradients]
 )

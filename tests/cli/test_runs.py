@@ -106,6 +106,7 @@ def test_a_run_that_is_interrupted_and_killed_ends_as_an_unbroken_one(shell):
     assert_same_run("whole", "broken")
 
 
+@pytest.mark.slow
 def test_a_nan_stops_the_run_and_keeps_the_last_good_update(shell):
     message = shell.complaint(f"{TRAIN} --out run --param length=20")
     assert "NaN or infinite by step 192; the last good checkpoint is in run" in message
@@ -128,6 +129,7 @@ def version_1(shell):
     return shutil.copytree(ROOT / "tests" / "fixtures" / "run-v1", Path("old"))
 
 
+@pytest.mark.slow
 def test_a_version_1_folder_plays_and_resumes(shell, version_1, key):
     agent = load_policy(version_1)
     _, timestep = jaxenv.make("Pendulum-v1").reset(key)

@@ -26,6 +26,7 @@ def stop_after_each_update(monkeypatch):
     monkeypatch.setattr(runs, "train_plan", train_plan)
 
 
+@pytest.mark.slow
 def test_a_tuned_run_resumes_with_or_without_the_flag_and_ends_as_any_other(shell, monkeypatch):
     plain = shell.result(f"{TRAIN} --out whole")
     played = []

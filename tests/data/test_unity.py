@@ -220,6 +220,7 @@ def test_a_file_cut_anywhere_is_refused(opened):
                 opened(content[:length])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("content", [hybrid_demo(), recording("A")], ids=["new", "old"])
 def test_mutations_give_a_whole_dataset_or_a_named_cause(opened, content):
     rng, complaints = np.random.default_rng(0), []

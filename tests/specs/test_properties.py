@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -53,6 +54,7 @@ def trees(leaves, most):
     return st.recursive(leaves, nest, max_leaves=most)
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(trees(boxes() | choices, 4), st.booleans())
 def test_samples_are_members_and_survive_flattening(spec, x64):

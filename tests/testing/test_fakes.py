@@ -12,6 +12,7 @@ SPEC = jaxenv.EnvSpec(
 )
 
 
+@pytest.mark.slow
 def test_a_fake_env_is_sound():
     env = testing.fake_env(SPEC, 4, masked=True)
     assert env.spec == SPEC

@@ -95,6 +95,7 @@ def play(env, actions, lanes=1, seed=0):
     return jax.device_get(run(Batch(env, lanes), jax.random.key(seed), actions))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", STACKS, ids="+".join)
 def test_specs_stay_true_and_the_limit_still_truncates(names):
     env = Nested()

@@ -95,8 +95,8 @@ def solution(grid, pose):
         (DOOR_KEY, {}),
         (LAVA, {}),
         (EMPTY, {"size": 5, "agent_view_size": 3, "agent_start_pos": None, "max_steps": 9}),
-        (DOOR_KEY, {"size": 6, "agent_view_size": 9}),
-        (ROOMS, {"agent_view_size": 31}),
+        pytest.param(DOOR_KEY, {"size": 6, "agent_view_size": 9}, marks=pytest.mark.slow),
+        pytest.param(ROOMS, {"agent_view_size": 31}, marks=pytest.mark.slow),
         (LAVA, {"size": 9, "agent_view_size": 5, "obstacle_type": "wall"}),
     ],
 )
@@ -139,6 +139,7 @@ def starts(env_id, **params):
     return jax.device_get(jax.jit(jax.vmap(env.initial))(keys))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("env_id", "params"),
     [

@@ -118,6 +118,7 @@ def test_replays_match_through_rescues_to_a_crowded_top_level(replay):
     assert max(most_in_a_cell(s.world.enemies) for s in late) == 3
 
 
+@pytest.mark.slow
 def test_single_steps_match_without_ramping(replay):
     """The enemies are as play left them, and all else is put among them at random."""
     rng = np.random.default_rng(0)

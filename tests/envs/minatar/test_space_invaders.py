@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from jaxenv.envs.minatar import SpaceInvaders
 from jaxenv.envs.minatar.space_invaders import Bullet, SpaceInvadersWorld, Wave
@@ -59,6 +60,7 @@ def test_replays_match_past_the_top_level():
     assert any(s.over for s in steps)
 
 
+@pytest.mark.slow
 def test_single_steps_match_without_ramping():
     rng = np.random.default_rng(0)
 

@@ -61,6 +61,7 @@ def test_agrees_with_an_independent_encoder():
     assert wire.decode("EnvStateMsg", peers.field(5, b"caf\xe9"))["info"] == "caf\ufffd"
 
 
+@pytest.mark.slow
 @given(TREES)
 def test_any_nesting_survives_the_wire(spec):
     def member(leaf):
