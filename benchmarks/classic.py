@@ -9,7 +9,7 @@ import numpy as np
 import jaxenv
 from benchmarks.contenders import KEY_TYPES, gymnax
 from benchmarks.tables import geometric_means, heading, millions, row, versus, versus_heading
-from jaxenv.batch.timing import looped_workload, race_workloads, rollout_workload
+from jaxenv.batch.timing import contender, looped_workload, race, race_workloads, rollout_workload
 
 IDS = "CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0"
 LANES, FEW_LANES, STEPS = 4096, 64, 128
@@ -32,21 +32,26 @@ def other_contenders() -> None:
     import gymnasium
 
     id = "CartPole-v1"
-    env = jaxenv.make(id)
-    workloads = {
-        f"gymnax, {impl} keys": looped_workload(
-            gymnax(id, LANES, impl), env.spec.action, LANES, STEPS
+    batch, spec = jaxenv.Batch(jaxenv.make(id), LANES), jaxenv.make(id).spec.action
+    peers = {f"gymnax, {impl} keys": gymnax(id, LANES, impl) for impl in KEY_TYPES}
+    looped = {name: looped_workload(peer, spec, LANES, STEPS) for name, peer in peers.items()}
+    drawing, drawn = (
+        {name: timing.steps_per_second for name, timing in timings.items()}
+        for timings in (
+            race_workloads({"jaxenv": rollout_workload(batch, STEPS), **looped}, LANES, STEPS),
+            race({"jaxenv": contender(batch), **peers}, spec, LANES, STEPS),
         )
-        for impl in KEY_TYPES
-    }
-    workloads["jaxenv"] = rollout_workload(jaxenv.Batch(env, LANES), STEPS)
-    timings = race_workloads(workloads, LANES, STEPS)
-    rates = {name: timing.steps_per_second for name, timing in timings.items()}
-    rates["Gymnasium's NumPy vector env"] = _from_python(gymnasium.make_vec(id, LANES))
-    rates["EnvPool"] = _from_python(envpool.make_gymnasium(id, num_envs=LANES))
-    heading(f"{id}, {LANES:,} lanes: other contenders", "Contender", "M steps/s", "jaxenv's ratio")
-    for name, rate in rates.items():
-        row(name, millions(rate), f"{rates['jaxenv'] / rate:.1f}x")
+    )
+    drawn["Gymnasium's NumPy vector env"] = _from_python(gymnasium.make_vec(id, LANES))
+    drawn["EnvPool"] = _from_python(envpool.make_gymnasium(id, num_envs=LANES))
+
+    def cell(rates: dict[str, float], name: str) -> str:
+        return f"{millions(rates[name])}, {rates['jaxenv'] / rates[name]:.1f}x"
+
+    title = f"{id}, {LANES:,} lanes: other contenders (M steps/s, and our ratio)"
+    heading(title, "Contender", "`rollout`", "Actions drawn beforehand")
+    for name in drawn:
+        row(name, cell(drawing, name) if name in drawing else "", cell(drawn, name))
 
 
 def _from_python(vector_env: Any, rounds: int = 5) -> float:

@@ -66,7 +66,7 @@ def from_process_start() -> None:
         flag = name.replace("_", "-")
         if isinstance(value, bool):
             equal.append(f"--{flag}" if value else f"--no-{flag}")
-        elif value != ():
+        elif np.size(value):
             equal.append(f"--{flag}={','.join(map(str, np.ravel(value)))}")
     commands = {
         "Rejax with PureJaxRL's settings": (rejax_cartpole.__file__,),
