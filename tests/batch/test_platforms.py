@@ -17,6 +17,7 @@ from tests.ids import every_id
 from tests.toys import Clock, Drift, assert_trees_close
 
 ACCELERATORS = ["cuda", "tpu"]
+FALLBACK = re.compile(r" private @chlo\.scan")
 # JAX's caches of traces tell its values apart.
 pretended = jax.make_user_context(default_value="cpu")
 
@@ -68,8 +69,13 @@ def test_a_ppo_update_with_pictures_masks_and_memory_lowers(key, platform):
 
 def test_the_target_decides_and_not_the_default_device(key):
     play = random_play(jaxenv.Batch(Drift(), 32, schedule="compact"), 8)
-    loops = {p: lowered(p, play, key).count("stablehlo.while") for p in ("cpu", "cuda")}
-    assert loops["cuda"] == 1 < loops["cpu"]
+
+    def loops(platform):
+        # A newer JAX exports `cumsum` as an operation of its own, with a loop as its fallback.
+        ours = (f for f in lowered(platform, play, key).split("func.func") if not FALLBACK.match(f))
+        return "".join(ours).count("stablehlo.while")
+
+    assert loops("cuda") == 1 < loops("cpu")
 
 
 @pytest.mark.slow
