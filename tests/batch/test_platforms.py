@@ -57,7 +57,7 @@ def random_play(batch, steps):
 @pytest.mark.parametrize("platform", ACCELERATORS)
 @pytest.mark.parametrize("env_id", every_id("CartPole-v1"))
 def test_a_rollout_lowers(key, platform, env_id):
-    assert_lowers(platform, random_play(jaxenv.Batch(jaxenv.make(env_id), 96), 8), key)
+    assert_lowers(platform, random_play(jaxenv.Batch(jaxenv.make(env_id), 96), 16), key)
 
 
 @pytest.mark.slow
