@@ -32,7 +32,8 @@ def other_contenders() -> None:
     import gymnasium
 
     id = "CartPole-v1"
-    batch, spec = jaxenv.Batch(jaxenv.make(id), LANES), jaxenv.make(id).spec.action
+    env = jaxenv.make(id)
+    batch, spec = jaxenv.Batch(env, LANES), env.spec.action
     peers = {f"gymnax, {impl} keys": gymnax(id, LANES, impl) for impl in KEY_TYPES}
     looped = {name: looped_workload(peer, spec, LANES, STEPS) for name, peer in peers.items()}
     drawing, drawn = (

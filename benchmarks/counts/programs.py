@@ -10,7 +10,7 @@ import jaxenv
 from benchmarks.counts.compilers import compile_for
 from benchmarks.counts.hlo import Counts
 from jaxenv import learn, specs
-from jaxenv.batch.timing import Contender, Workload, contender, rollout_workload
+from jaxenv.batch.timing import Workload, contender, rollout_workload
 from jaxenv.learn import ppo
 
 LANES, STEPS = 4096, 64
@@ -38,14 +38,11 @@ def rollout(env: jaxenv.Env, policy: Any = None) -> Program:
 
 def own_scan(env: jaxenv.Env) -> Program:
     """Return a user's own `lax.scan` of `Batch.step`, over actions drawn beforehand."""
-    entry: Contender = contender(jaxenv.Batch(env, LANES))
+    entry = contender(jaxenv.Batch(env, LANES))
     step_keys = jax.random.split(jax.random.key(0), STEPS)
     actions = specs.struct(specs.batched(specs.batched(env.spec.action, LANES), STEPS))
-
-    def scan(state: Any, inputs: Any) -> Any:
-        return jax.lax.scan(lambda state, x: entry.step(x[0], state, x[1]), state, inputs)
-
-    return Program(scan, (jax.eval_shape(entry.reset, step_keys[0]), (step_keys, actions)), STEPS)
+    state = jax.eval_shape(entry.reset, step_keys[0])
+    return Program(entry.scan, ((step_keys, actions), state), STEPS)
 
 
 def evaluation(env: jaxenv.Env) -> Program:

@@ -26,6 +26,15 @@ class Contender(NamedTuple):
     key_impl: str = "threefry2x32"
     unroll: int = 1
 
+    def scan(self, keys_and_actions: Any, state: Any) -> Any:
+        """Take a step with each key and row of actions."""
+        return jax.lax.scan(
+            lambda state, x: self.step(x[0], state, x[1]),
+            state,
+            keys_and_actions,
+            unroll=self.unroll,
+        )
+
 
 class Workload(NamedTuple):
     """`begin(key) -> state` and `play(key, state) -> (state, kept)`, which takes many steps."""
@@ -96,14 +105,9 @@ def race(
     actions = specs.sample(jax.random.key(0), specs.batched(specs.batched(action_spec, n), steps))
 
     def runner(entry: Contender) -> _Runner:
-        def scan(inputs: Any, state: Any) -> Any:
-            return jax.lax.scan(
-                lambda state, x: entry.step(x[0], state, x[1]), state, inputs, unroll=entry.unroll
-            )
-
         key = jax.random.key(0, impl=entry.key_impl)
         inputs = [(jax.random.split(key, steps), actions)] * (_WARM_UP_ROUNDS + rounds)
-        return _Runner(scan, jax.jit(entry.reset)(key), inputs)
+        return _Runner(entry.scan, jax.jit(entry.reset)(key), inputs)
 
     return _take_turns({name: runner(entry) for name, entry in contenders.items()}, n * steps)
 

@@ -5,13 +5,13 @@ import pytest
 from benchmarks.counts.budgets import MEASURES, PROGRAMS, recorded
 
 SAMPLE = {
-    *("rollout CartPole-v1", "rollout MinAtar/Breakout-v1", "rollout Cave"),
-    *(
-        "scan MinAtar/Seaquest-v1",
-        "scan bsuite/Catch-v0",
-        "evaluate CartPole-v1",
-        "ppo CartPole-v1",
-    ),
+    "rollout CartPole-v1",
+    "rollout MinAtar/Breakout-v1",
+    "rollout Cave",
+    "scan MinAtar/Seaquest-v1",
+    "scan bsuite/Catch-v0",
+    "evaluate CartPole-v1",
+    "ppo CartPole-v1",
 }
 SLACK = 1.05
 
