@@ -31,11 +31,14 @@ def advantages(
     terminated, done = (
         jnp.expand_dims(x, agent_axes) for x in (terminated, terminated | truncated)
     )
-    errors = reward + gamma * jnp.where(terminated, 0, next_value) - value
+    # Rewards may be integers, and under x64 a setting is wider than a network's values.
+    with jax.numpy_dtype_promotion("standard"):
+        errors = reward + gamma * jnp.where(terminated, 0, next_value) - value
+        decay = jnp.asarray(gamma * gae_lambda, errors.dtype)
 
     def earlier(later: jax.Array, step: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         error, ended = step
-        advantage = (error + gamma * gae_lambda * jnp.where(ended, 0, later)).astype(later.dtype)
+        advantage = error + decay * jnp.where(ended, 0, later)
         return advantage, advantage
 
     return loops.scan(earlier, jnp.zeros_like(errors[0]), (errors, done), reverse=True)[1]

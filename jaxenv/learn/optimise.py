@@ -1,5 +1,6 @@
 """PPO's clipped loss (Schulman et al., 2017), and the epochs of gradient steps on it."""
 
+import functools
 from typing import Any
 
 import jax
@@ -50,7 +51,8 @@ def optimise(
         minibatch = jax.tree.map(lambda x: jnp.take(x, indices, axis=1, mode="clip"), samples)
         gradient, terms = jax.grad(_loss, has_aux=True)(params, agent, minibatch, settings)
         flat, unflatten = ravel_pytree(gradient)  # So that devices exchange one message a step.
-        direction, adam = _optimiser(settings).update(jax.lax.pmean(flat, devices), adam)
+        with jax.numpy_dtype_promotion("standard"):  # Optax raises a float to an integer's power.
+            direction, adam = _optimiser(settings).update(jax.lax.pmean(flat, devices), adam)
         params = jax.tree.map(
             lambda p, d: p - rate.astype(p.dtype) * d, params, unflatten(direction)
         )
@@ -69,8 +71,9 @@ def minibatch_indices(key: jax.Array, units: int, minibatches: int, epochs: int)
     """
     size = units // minibatches
     turns = (jax.random.uniform(key, (epochs, 1, size)) * minibatches).astype(jnp.int32)
-    places = (turns + jnp.arange(minibatches).reshape(1, -1, 1)) % minibatches
-    return (jnp.arange(size).reshape(1, 1, -1) * minibatches + places).reshape(-1, size)
+    places = (turns + jnp.arange(minibatches, dtype=jnp.int32).reshape(1, -1, 1)) % minibatches
+    runs = jnp.arange(size, dtype=jnp.int32).reshape(1, 1, -1)
+    return (runs * minibatches + places).reshape(-1, size)
 
 
 def first_optimiser_state(agent: Agent, settings: Settings) -> Any:
@@ -79,8 +82,14 @@ def first_optimiser_state(agent: Agent, settings: Settings) -> Any:
 
 def _optimiser(settings: Settings) -> optax.GradientTransformation:
     """Return Adam for one flat vector, on which it is a few kernels rather than a few a layer."""
-    clip = optax.clip_by_global_norm(jnp.asarray(settings.max_gradient_norm, jnp.float32))
-    return optax.chain(clip, optax.scale_by_adam(eps=1e-5))
+    most = jnp.asarray(settings.max_gradient_norm, jnp.float32)
+
+    def clipped(gradient: Any, _: Any) -> jax.Array:
+        # Optax's own clipping divides by a norm of zero, which `checkify` reports.
+        norm = jnp.sqrt((gradient**2).sum())
+        return jnp.where(norm < most, gradient, gradient / jnp.maximum(norm, most) * most)
+
+    return optax.chain(optax.stateless(clipped), optax.scale_by_adam(eps=1e-5))
 
 
 def _loss(
@@ -100,11 +109,15 @@ def _team_loss(view: TeamView, samples: Samples, settings: Settings) -> tuple[ja
     distribution, value = view.decide(features, samples.mask)
     log_ratio = distribution.log_prob(samples.action) - samples.log_prob
     ratio = jnp.exp(log_ratio)
+    # Under x64 the advantages are wider than what the network gives.
+    wide = functools.partial(jnp.asarray, dtype=samples.advantage.dtype)
+    ratio, divergence, value = wide(ratio), wide(ratio - 1 - log_ratio), wide(value)
     # The paper's minimum of two terms, as one select, whose gradient takes far fewer kernels.
-    limit = 1 + jnp.sign(samples.advantage) * settings.clip
+    limit = 1 + jnp.sign(samples.advantage) * wide(settings.clip)
     is_beyond = (ratio - limit) * samples.advantage > 0
     policy_loss = -jnp.where(is_beyond, limit, ratio) * samples.advantage
-    value_loss, entropy = 0.5 * (value - samples.target) ** 2, distribution.entropy()
-    loss = policy_loss + settings.value_weight * value_loss - settings.entropy_weight * entropy
-    terms = jnp.stack([policy_loss, value_loss, entropy, ratio - 1 - log_ratio])
+    value_loss, entropy = 0.5 * (value - samples.target) ** 2, wide(distribution.entropy())
+    value_weight, entropy_weight = wide(settings.value_weight), wide(settings.entropy_weight)
+    loss = policy_loss + value_weight * value_loss - entropy_weight * entropy
+    terms = jnp.stack([policy_loss, value_loss, entropy, divergence])
     return loss.mean(), terms.reshape(len(TERMS), -1).mean(axis=1)

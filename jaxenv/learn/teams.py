@@ -35,10 +35,17 @@ class Team:
 def teams_of(spec: EnvSpec, separate: bool) -> list[Team]:
     """Return the spec's named teams if `separate` and it has any, and else one of everyone."""
     axis = () if spec.agents is None else (spec.agents,)
-    if not isinstance(spec.reward, Box) or spec.reward.shape != axis:
+    if not isinstance(spec.reward, Box):
+        parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(spec.reward)]
+        raise SpecError(
+            f"PPO needs a reward that is one Box, and this has the parts {', '.join(parts)}; "
+            "say how they combine with wrappers.TransformReward"
+        )
+    if spec.reward.shape != axis:
         raise SpecError(
             f"PPO needs one reward for each agent that acts at once: with agents={spec.agents}, "
-            f"a Box of shape {axis}, not {spec.reward}; it cannot learn a turn-based game"
+            f"shape {axis}, not {spec.reward.shape}. Combine several objectives with "
+            "wrappers.TransformReward; it cannot learn a turn-based game"
         )
     if spec.agents is None:
         return [Team(EVERYONE, None, spec)]
