@@ -9,9 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import jaxenv
-from jaxenv.cli import datasets, environments, runs, serve
-
-_MISTAKES = ValueError, TypeError, OSError, NotImplementedError, FloatingPointError, ImportError
+from jaxenv.cli import datasets, environments, faults, runs, serve
 
 
 class _Parser(argparse.ArgumentParser):
@@ -38,14 +36,15 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     sys.path.append(os.getcwd())  # For an id such as my_module:MyEnv.
     try:
-        result, text = arguments.run(arguments)
+        with faults.warnings_as_lines():
+            result, text = arguments.run(arguments)
     except KeyboardInterrupt:
         print("jaxenv: interrupted", file=sys.stderr)
         return 130
-    except _MISTAKES as error:
-        if arguments.traceback:
+    except Exception as error:
+        if arguments.traceback or not faults.is_users(error):
             raise
-        print("jaxenv:", *str(error).strip().split("\n\n")[0].splitlines(), file=sys.stderr)
+        print("jaxenv:", faults.one_line(error), file=sys.stderr)
         return 1
     print(json.dumps(_strict(result)) if arguments.json else text)
     return 0

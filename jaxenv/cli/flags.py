@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from jaxenv.core.files import local_path
+
 Result: TypeAlias = tuple[dict[str, Any], str]
 """What a command found: as an object for --json, and as text."""
 Command: TypeAlias = tuple[
@@ -49,7 +51,10 @@ def add_tune(parser: argparse.ArgumentParser) -> None:
 
 def path(text: str) -> Path:
     """Read a path. A shell leaves the ~ in --out=~/run as it is."""
-    return Path(text).expanduser()
+    try:
+        return local_path(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def count(text: str) -> int:
@@ -88,6 +93,14 @@ def value(text: str) -> Any:
 def widths(text: str) -> tuple[int, ...]:
     """Read layer widths, such as 64,64 or [64, 64]; an empty list means no layers."""
     return tuple(map(count, re.findall(r"[^\s,()\[\]]+", text)))
+
+
+def device_ids(text: str) -> list[int]:
+    """Read the numbers of some devices, such as 0 or 2,3."""
+    ids = re.findall(r"[^\s,()\[\]]+", text)
+    if not ids or not all(id.isdecimal() for id in ids) or len(set(map(int, ids))) < len(ids):
+        raise argparse.ArgumentTypeError(f"expected distinct numbers, as in 0,1, got {text!r}")
+    return list(map(int, ids))
 
 
 def _assignment(text: str) -> tuple[str, Any]:

@@ -2,15 +2,22 @@
 
 import argparse
 import contextlib
+import os
 import re
+import sys
+import traceback
+from collections.abc import Iterator
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxenv.cli import flags
+from jaxenv.cli import faults, flags
+from jaxenv.learn.runs import hosts
 
 _SILENT_SECONDS = 30
+_LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]):\d+", re.IGNORECASE)
+_DEVICE_CHOICES = re.compile(r"JAX_LOCAL_DEVICE_IDS|(JAX_)?(CUDA|HIP|ROC[MR])_VISIBLE_DEVICES")
 
 
 def add_flags(parser: argparse.ArgumentParser) -> None:
@@ -27,10 +34,17 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--coordinator", metavar="HOST:PORT", help="or join at process 0's address")
     group.add_argument("--processes", type=flags.count, metavar="N", help="with --coordinator")
     group.add_argument("--process-id", type=flags.seed, metavar="I", help="from 0 to N - 1")
+    group.add_argument(
+        "--local-device-ids",
+        type=flags.device_ids,
+        metavar="I,I",
+        help="this process's GPUs, if several processes share a machine",
+    )
 
 
-def mesh_for(arguments: argparse.Namespace) -> Mesh | None:
-    """Start JAX as the flags ask, and return the devices, or `None` for just one.
+@contextlib.contextmanager
+def joined(arguments: argparse.Namespace) -> Iterator[Mesh | None]:
+    """Start JAX as the flags ask, and yield the devices, or `None` for just one.
 
     This must come before the first array is made.
     """
@@ -38,10 +52,21 @@ def mesh_for(arguments: argparse.Namespace) -> Mesh | None:
     if wanted and wanted > jax.config.values["jax_num_cpu_devices"]:
         with contextlib.suppress(RuntimeError):  # JAX has started, so the count below decides.
             jax.config.update("jax_num_cpu_devices", wanted)
-    joined = _join(arguments)
-    if joined and jax.default_backend() == "cpu":
+    has_joined = _join(arguments)
+    if has_joined and jax.default_backend() == "cpu":
         # On JAX 0.12, processes that take a program from the cache wait for each other for ever.
         jax.config.update("jax_enable_compilation_cache", False)
+    try:
+        with hosts.together(faults.one_line):
+            yield _mesh(wanted, has_joined)
+    except hosts.OutOfStepError as error:
+        if arguments.traceback:
+            traceback.print_exception(error)
+        print("jaxenv:", faults.one_line(error.__cause__ or error), file=sys.stderr, flush=True)
+        os._exit(1)  # An ordinary exit waits for the others, which are waiting for this one.
+
+
+def _mesh(wanted: int | None, has_joined: bool) -> Mesh | None:
     if wanted and wanted > jax.local_device_count():
         kind = jax.local_devices()[0].device_kind
         raise ValueError(
@@ -50,7 +75,7 @@ def mesh_for(arguments: argparse.Namespace) -> Mesh | None:
     devices = [
         device
         for process in range(jax.process_count())
-        for device in jax.local_devices(process)[: wanted or (None if joined else 1)]
+        for device in jax.local_devices(process)[: wanted or (None if has_joined else 1)]
     ]
     return Mesh(np.array(devices), ("lanes",)) if len(devices) > 1 else None
 
@@ -63,7 +88,12 @@ def _join(arguments: argparse.Namespace) -> bool:
     )
     if by_hand == (None, None, None):
         if arguments.distributed:
-            jax.distributed.initialize(heartbeat_timeout_seconds=_SILENT_SECONDS)
+            jax.distributed.initialize(
+                local_device_ids=arguments.local_device_ids,
+                heartbeat_timeout_seconds=_SILENT_SECONDS,
+            )
+        elif arguments.local_device_ids:
+            raise ValueError("--local-device-ids needs --coordinator or --distributed")
         return arguments.distributed
     if None in by_hand or own >= processes:
         raise ValueError("give --coordinator, --processes, and a --process-id below that, together")
@@ -73,7 +103,16 @@ def _join(arguments: argparse.Namespace) -> bool:
         address,
         processes,
         own,
+        local_device_ids=arguments.local_device_ids or _own_share(address, own, arguments.devices),
         heartbeat_timeout_seconds=_SILENT_SECONDS,
         coordinator_bind_address=address,  # JAX would listen on every interface.
     )
     return True
+
+
+def _own_share(address: str, own: int, devices: int | None) -> list[int] | None:
+    """Deal out the GPUs if all processes are on this machine, since each would take them all."""
+    if not _LOOPBACK.fullmatch(address) or any(map(_DEVICE_CHOICES.fullmatch, os.environ)):
+        return None
+    each = devices or 1
+    return list(range(own * each, (own + 1) * each))

@@ -24,10 +24,11 @@ from jaxenv.core.pytree import parameters
 from jaxenv.learn.ppo import Task, check_mesh, spec_of
 from jaxenv.learn.runs import hosts
 from jaxenv.learn.runs.curve import draw_curve
-from jaxenv.learn.runs.folder import Folder, claimed
+from jaxenv.learn.runs.folder import Folder, claimed, refuse_changes
 from jaxenv.learn.runs.metrics import steps_of
 from jaxenv.learn.runs.plan import PLAN_FILE, Plan
 from jaxenv.learn.runs.run import Run, load_run
+from jaxenv.learn.runs.task import recorded
 from jaxenv.learn.runs.training import train_plan
 from jaxenv.learn.runs.tuning import tune_plan
 from jaxenv.learn.settings import Settings, preset
@@ -64,9 +65,15 @@ def declare_train(parser: argparse.ArgumentParser) -> None:
 
 def train(arguments: argparse.Namespace) -> Result:
     """Train PPO, and score it on 256 fresh episodes."""
-    began, mesh, plan = time.monotonic(), hardware.mesh_for(arguments), _plan(arguments)
+    began = time.monotonic()
     with contextlib.ExitStack() as held:
-        task = held.enter_context(opened(plan.id, plan.params, plan.settings.lanes))
+        mesh = held.enter_context(hardware.joined(arguments))
+        plan, is_resuming = _plan(arguments)
+        task = held.enter_context(opened(plan))
+        if not (is_resuming or isinstance(task, HostBatch)):
+            plan = dataclasses.replace(plan, env=recorded(task))
+        shared = plan.to_json(), arguments.devices, arguments.no_save, arguments.tune
+        hosts.require_same(str(shared), "flags or env")
         teams_of(spec_of(task), plan.settings.separate_teams)  # Refuses what PPO cannot learn.
         if isinstance(task, HostBatch) and plan.seeds > 1:
             raise ValueError(f"{plan.id} runs outside JAX, so it trains one seed at a time")
@@ -111,32 +118,34 @@ def declare_eval(parser: argparse.ArgumentParser) -> None:
 
 
 def evaluate(arguments: argparse.Namespace) -> Result:
-    """Score a run's newest checkpoint."""
+    """Score a run's newest sound checkpoint."""
     plan = Plan.read(arguments.folder)
-    with opened(plan.id, plan.params | dict(arguments.param), plan.settings.lanes) as task:
+    with opened(plan, dict(arguments.param)) as task:
         run = load_run(arguments.folder, spec_of(task))
         devices.announce()
         return score(task, run, arguments.episodes, arguments.seed)
 
 
-def _plan(arguments: argparse.Namespace) -> Plan:
-    """Return the preset's plan or, when resuming, the folder's, changed by the flags given."""
+def _plan(arguments: argparse.Namespace) -> tuple[Plan, bool]:
+    """Return the preset's plan, changed by the flags given, or the folder's, and whether it is."""
 
     def given(names: Any) -> dict[str, Any]:
         return {name: vars(arguments)[name] for name in names if vars(arguments)[name] is not None}
 
     if arguments.resume and arguments.out is None:
         raise ValueError("--resume needs --out, to name the run folder")
-    if arguments.resume and (arguments.out / PLAN_FILE).exists():
-        base = dataclasses.replace(Plan.read(arguments.out), x64=jax.config.read("jax_enable_x64"))
-    else:
-        base = Plan(arguments.id, {}, preset(arguments.id))
-    return dataclasses.replace(
+    is_resuming = arguments.resume and (arguments.out / PLAN_FILE).exists()
+    base = Plan.read(arguments.out) if is_resuming else Plan(arguments.id, {}, preset(arguments.id))
+    plan = dataclasses.replace(
         base,
+        x64=jax.config.read("jax_enable_x64"),
         **given(["id", "seed", "seeds"]),
         params=base.params | dict(arguments.param),
         settings=base.settings.replace(**given(parameters(Settings))),
     )
+    if is_resuming:
+        refuse_changes(arguments.out, base, plan)
+    return plan, is_resuming
 
 
 def _new_folder(id: str) -> Path:

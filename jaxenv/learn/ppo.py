@@ -18,7 +18,7 @@ from jaxenv.core.pytree import Record
 from jaxenv.learn import normalisers
 from jaxenv.learn.advantages import advantages
 from jaxenv.learn.agent import Agent, TeamView, teams
-from jaxenv.learn.episodes import Totals, add_up, episode_metrics
+from jaxenv.learn.episodes import Totals, add_up, episode_metrics, with_gaps
 from jaxenv.learn.normalisers import RunningStatistics
 from jaxenv.learn.optimise import Samples, first_optimiser_state, optimise
 from jaxenv.learn.settings import Settings
@@ -40,24 +40,49 @@ class Learner(Record):
     returns: dict[str, RunningStatistics]
 
 
-@functools.partial(jax.jit, static_argnames="mesh")
 def train(
     key: jax.Array, env: Task, settings: Settings | None = None, *, mesh: Mesh | None = None
 ) -> tuple[Agent, dict[str, jax.Array]]:
     """Train PPO on `env`, and return the agent and each update's metrics.
 
     It is a pure function, so `vmap` runs many keys, settings or env parameters in one program.
-    The metrics' `mean_return` and `mean_length` are NaN for an update in which no episode ended.
-    `env` may be a `HostBatch` of `settings.lanes` lanes. The devices of a `mesh` share out the
-    lanes and average their gradients.
+    In an update whose count of `episodes` is 0, `mean_return` and `mean_length` are NaN, or 0 under
+    `jax.debug_nans`. `env` may be a `HostBatch` of `settings.lanes` lanes. The devices of a `mesh`
+    share out the lanes and average their gradients.
     """
+    if isinstance(env, Batch):
+        raise TypeError(
+            f"train makes its own Batch: pass batch.env and Settings(lanes={env.n}), "
+            "with wrappers.Randomize for parameters that vary"
+        )
+    if not isinstance(env, Task):
+        raise TypeError(f"train needs an Env, as from jaxenv.make, or a HostBatch, got {env!r}")
+    if not isinstance(settings, Settings | None):
+        raise TypeError(f"train needs a learn.Settings, as from learn.preset, got {settings!r}")
+    # JAX does not trace anew when that switch changes, so it has to be an argument.
+    return _train(key, env, settings, mesh=mesh, shuns_nans=jax.debug_nans.value)
+
+
+@functools.partial(jax.jit, static_argnames=("mesh", "shuns_nans"))
+def _train(
+    key: jax.Array,
+    env: Task,
+    settings: Settings | None = None,
+    *,
+    mesh: Mesh | None = None,
+    shuns_nans: bool = False,
+) -> tuple[Agent, dict[str, jax.Array]]:
     settings = settings or Settings()
     learner, metrics = jax.lax.scan(
         lambda learner, _: update(learner, env, settings, mesh),
         begin(key, env, settings),
         length=settings.updates,
     )
-    return learner.agent, metrics
+    return learner.agent, metrics if shuns_nans else with_gaps(metrics)
+
+
+# So that `train` compiles ahead of time, as any jitted function does.
+vars(train).update(trace=_train.trace, lower=_train.lower, eval_shape=_train.eval_shape)
 
 
 def begin(key: jax.Array, env: Task, settings: Settings, schedule: Any = None) -> Learner:
@@ -148,7 +173,8 @@ def _update(
                 team.spec.observation, statistics[team.name], own.observation, devices
             )
 
-    rate = settings.learning_rate * (1 - learner.updates / settings.updates)
+    remaining = 1 - learner.updates.astype(jnp.float32) / settings.updates
+    rate = settings.learning_rate * remaining.astype(jnp.result_type(settings.learning_rate))
     agent, optimiser, terms = optimise(
         order_key, agent, learner.optimiser, samples, settings, rate, devices
     )
@@ -212,7 +238,7 @@ def _samples(
         memory=None if memory is None else memory[None],
         log_prob=distribution.log_prob(action),
         advantage=advantage,
-        target=advantage + value,
+        target=advantage + value.astype(advantage.dtype),
     )
 
 

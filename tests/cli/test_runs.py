@@ -151,7 +151,7 @@ def test_settings_that_an_editor_saved_again_still_open(version_1):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("settings.json", '{"version": 2}', "upgrade jaxenv"),
+        ("settings.json", '{"version": 3}', "upgrade jaxenv"),
         ("settings.json", '{"version": 1}', "'settings' is missing"),
         ("settings.json", "[" * 10**5, "cannot read old/settings.json"),
         ("settings.json", " " * 2**21, "limit"),

@@ -1,23 +1,38 @@
-"""Orbax checkpoints, each a folder that is named for the number of updates made.
+"""Checkpoints, each a folder that is named for the number of updates made.
 
 A checkpoint holds named groups of named arrays, so that it can be read with no class of ours.
 """
 
+import dataclasses
+import hashlib
+import itertools
 import tempfile
 import urllib.parse
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import numpy as np
 
-from jaxenv.core.files import PARTIAL_PREFIX
-
-Arrays: TypeAlias = dict[str, np.ndarray]
+from jaxenv.core.files import PARTIAL_PREFIX, write_atomically
+from jaxenv.learn.runs import storage
+from jaxenv.learn.runs.storage import Arrays, Files
 
 FOLDER = "checkpoints"
-# The one before the newest stays, as another process may be reading it.
+CHECKSUMS_FILE = "SHA256SUMS"
+GROUPS = "agent", "learning", "play", "metrics"
+# The one before the newest stays, to fall back on, and as another process may be reading it.
 _KEPT = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """A sound checkpoint, its files, and what is wrong with each newer one."""
+
+    updates: int
+    groups: dict[str, Arrays]
+    files: Files
+    damaged: dict[int, str]
 
 
 def named(tree: Any) -> Arrays:
@@ -44,48 +59,95 @@ def filled(like: Any, arrays: Arrays) -> Any:
     return jax.tree.map_with_path(stored, like)
 
 
+def path_of(run_folder: Path, updates: int) -> Path:
+    return run_folder / FOLDER / str(updates)
+
+
 def newest(run_folder: Path) -> int:
-    """Return the updates behind the newest whole checkpoint, or 0 if there is none."""
+    """Return the updates behind the newest checkpoint, sound or not, or 0 if there is none."""
     return max(_whole(run_folder), default=0)
 
 
-def save(run_folder: Path, updates: int, groups: dict[str, Arrays]) -> None:
+def save(run_folder: Path, updates: int, groups: dict[str, Arrays], notes: Files) -> None:
     """Write a checkpoint, which takes its name only once whole, and then remove stale ones."""
-    folder = run_folder.resolve() / FOLDER
-    folder.mkdir(exist_ok=True)
-    # How Orbax marks a checkpoint as whole depends on its version and on the file system.
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=folder.parent) as partial:
-        new = Path(partial, "new")
-        _checkpointer().save(new, groups)
-        new.rename(folder / str(updates))
-        for stale in map(str, _whole(run_folder)[:-_KEPT]):
-            (folder / stale).rename(Path(partial, stale))
+    files = storage.encoded(groups) | notes
+    (run_folder / FOLDER).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=run_folder) as partial:
+        for name, content in (files | {CHECKSUMS_FILE: _checksums(files)}).items():
+            write_atomically(Path(partial, "new", name), content)
+        Path(partial, "new").rename(path_of(run_folder, updates))
+        for stale in _whole(run_folder)[:-_KEPT]:
+            path_of(run_folder, stale).rename(Path(partial, str(stale)))
 
 
 def load(run_folder: Path, updates: int) -> dict[str, Arrays]:
-    path = run_folder.resolve() / FOLDER / str(updates)
+    return _read(run_folder, updates, needs_checksums=False)[0]
+
+
+def newest_sound(run_folder: Path, *, needs_checksums: bool) -> Checkpoint | None:
+    """Return the newest checkpoint that is sound. Raise `ValueError` if there are only others."""
+    damaged: dict[int, str] = {}
+    while untried := set(_whole(run_folder)) - damaged.keys():
+        updates = max(untried)
+        try:
+            return Checkpoint(updates, *_read(run_folder, updates, needs_checksums), damaged)
+        except (ValueError, FileNotFoundError) as error:
+            if path_of(run_folder, updates).exists():  # Or else training has moved on meanwhile.
+                damaged[updates] = str(error)
+    if damaged:
+        raise ValueError("; ".join(damaged.values()))
+    return None
+
+
+def set_aside(run_folder: Path, updates: int) -> Path:
+    """Give a damaged checkpoint a name under which it is neither read nor removed."""
+    path = path_of(run_folder, updates)
+    names = (path.with_name(f"{updates}.damaged-{number}") for number in itertools.count(1))
+    return path.rename(next(name for name in names if not name.exists()))
+
+
+def _read(run_folder: Path, updates: int, needs_checksums: bool) -> tuple[dict[str, Arrays], Files]:
+    path = path_of(run_folder, updates)
     try:
-        return _checkpointer().restore(path)
-    except Exception as error:  # Orbax passes on a failed read as a bare Exception.
-        raise ValueError(f"the checkpoint {path} is damaged: {str(error)[:200]}") from error
+        files = storage.files_in(path)
+        if needs_checksums or CHECKSUMS_FILE in files:
+            files = _verified(files)
+        groups = storage.decoded(files)
+        if missing := set(GROUPS) - groups.keys():
+            raise ValueError(f"it has no {min(missing)}")
+        for name, array in groups["agent"].items():
+            if not np.isfinite(array).all():
+                raise ValueError(f"its agent's {name} is NaN or infinite")
+    except ValueError as error:
+        raise ValueError(f"the checkpoint {path} is damaged: {error}") from None
+    return groups, files
+
+
+def _checksums(files: Files) -> bytes:
+    """Return what `sha256sum` would print, so that it can check them too."""
+    lines = (f"{hashlib.sha256(content).hexdigest()}  {name}\n" for name, content in files.items())
+    return "".join(lines).encode()
+
+
+def _verified(files: Files) -> Files:
+    """Return the files that have a checksum, or raise `ValueError` if one is not as it was."""
+    lines = files.get(CHECKSUMS_FILE, b"").decode(errors="replace").splitlines()
+    if not lines:
+        raise ValueError(f"it has no {CHECKSUMS_FILE}")
+    listed = {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
+    for name, digest in listed.items():
+        if name not in files:
+            raise ValueError(f"{name!r} is missing")
+        if hashlib.sha256(files[name]).hexdigest() != digest:
+            raise ValueError(f"{name!r} does not match its checksum")
+    return {name: files[name] for name in listed}
 
 
 def _whole(run_folder: Path) -> list[int]:
-    return sorted(
-        int(path.name) for path in run_folder.glob(f"{FOLDER}/*") if path.name.isdecimal()
-    )
+    names = (path.name for path in run_folder.glob(f"{FOLDER}/*"))
+    return sorted(int(name) for name in names if name.isdecimal() and name == str(int(name)))
 
 
 def _name(path: Any) -> str:
     steps = (jax.tree_util.keystr((step,), simple=True) for step in path)
     return ".".join(urllib.parse.quote(step, safe="").replace(".", "%2E") for step in steps)
-
-
-def _checkpointer() -> Any:
-    import orbax.checkpoint as orbax  # It takes a second, which a run with no folder is spared.
-
-    # Only whole arrays reach here, so Orbax has no need to wait for other processes.
-    own = jax.process_index()
-    alone = orbax.options.MultiprocessingOptions(primary_host=own, active_processes={own})
-    handler = orbax.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    return orbax.Checkpointer(handler, multiprocessing_options=alone)

@@ -1,8 +1,10 @@
 """`Folder`: the sole right to write a run, and the order of writing that a kill cannot harm."""
 
 import contextlib
+import errno
 import shutil
 import time
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,14 +13,16 @@ import filelock
 from jaxenv import specs
 from jaxenv.core.files import PARTIAL_PREFIX, write_atomically
 from jaxenv.learn.runs import checkpoints, hosts
-from jaxenv.learn.runs.checkpoints import Arrays
 from jaxenv.learn.runs.metrics import METRICS_FILE, as_csv
 from jaxenv.learn.runs.plan import PLAN_FILE, Plan
-from jaxenv.learn.runs.run import SPEC_FILE, trained_spec
+from jaxenv.learn.runs.run import SPEC_FILE, RunWarning, open_checkpoint
+from jaxenv.learn.runs.storage import Arrays, Files
 
 _LOCK_FILE = ".lock"
 # What a file manager leaves in a folder that its user sees as empty.
 _CLUTTER = {_LOCK_FILE, ".DS_Store", "Thumbs.db", "desktop.ini"}
+# How NFS, Lustre and FUSE mounts say that they have no locks.
+_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP
 
 
 class Folder:
@@ -27,16 +31,18 @@ class Folder:
     Over several hosts, every process makes the same calls, and only the leader writes.
     """
 
-    def __init__(self, path: Path, plan: Plan, checkpoint_seconds: float) -> None:
-        self.path, self._plan, self._seconds = path, plan, checkpoint_seconds
-        self._saved_at = time.monotonic()
+    def __init__(
+        self, path: Path, plan: Plan, notes: Files, seconds: float, stored: dict[str, Arrays] | None
+    ) -> None:
+        self.path, self._plan, self._notes, self._stored = path, plan, notes, stored
+        self._seconds, self._saved_at = seconds, time.monotonic()
 
     def checkpoint_is_due(self) -> bool:
         return bool(hosts.leaders(time.monotonic() - self._saved_at >= self._seconds))
 
     def load(self) -> dict[str, Arrays] | None:
-        updates = hosts.leaders(checkpoints.newest(self.path))
-        return checkpoints.load(self.path, updates) if updates else None
+        """Return the checkpoint from which the run goes on, if it has one."""
+        return self._stored
 
     def save(self, groups: dict[str, Arrays]) -> None:
         """Write a checkpoint. The table follows from it, so it is never read back."""
@@ -44,7 +50,7 @@ class Folder:
             return
         updates = len(groups["metrics"]["episodes"])
         if updates > checkpoints.newest(self.path):
-            checkpoints.save(self.path, updates, groups)
+            checkpoints.save(self.path, updates, groups, self._notes)
         self.write(METRICS_FILE, as_csv(self._plan, groups["metrics"]))
         self._saved_at = time.monotonic()
 
@@ -59,31 +65,77 @@ def claimed(
     """Hold an empty folder or, with `resume`, one that has a run of the same plan and spec."""
     if not checkpoint_seconds >= 0:
         raise ValueError(f"checkpoints must be at least 0 seconds apart, got {checkpoint_seconds}")
+    notes = {PLAN_FILE: plan.to_json().encode(), SPEC_FILE: specs.to_json(spec).encode()}
     if not hosts.is_leader():
-        yield Folder(path, plan, checkpoint_seconds)
+        updates = hosts.leaders(0)
+        stored = checkpoints.load(path, updates) if updates else None
+        yield Folder(path, plan, notes, checkpoint_seconds, stored)
         return
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(f"{path} is a file; name a folder")
     _refuse_if_taken(path, resume)
-    with contextlib.ExitStack() as held:
-        try:
-            held.enter_context(filelock.FileLock(path / _LOCK_FILE, timeout=0))
-        except filelock.Timeout:
-            raise OSError(f"{path} is in use by another process") from None
+    is_new = not path.exists()
+    with _locked(path), contextlib.ExitStack() as held:
         _refuse_if_taken(path, resume)
         for partial in path.glob(f"{PARTIAL_PREFIX}*"):
             shutil.rmtree(partial)
 
-        folder = Folder(path, plan, checkpoint_seconds)
         if not (path / PLAN_FILE).exists():
-            folder.write(PLAN_FILE, plan.to_json().encode())
-        elif changed := Plan.read(path).differences(plan):
-            raise ValueError(f"cannot resume {path} with other settings: {'; '.join(changed)}")
-        if checkpoints.newest(path):
-            trained_spec(path, spec)
+            held.enter_context(_removed_on_failure(path, is_new))
+            write_atomically(path / PLAN_FILE, notes[PLAN_FILE])
         else:
-            folder.write(SPEC_FILE, specs.to_json(spec).encode())
-        yield folder
+            refuse_changes(path, Plan.read(path), plan)
+        updates, stored = 0, None
+        if checkpoints.newest(path):
+            checkpoint, _ = open_checkpoint(path, plan, spec)
+            updates, stored = checkpoint.updates, checkpoint.groups
+            for damaged in checkpoint.damaged:
+                checkpoints.set_aside(path, damaged)
+            notes[SPEC_FILE] = (path / SPEC_FILE).read_bytes()
+        else:
+            write_atomically(path / SPEC_FILE, notes[SPEC_FILE], overwrite=True)
+        hosts.leaders(updates)
+        yield Folder(path, plan, notes, checkpoint_seconds, stored)
+
+
+def refuse_changes(path: Path, stored: Plan, plan: Plan) -> None:
+    if changed := stored.differences(plan):
+        raise ValueError(f"cannot resume {path} with other settings: {'; '.join(changed)}")
+
+
+@contextlib.contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    path.mkdir(parents=True, exist_ok=True)
+    # A lock that is just a file's existence would outlive a killed job, and bar its resumption.
+    lock = filelock.FileLock(path / _LOCK_FILE, timeout=0, fallback_to_soft=False)
+    with contextlib.ExitStack() as held:
+        try:
+            held.enter_context(lock)
+        except filelock.Timeout:
+            raise OSError(f"{path} is in use by another process") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            message = f"the file system of {path} has no locks, so start no second run there"
+            warnings.warn(message, RunWarning, stacklevel=1)
+        yield
+
+
+@contextlib.contextmanager
+def _removed_on_failure(path: Path, is_new: bool) -> Iterator[None]:
+    """Leave nothing of a run that fails before it saves, so that other settings can be tried."""
+    try:
+        yield
+    except Exception:
+        if not checkpoints.newest(path):
+            with contextlib.suppress(OSError):
+                for name in SPEC_FILE, PLAN_FILE, _LOCK_FILE:
+                    (path / name).unlink(missing_ok=True)
+                for empty in path.glob(checkpoints.FOLDER):
+                    empty.rmdir()
+                if is_new:
+                    path.rmdir()
+        raise
 
 
 def _refuse_if_taken(path: Path, resume: bool) -> None:

@@ -1,10 +1,32 @@
-"""What the processes of a run over several hosts do together. For a lone one, it is nothing."""
+"""What the processes of a run over several hosts do together. For a lone one, it is nothing.
 
+All must enter the same collectives in the same order, so one that fails cannot simply leave. Each
+collective here follows a meeting, and a process that has failed brings its message to the next.
+"""
+
+import contextlib
+import signal
+import threading
+import zlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+
+_MESSAGE_BYTES = 1000
+_NOTE = np.dtype([("number", "<i8"), ("interrupted", "?"), ("message", f"S{_MESSAGE_BYTES}")])
+
+_interrupted = threading.Event()
+
+
+class FailedElsewhereError(OSError):
+    """Another process has failed, and all are leaving."""
+
+
+class OutOfStepError(OSError):
+    """This process failed within a collective, so it can neither tell the others nor wait."""
 
 
 def is_alone() -> bool:
@@ -16,13 +38,101 @@ def is_leader() -> bool:
     return jax.process_index() == 0
 
 
+@contextlib.contextmanager
+def together(describe: Callable[[Exception], str]) -> Iterator[None]:
+    """End the block on every process at once, with the error or the Ctrl-C of any."""
+    if is_alone():
+        yield
+        return
+    with _deferred_interrupts():
+        _meet()
+        try:
+            yield
+        except (FailedElsewhereError, OutOfStepError):
+            raise
+        except Exception as error:
+            _exchange(0, describe(error))
+            raise
+        except KeyboardInterrupt:
+            _meet()  # The leader may still be saving.
+            raise
+        _meet()
+
+
+@contextlib.contextmanager
+def in_step() -> Iterator[None]:
+    """Enter a block of collectives once every process is ready to. It must wait for its results."""
+    if is_alone():
+        yield
+        return
+    _meet()
+    with _collective():
+        yield
+
+
 def leaders(number: int) -> int:
     """Return the number that the leader passes, once every process has got this far."""
-    return number if is_alone() else int(multihost_utils.broadcast_one_to_all(np.int32(number)))
+    return number if is_alone() else _meet(number)
+
+
+def require_same(text: str, what: str) -> None:
+    digest = zlib.crc32(text.encode())
+    if leaders(digest) != digest:
+        raise ValueError(
+            f"its {what} differ from those of process 0; start the same command on each"
+        )
+    leaders(0)  # So that no process begins on anything before it has heard of a difference.
 
 
 def gathered(tree: Any) -> Any:
     """Return arrays whole, in NumPy, whichever hosts hold their parts. Every process must call."""
-    return (
-        jax.device_get(tree) if is_alone() else multihost_utils.process_allgather(tree, tiled=True)
-    )
+    if is_alone():
+        return jax.device_get(tree)
+    with in_step():
+        return multihost_utils.process_allgather(tree, tiled=True)
+
+
+def _meet(number: int = 0) -> int:
+    notes = _exchange(number, "")
+    for process, message in enumerate(notes["message"]):
+        if message:
+            raise FailedElsewhereError(f"process {process}: {message.decode(errors='ignore')}")
+    if notes["interrupted"].any():
+        raise KeyboardInterrupt
+    return int(notes["number"][0])
+
+
+def _exchange(number: int, message: str) -> np.ndarray:
+    """Return every process's note."""
+    note = np.array([(number, _interrupted.is_set(), message.encode(errors="replace"))], _NOTE)
+    if note["interrupted"]:
+        _interrupted.clear()
+    with _collective():
+        return multihost_utils.process_allgather(note.view(np.uint8), tiled=True).view(_NOTE)
+
+
+@contextlib.contextmanager
+def _collective() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise OutOfStepError from error
+
+
+@contextlib.contextmanager
+def _deferred_interrupts() -> Iterator[None]:
+    """Keep a Ctrl-C for the next meeting. A second one kills the process."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+
+    def defer(*_: Any) -> None:
+        _interrupted.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -5,8 +5,8 @@ import io
 
 import numpy as np
 
-from jaxenv.learn.runs.checkpoints import Arrays
 from jaxenv.learn.runs.plan import Plan
+from jaxenv.learn.runs.storage import Arrays
 
 METRICS_FILE = "metrics.csv"
 

@@ -9,16 +9,23 @@ import jax
 import numpy as np
 
 from jaxenv.core.pytree import parameters
+from jaxenv.learn.runs.task import Values
 from jaxenv.learn.settings import Settings
 
 PLAN_FILE = "settings.json"
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 2**20
+
+_KINDS = {"id": str, "params": dict, "seed": int, "seeds": int, "x64": bool, "env": dict}
 
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """An env's id and parameters, PPO's settings, and `seeds` consecutive seeds from `seed`."""
+    """An env's id and parameters, PPO's settings, and `seeds` consecutive seeds from `seed`.
+
+    `params` are those that the user gave, and `env` records all that the env then had. It is empty
+    for a simulator outside JAX, and in version 1.
+    """
 
     id: str
     params: dict[str, Any]
@@ -26,9 +33,11 @@ class Plan:
     seed: int = 0
     seeds: int = 1
     x64: bool = dataclasses.field(default_factory=lambda: jax.config.read("jax_enable_x64"))
+    env: Values = dataclasses.field(default_factory=dict)
+    version: int = VERSION
 
     def __post_init__(self) -> None:
-        for name, kind in {"id": str, "params": dict, "seed": int, "seeds": int}.items():
+        for name, kind in _KINDS.items():
             if type(getattr(self, name)) is not kind:
                 raise ValueError(f"{name} must be a {kind.__name__}, got {getattr(self, name)!r}")
         if not 0 <= self.seed < self.seed + self.seeds <= 2**32:
@@ -40,7 +49,11 @@ class Plan:
 
     def to_json(self) -> str:
         settings = {name: _plain(getattr(self.settings, name)) for name in parameters(Settings)}
-        return json.dumps({"version": VERSION, **vars(self), "settings": settings}, indent=2) + "\n"
+        fields = {"version": self.version, **vars(self), "settings": settings}
+        text = json.dumps(fields, indent=2) + "\n"
+        if len(text) > MAX_BYTES:
+            raise ValueError(f"the env's parameters take more than the limit of {MAX_BYTES} bytes")
+        return text
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -50,15 +63,28 @@ class Plan:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"{path} is larger than the limit of {MAX_BYTES} bytes")
         try:
-            fields = dict(json.loads(path.read_bytes()))
-            if (version := fields.pop("version")) != VERSION:
-                raise ValueError(f"its version is {version!r}, not {VERSION}; upgrade jaxenv")
-            settings = Settings(**fields.pop("settings"))
-            return cls(**fields, settings=settings)
+            return cls.from_json(path.read_bytes())
         except KeyError as error:
             raise ValueError(f"cannot read {path}: the field {error} is missing") from None
         except (ValueError, TypeError, RecursionError) as error:
             raise ValueError(f"cannot read {path}: {error}") from None
+
+    @classmethod
+    def from_json(cls, text: bytes) -> Self:
+        """Undo `to_json`. A missing field raises `KeyError`, since a default may have changed."""
+        fields = dict(json.loads(text))
+        if (version := fields["version"]) not in range(1, VERSION + 1):
+            raise ValueError(
+                f"its version is {version!r}, and this jaxenv reads 1 to {VERSION}; upgrade jaxenv"
+            )
+        if version == 1:
+            fields.setdefault("env", {})
+        settings = dict(fields["settings"])
+        missing = _KINDS.keys() - fields.keys() | parameters(Settings).keys() - settings.keys()
+        if missing:
+            raise KeyError(min(missing))
+        fields["settings"] = Settings(**settings)
+        return cls(**fields)
 
     def differences(self, other: Self) -> list[str]:
         """Return a phrase for each value that `other` changes."""
@@ -66,7 +92,8 @@ class Plan:
         def values(plan: Self) -> dict[str, Any]:
             fields = json.loads(plan.to_json())
             params = {f"--param {name}": value for name, value in fields.pop("params").items()}
-            return fields.pop("settings") | fields | params
+            env = {f"the env's {name}": value for name, value in fields.pop("env").items()}
+            return fields.pop("settings") | fields | params | env
 
         ours, theirs = values(self), values(other)
         return [

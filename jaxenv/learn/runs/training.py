@@ -14,17 +14,20 @@ from jaxenv.batch.host import HostBatch
 from jaxenv.batch.restarts import Schedule
 from jaxenv.batch.tuning import UNTUNED, Tuning
 from jaxenv.learn import ppo
+from jaxenv.learn.episodes import with_gaps
 from jaxenv.learn.optimise import TERMS
 from jaxenv.learn.ppo import Learner, Task
 from jaxenv.learn.runs import checkpoints, hosts
-from jaxenv.learn.runs.checkpoints import Arrays
 from jaxenv.learn.runs.folder import Folder
 from jaxenv.learn.runs.plan import Plan
-from jaxenv.learn.runs.run import Run
+from jaxenv.learn.runs.run import Run, RunWarning
+from jaxenv.learn.runs.storage import Arrays
 from jaxenv.learn.settings import Settings
 
 # A checkpoint's groups of the learner's fields, beside those of the agent and the metrics.
 _GROUPS = {"learning": ("key_words", "updates", "optimiser", "returns"), "play": ("play", "totals")}
+# What must stay finite, with the likeliest cause first. The env's own state need not.
+_WATCHED = "observation statistics", "loss", "reward statistics", "weights", "optimiser state"
 
 
 def train_plan(
@@ -49,21 +52,23 @@ def train_plan(
             folder.save(_groups(hosts.gathered(last_good[0]), history[: last_good[1]]))
 
     try:
+        if not hosts.is_alone():  # So that a failure to compile comes where it can be shared.
+            _update.lower(learner, task, plan.settings, mesh, tuning).compile()
         while len(history) < plan.settings.updates:
-            learner, metrics, healthy = _update(learner, task, plan.settings, mesh, tuning)
+            with hosts.in_step():
+                learner, *report = _update(learner, task, plan.settings, mesh, tuning)
+                metrics, finite = jax.device_get(report)
             steps = (len(history) + 1) * plan.settings.steps_per_update
-            if not (healthy := np.asarray(healthy)).all():
+            if not finite.all():
                 save()
-                seed = plan.each_seed[healthy.argmin()]
-                raise FloatingPointError(_failure(seed, steps, folder if history else None))
-            history.append(jax.device_get(metrics))
+                raise FloatingPointError(_failure(plan, finite, steps, folder if history else None))
+            history.append(with_gaps(metrics, np.where))
             last_good = learner, len(history)
             show(steps, history[-1])
             if folder and folder.checkpoint_is_due():
                 save()
     except KeyboardInterrupt:
-        if hosts.is_alone():  # Other processes may have stopped at another update, or not at all.
-            save()
+        save()
         raise
     save()
     return Run(plan, jax.device_get(learner.agent), _stacked(history))
@@ -114,10 +119,16 @@ def _update(
 ) -> tuple[Learner, Any, jax.Array]:
     def one_seed(learner: Learner) -> tuple[Learner, Any, jax.Array]:
         learner, metrics = ppo.update(learner, task, settings, mesh, tuning)
-        numbers = jax.tree.leaves((learner.agent.params, [metrics[term] for term in TERMS]))
-        return learner, metrics, jnp.isfinite(jnp.concatenate([x.ravel() for x in numbers])).all()
+        agent, loss = learner.agent, [metrics[term] for term in TERMS]
+        watched = agent.statistics, loss, learner.returns, agent.params, learner.optimiser
+        return learner, metrics, jnp.stack([_is_finite(part) for part in watched])
 
     return _each_seed(one_seed, learner)
+
+
+def _is_finite(tree: Any) -> jax.Array:
+    flags = [jnp.isfinite(leaf).ravel() for leaf in jax.tree.leaves(tree)]
+    return jnp.concatenate([jnp.ones(1, bool), *flags]).all()
 
 
 def _each_seed(function: Callable[[Any], Any], tree: Any) -> Any:
@@ -155,15 +166,16 @@ def _restored(plan: Plan, task: Task, stored: dict[str, Arrays]) -> Learner:
                 **fields, **checkpoints.filled(_fields(like, "play"), stored["play"])
             )
         except ValueError as error:
-            warnings.warn(
-                f"starting new episodes, as the env's state has changed: {error}", stacklevel=1
-            )
+            message = f"starting new episodes, as the env's state has changed: {error}"
+            warnings.warn(message, RunWarning, stacklevel=1)
     return _begin(*arguments).replace(**fields)
 
 
-def _failure(seed: int, steps: int, folder: Folder | None) -> str:
+def _failure(plan: Plan, finite: np.ndarray, steps: int, folder: Folder | None) -> str:
+    index, part = np.argwhere(~finite)[0]
     kept = f"; the last good checkpoint is in {folder.path}" if folder else ""
     return (
-        f"seed {seed}'s loss turned NaN or infinite by step {steps:,}{kept}. "
-        "Look for such a value in the env's observations and rewards, or lower --learning-rate"
+        f"seed {plan.each_seed[index]}'s {_WATCHED[part]} turned NaN or infinite by step "
+        f"{steps:,}{kept}. Look for such a value, or a huge one, in the env's observations and "
+        "rewards, or lower --learning-rate"
     )
