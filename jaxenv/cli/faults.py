@@ -6,6 +6,7 @@ import os
 import re
 import site
 import sys
+import sysconfig
 import traceback
 import warnings
 from collections.abc import Iterator
@@ -15,13 +16,13 @@ from typing import Any
 
 import jax
 
+import jaxenv
 from jaxenv.core.env import Env
-from jaxenv.core.wrapper import layers
 from jaxenv.learn.runs.run import RunWarning
-from jaxenv.specs import SpecError
 
-_MISTAKES = ValueError, TypeError, OSError, NotImplementedError, FloatingPointError, ImportError
+_MISTAKES = ValueError, TypeError, OSError, NotImplementedError, ArithmeticError, ImportError
 _NO_MEMORY = re.compile(r"RESOURCE_EXHAUSTED|[Oo]ut of memory|bad_alloc|Cannot allocate memory")
+_HOOKS = {"observation": "observe"} | dict.fromkeys(["state", "reward", "terminated"], "transition")
 
 
 def is_users(error: BaseException) -> bool:
@@ -66,19 +67,28 @@ def _place(error: BaseException) -> str | None:
         return _at(error.filename, error.lineno)
     frames = list(_frames(error))
     # An installed package is an author's if it has an env, or if an id made us import it.
-    packages = {_package(cls.__module__) for cls in _subclasses(Env)}
+    packages = {cls.__module__.partition(".")[0] for cls in _subclasses(Env)}
     imported = (frame for frame, _ in frames if frame.f_code.co_name == "<module>")
-    packages.update(_package(frame.f_globals.get("__name__", "")) for frame in [*imported][:1])
+    packages.update(map(_package, [*imported][:1]))
     for frame, line in reversed(frames):
         code = frame.f_code
-        if _is_authors(frame.f_globals.get("__name__", ""), code.co_filename, packages):
+        if _is_authors(code.co_filename, is_an_envs=_package(frame) in packages):
             return f"{_at(code.co_filename, line)}, in {code.co_name}"
-    # A hook has returned by the time that its result is refused, so the class has to do.
-    for frame, _ in reversed(frames):
-        if _is_checking_a_hook(error, frame):
-            for layer in reversed(layers(frame.f_locals["env"])):
-                if _package(type(layer).__module__) != "jaxenv":
-                    return _definition(type(layer))
+    return _named_hook(str(error))
+
+
+def _named_hook(message: str) -> str | None:
+    """Find the hook that a message blames. It has returned by the time its result is refused."""
+    found = re.match(r"(\w+)(?:'s |\.)(\w+)|Can't instantiate abstract class (\w+)", message)
+    if found is None:
+        return None
+    name, word = found[1] or found[3], found[2]
+    for cls in reversed([cls for cls in _subclasses(Env) if cls.__name__ == name]):
+        blamed: Any = getattr(cls, _HOOKS.get(word, word), None) if word else cls
+        with contextlib.suppress(OSError, TypeError):  # A parameter, say, has no source.
+            file, line = inspect.getfile(blamed), inspect.getsourcelines(blamed)[1]
+            if _is_authors(file, is_an_envs=True):
+                return f"{_at(file, line)}, in {blamed.__name__}"
     return None
 
 
@@ -91,25 +101,12 @@ def _frames(error: BaseException | None) -> Iterator[tuple[FrameType, int]]:
         error = error.__cause__
 
 
-def _is_authors(module: str, file: str, packages: set[str]) -> bool:
-    package = _package(module)
-    if package == "jaxenv" or package in sys.stdlib_module_names or not os.path.isfile(file):
+def _is_authors(file: str, is_an_envs: bool) -> bool:
+    path = Path(file)
+    if path.is_relative_to(Path(jaxenv.__file__).parent) or not os.path.isfile(file):
         return False
-    libraries = *site.getsitepackages(), site.getusersitepackages()
-    return package in packages or not any(map(Path(file).is_relative_to, libraries))
-
-
-def _is_checking_a_hook(error: BaseException, frame: FrameType) -> bool:
-    is_in_core = frame.f_globals.get("__name__") == Env.__module__
-    has_env = is_in_core and isinstance(frame.f_locals.get("env"), Env)
-    return has_env and isinstance(error, SpecError | TypeError)
-
-
-def _definition(cls: type) -> str | None:
-    try:
-        return f"{_at(inspect.getfile(cls), inspect.getsourcelines(cls)[1])}, in {cls.__name__}"
-    except (OSError, TypeError):  # It was made by a program, and has no source.
-        return None
+    libraries = sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()
+    return is_an_envs or not any(map(path.is_relative_to, libraries))
 
 
 def _at(file: str, line: int | None) -> str:
@@ -118,8 +115,8 @@ def _at(file: str, line: int | None) -> str:
     return f"{shown}, line {line}"
 
 
-def _package(module: str) -> str:
-    return module.partition(".")[0]
+def _package(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0]
 
 
 def _subclasses(cls: type[Any]) -> Iterator[type]:

@@ -144,13 +144,19 @@ def _update(
     learner: Learner, env: Task, settings: Settings, devices: tuple[str, ...], tuning: Tuning
 ) -> tuple[Learner, dict[str, jax.Array]]:
     """Update on this device's lanes. With no `devices` to pool over, it has them all."""
+    lanes = len(learner.totals.length)
+    if lanes * settings.rollout_steps >= 2**31:
+        raise ValueError(
+            f"a rollout of {lanes:,} lanes by {settings.rollout_steps:,} steps is too large for a "
+            "device's memory; lower lanes or rollout_steps"
+        )
     agent, run_key = learner.agent, jax.random.wrap_key_data(learner.key_words, impl=keys.FLAT)
     if devices:
         run_key = jax.random.fold_in(run_key, jax.lax.axis_index(devices))
     play_key, order_key = (jax.random.fold_in(run_key, 2 * learner.updates + i) for i in (0, 1))
     play, trajectory = rollout(
         play_key,
-        _batch(env, len(learner.totals.length), tuning),
+        _batch(env, lanes, tuning),
         agent.replace(greedy=False),
         settings.rollout_steps,
         start=learner.play,
