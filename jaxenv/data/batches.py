@@ -11,7 +11,7 @@ class _MiniBatch(Record):
     observations: Any
     action_masks: Any
     actions: Any
-    rewards: jax.Array
+    rewards: Any
     terminals: jax.Array
 
     def __len__(self) -> int:
@@ -28,8 +28,8 @@ class _MiniBatch(Record):
         return self._shapes(self.actions)
 
     @property
-    def reward_shape(self) -> tuple[int, ...]:
-        """`(1,)`, or the reward spec's shape if that has axes."""
+    def reward_shape(self) -> Any:
+        """`(1,)`, or the reward spec's shape if that has axes; a tree of these for a tree."""
         return self._shapes(self.rewards)
 
     def _shapes(self, tree: Any) -> Any:
@@ -73,7 +73,7 @@ class TrajectoryBatch(_MiniBatch):
         masks: `(B, L)`; 1.0 at a real step and 0.0 in the padding.
     """
 
-    returns_to_go: jax.Array
+    returns_to_go: Any
     timesteps: jax.Array
     masks: jax.Array
 

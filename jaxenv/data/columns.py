@@ -75,8 +75,9 @@ def follows(successors: Any, observations: Any, xp: Any = jnp) -> Any:
     def same(expected: Any, found: Any) -> Any:
         if is_float(found.dtype):
             bits = f"uint{8 * found.dtype.itemsize}"  # By its bits, a NaN equals itself.
-            close = abs(expected - found) < _TOLERANCE * (1 + abs(found))
-            differs = (expected.view(bits) != found.view(bits)) & ~close
+            differs = expected.view(bits) != found.view(bits)
+            found = xp.where(differs, found, 0)  # Two equal infinities would make a NaN.
+            differs &= ~(abs(expected - found) < _TOLERANCE * (1 + abs(found)))
         else:
             differs = expected != found
         # XLA reduces 32-bit words faster than bools.

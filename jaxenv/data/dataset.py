@@ -1,5 +1,6 @@
 """`Dataset`: whole episodes on the device."""
 
+import functools
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -9,14 +10,14 @@ import numpy as np
 
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import fields
-from jaxenv.core.files import PathLike
+from jaxenv.core.files import PathLike, local_path
 from jaxenv.data import cutting, matching, packing, store
 from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
 from jaxenv.data.columns import check_unbatched
 from jaxenv.data.episodes import Episodes, Rows
 from jaxenv.data.formats import writer
 from jaxenv.data.store import INDEX, Step, Store, positive, return_spec, take
-from jaxenv.specs import EnvSpec, SpecError
+from jaxenv.specs import Box, EnvSpec, SpecError
 from jaxenv.specs.membership import as_array
 from jaxenv.specs.trees import dtype_of
 
@@ -35,12 +36,13 @@ class Dataset(Store):
     Attributes:
         lengths: The number of transitions in each episode.
         returns: Each episode's undiscounted return, of shape `(num_episodes, *reward.shape)`.
+            A tree of rewards gives a tree of returns.
         terminated: Whether each episode terminated.
         truncated: Whether each was cut short. With neither flag, the recording stopped first.
     """
 
     lengths: jax.Array
-    returns: jax.Array
+    returns: Any
     terminated: jax.Array
     truncated: jax.Array
     _transition_rows: jax.Array
@@ -127,7 +129,7 @@ class Dataset(Store):
         overwrite: bool = False,
     ) -> Path:
         """Write a Minari folder or a d3rlpy HDF5 file, whole or not at all, and return its path."""
-        path = Path(path).expanduser()
+        path = local_path(path)
         writer(format).write(to_episodes(self), path, overwrite)
         return path
 
@@ -163,7 +165,7 @@ class Dataset(Store):
         rows_left = self._read(numbers).extra.rows_left
         return self._read(numbers[..., None] + offsets, offsets <= rows_left[..., None])
 
-    def _returns_to_go(self, slices: Step) -> jax.Array:
+    def _returns_to_go(self, ends: jax.Array, slices: Step) -> Any:
         return slices.extra.return_to_go
 
 
@@ -176,14 +178,16 @@ def from_episodes(episodes: Episodes) -> Dataset:
         rows = rows.at(np.repeat(kept, lengths + 1))
         episodes = Episodes(spec, rows, lengths[kept], terminated[kept], truncated[kept])
         spec, rows, lengths, terminated, truncated = episodes
-    if len(rows.rewards) >= INDEX.n:
+    if rows.size >= INDEX.n:
         raise ValueError(f"a Dataset holds fewer than {INDEX.n:,} observations")
 
-    row = np.arange(1, len(rows.rewards) + 1, dtype=np.int32)
+    row = np.arange(1, rows.size + 1, dtype=np.int32)
     timestep = row - np.repeat(episodes.starts, lengths + 1).astype(np.int32)
     rows_left = np.repeat(lengths + 1, lengths + 1).astype(np.int32) - timestep
     is_terminal = (rows_left == 1) & np.repeat(terminated, lengths + 1)
-    returns_to_go = _returns_to_go(episodes)
+    returns_to_go = jax.tree.map(
+        functools.partial(_returns_to_go, episodes), return_spec(spec), rows.rewards
+    )
     steps = Step(
         observation_row=row,
         successor_row=np.where(is_terminal, 0, row + 1),
@@ -198,7 +202,7 @@ def from_episodes(episodes: Episodes) -> Dataset:
         "_steps": _after_blank_row(packing.pack(steps, np), 0),
         "_transition_rows": row[rows_left > 0],
         "lengths": lengths.astype(np.int32),
-        "returns": returns_to_go[episodes.starts],
+        "returns": jax.tree.map(lambda sums: sums[episodes.starts], returns_to_go),
         "terminated": terminated,
         "truncated": truncated,
     }
@@ -218,10 +222,9 @@ def _step_spec(spec: EnvSpec) -> Step:
     return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, _Future(INDEX, return_spec(spec)))
 
 
-def _returns_to_go(episodes: Episodes) -> np.ndarray:
+def _returns_to_go(episodes: Episodes, leaf: Box, rewards: np.ndarray) -> np.ndarray:
     """Sum in float64, and episode by episode, so that no NaN or rounding passes between them."""
-    rewards, starts = episodes.rows.rewards, episodes.starts
-    sums = np.empty(rewards.shape, dtype_of(return_spec(episodes.spec)))
+    sums, starts = np.empty(rewards.shape, dtype_of(leaf)), episodes.starts
     order = np.argsort(episodes.lengths)
     lengths, firsts = np.unique(episodes.lengths[order], return_index=True)
     for length, alike in zip(lengths, np.split(order, firsts[1:]), strict=True):

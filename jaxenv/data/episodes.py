@@ -22,6 +22,10 @@ class Rows(NamedTuple):
     actions: Any
     rewards: Any
 
+    @property
+    def size(self) -> int:
+        return len(jax.tree.leaves(self.rewards)[0])
+
     def at(self, index: Any) -> "Rows":
         return jax.tree.map(lambda table: table[index], self)
 
@@ -73,13 +77,13 @@ def joined(spec: EnvSpec, episodes: Iterable[Episode]) -> Episodes:
     parts = []
     for number, (rows, _, _) in enumerate(episodes):
         try:
-            parts.append(checked_rows(spec, rows, (len(rows.rewards),), masked))
+            parts.append(checked_rows(spec, rows, (rows.size,), masked))
         except SpecError as error:
             raise SpecError(f"episode {number}: {error}") from None
     return Episodes(
         spec,
         jax.tree.map(lambda *tables: np.concatenate(tables), *parts),
-        np.array([len(rows.rewards) - 1 for rows in parts]),
+        np.array([rows.size - 1 for rows in parts]),
         np.array([episode.terminated for episode in episodes], bool),
         np.array([episode.truncated for episode in episodes], bool),
     )

@@ -27,11 +27,13 @@ def guessed_spec(rows: Rows) -> EnvSpec:
         sizes = [int(largest) + 1 for largest in table.reshape(len(table), -1).max(axis=0)]
         return Discrete(sizes[0]) if len(sizes) == 1 else MultiDiscrete(sizes)
 
-    shape = rows.rewards.shape[1:]
+    def reward(table: np.ndarray) -> Box:
+        return Box(-np.inf, np.inf, () if table.shape[1:] == (1,) else table.shape[1:])
+
     return EnvSpec(
         observation=jax.tree.map(box, rows.observations),
         action=jax.tree.map(action, rows.actions),
-        reward=Box(-np.inf, np.inf, () if shape == (1,) else shape),
+        reward=jax.tree.map(reward, rows.rewards),
     )
 
 
@@ -46,7 +48,7 @@ def differences(found: EnvSpec, expected: EnvSpec) -> list[str]:
 
 def conformed(episodes: Episodes, spec: EnvSpec) -> Episodes:
     check_unbatched(spec)
-    rows = conformed_rows(episodes.rows, episodes.spec, spec, len(episodes.rows.rewards))
+    rows = conformed_rows(episodes.rows, episodes.spec, spec, episodes.rows.size)
     return episodes._replace(spec=spec, rows=rows)
 
 
@@ -58,11 +60,9 @@ def conformed_rows(rows: Rows, found: EnvSpec, spec: EnvSpec, count: int) -> Row
     """
     misfits = [
         line
-        for part in ("observation", "action")
+        for part in ("observation", "action", "reward")
         for line in _misfits(part, getattr(found, part), getattr(spec, part))
     ]
-    if _squeezed(found.reward.shape) != _squeezed(spec.reward.shape):
-        misfits.append(_difference("reward", found.reward, spec.reward))
     masked, old_masks, new_masks = rows.action_masks is not None, *map(_masks, (found, spec))
     if masked and not misfits and _misfits("", old_masks, new_masks):
         misfits.append(_difference("action masks", found.action, spec.action))
@@ -99,7 +99,7 @@ def _misfits(name: str, found: Spec, expected: Spec) -> list[str]:
     return [
         _difference(name + jax.tree_util.keystr(path), old, new)
         for (_, old), (path, new) in zip(ours, theirs, strict=True)
-        if not _fits(old, new)
+        if _squeezed(old.shape) != _squeezed(new.shape) or (name != "reward" and _scaled(old, new))
     ]
 
 
@@ -108,10 +108,9 @@ def _names(path: tuple[Any, ...]) -> list[str]:
     return [jax.tree_util.keystr((step,), simple=True) for step in steps]
 
 
-def _fits(old: Leaf, new: Leaf) -> bool:
-    # Bytes are not silently taken for floats: a picture's scale would be out by 255.
-    rescaled = old.dtype == np.uint8 and is_float(new.dtype)
-    return not rescaled and _squeezed(old.shape) == _squeezed(new.shape)
+def _scaled(old: Leaf, new: Leaf) -> bool:
+    """Bytes are not silently taken for floats: a picture's scale would be out by 255."""
+    return old.dtype == np.uint8 and is_float(new.dtype)
 
 
 def _squeezed(shape: tuple[int, ...]) -> tuple[int, ...]:

@@ -8,7 +8,7 @@ needs a row more.
 """
 
 import dataclasses
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from jax import lax
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import actions, fields
 from jaxenv.core.timestep import TimeStep
-from jaxenv.data import packing
+from jaxenv.data import packing, tallies
 from jaxenv.data.columns import FLAG, check_unbatched, column, filled_with, follows, mask_column
 from jaxenv.data.store import (
     INDEX,
@@ -25,6 +25,7 @@ from jaxenv.data.store import (
     Store,
     as_float,
     blank_unless,
+    counting,
     draw,
     positive,
     return_spec,
@@ -41,13 +42,6 @@ _STEPS_PER_SPARE_ROW = 16
 _CUT, _TERMINATED = 0, -1
 
 
-class _Tally(NamedTuple):
-    """An episode's row in the table of returns, and its return so far."""
-
-    row: Any
-    earned: Any
-
-
 class ReplayBuffer(Store):
     """A pure ring buffer of steps. Make one with `ReplayBuffer.empty`.
 
@@ -62,11 +56,7 @@ class ReplayBuffer(Store):
     _last_block: jax.Array
     """Where the newest slot's own block begins."""
     _next_timesteps: jax.Array
-    _tallies: _Tally
-    """Of each lane's newest step."""
-    _roundoff: jax.Array
-    _returns: jax.Array
-    """Each held episode's return so far. A lane has a row for each slot, and uses them in turn."""
+    _tallies: tallies.Tallies
     _newest: jax.Array
     _held: jax.Array
     _has_forgotten: jax.Array
@@ -91,7 +81,6 @@ class ReplayBuffer(Store):
         # Three blocks more: the oldest steps' observations, one truncation in every lane, and the
         # gap at the end of a lap.
         rows = (1 + (slots + 3) * lanes + slots * lanes // _STEPS_PER_SPARE_ROW,)
-        returns = return_spec(spec)
         return cls(
             _spec=fields.frozen(spec),
             _observations=filled_with(0, spec.observation, rows, jnp),
@@ -101,11 +90,7 @@ class ReplayBuffer(Store):
             _blocks=jnp.zeros(slots, jnp.int32),
             _last_block=jnp.zeros((), jnp.int32),
             _next_timesteps=jnp.full(lanes, _CUT, jnp.int32),
-            _tallies=_Tally(
-                jnp.arange(lanes, dtype=jnp.int32), filled_with(0, returns, (lanes,), jnp)
-            ),
-            _roundoff=filled_with(0, returns, (lanes,), jnp),
-            _returns=filled_with(0, returns, (slots * lanes,), jnp),
+            _tallies=tallies.Tallies.empty(return_spec(spec), slots, lanes),
             _newest=jnp.zeros((), jnp.int32),
             _held=jnp.zeros((), jnp.int32),
             _has_forgotten=jnp.zeros((), bool),
@@ -141,7 +126,7 @@ class ReplayBuffer(Store):
 
     def extend(self, trajectory: Trajectory) -> Self:
         """Add every step of a rollout, as `add` would."""
-        return _extend(self, self._checked(trajectory, (len(trajectory.reward), self.lanes)))
+        return _extend(self, self._checked(trajectory, (len(trajectory.terminated), self.lanes)))
 
     def __repr__(self) -> str:
         return f"ReplayBuffer(capacity={self.capacity}, lanes={self.lanes}, size={self.size})"
@@ -198,11 +183,14 @@ class ReplayBuffer(Store):
         """Return how many of the oldest slots may have lost some of their frames."""
         return jnp.where(self._has_forgotten, jnp.int32(frames - 1), 0) if frames > 1 else 0
 
+    def _places(self, numbers: jax.Array) -> jax.Array:
+        """Return where in the ring these steps are: slot times lanes, plus lane."""
+        places = (self._newest + 1 - self._held) * self.lanes + numbers
+        return jnp.where(places < 0, places + self.capacity, places)
+
     def _read(self, numbers: jax.Array, real: Any = True) -> Step:
-        rows = (self._newest + 1 - self._held) * self.lanes + numbers
-        rows = jnp.where(rows < 0, rows + self.capacity, rows)
-        packed = take(self._steps, jnp.where(real & (numbers < self.size), 1 + rows, 0))
-        return packing.unpack(_step_spec(self.spec), packed)
+        rows = jnp.where(real & (numbers < self.size), 1 + self._places(numbers), 0)
+        return packing.unpack(_step_spec(self.spec), take(self._steps, rows))
 
     def _behind(self, numbers: jax.Array, frames: int) -> jax.Array:
         return numbers // self.lanes - self._incomplete_slots(frames)
@@ -212,15 +200,22 @@ class ReplayBuffer(Store):
         same_episode = steps.timestep == self._read(numbers).timestep[..., None] + offsets
         return blank_unless(same_episode, steps)
 
-    def _returns_to_go(self, slices: Step) -> jax.Array:
-        axis = slices.timestep.ndim - 1
-        end = jax.tree.map(lambda x: lax.index_in_dim(x, -1, axis), slices.extra)
-        beyond = take(self._returns, end.row) - end.earned
-        return lax.cumsum(as_float(slices.reward), axis, reverse=True) + beyond
+    def _returns_to_go(self, ends: jax.Array, slices: Step) -> Any:
+        slot, lane = jnp.divmod(self._places(ends), self.lanes)
+        offsets = 1 + counting(tallies.SHORTEST - 1, ends)
+        later = slot[:, None] + offsets
+        in_stretch = ((later & (tallies.SHORTEST - 1)) >= offsets) & (later < self._slots)
+        near = blank_unless(in_stretch, self._following(ends, offsets).reward)
+        far = self._tallies.beyond(self._newest, slot, lane, slices.timestep[:, -1])
+
+        def sums(*terms: jax.Array) -> jax.Array:
+            return tallies.suffix_sums(jnp.concatenate(terms, axis=1), slices.timestep.shape[1])
+
+        return jax.tree.map(sums, as_float(slices.reward), as_float(near), *far)
 
 
 def _step_spec(spec: EnvSpec) -> Step:
-    return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, _Tally(INDEX, return_spec(spec)))
+    return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, None)
 
 
 @jax.jit
@@ -240,15 +235,14 @@ def _add(buffer: Any, step: Trajectory) -> Any:
 
     buffer = _open_slot(buffer)
     buffer, rows, successor_rows = _put_observations(buffer, step, continues)
-    buffer = _tally(buffer, as_float(step.reward), continues)
+    counted = buffer._tallies.add(buffer._newest, timesteps, as_float(step.reward))
     successor_rows = jnp.where(step.terminated, 0, successor_rows)
-    packed = packing.pack(
-        Step(rows, successor_rows, timesteps, step.action, step.reward, buffer._tallies)
-    )
+    packed = packing.pack(Step(rows, successor_rows, timesteps, step.action, step.reward, None))
     first_row = 1 + buffer._newest * buffer.lanes
     return _count_held(buffer).replace(
         _steps=lax.dynamic_update_slice_in_dim(buffer._steps, packed, first_row, 0),
         _next_timesteps=jnp.where(step.terminated, _TERMINATED, next_timesteps),
+        _tallies=counted,
     )
 
 
@@ -269,9 +263,13 @@ def _put_observations(
     block = last_block + lanes + claimed[-1]
     room = lap - block % lap
     block = (block + jnp.where(room < lanes, room, 0)) % (2 * lap)
+    successor_rows = 1 + block % lap + lane
+    # A lane that continues has nothing to put, and aims at a row that its successor overwrites.
+    # An index past the end would be dropped, but `checkify` would report it.
+    targets = jnp.where(continues, successor_rows, rows)
 
     def put(ring: jax.Array, first: jax.Array, successor: jax.Array) -> jax.Array:
-        ring = ring.at[jnp.where(continues, len(ring), rows)].set(first, mode="drop")
+        ring = ring.at[targets].set(first, mode="promise_in_bounds")
         return lax.dynamic_update_slice_in_dim(ring, successor, 1 + block % lap, 0)
 
     observations = jax.tree.map(put, buffer._observations, step.observation, step.next_observation)
@@ -279,20 +277,7 @@ def _put_observations(
     if masks is not None:
         masks = jax.tree.map(put, masks, step.action_mask, step.next_action_mask)
     buffer = buffer.replace(_observations=observations, _action_masks=masks, _last_block=block)
-    return buffer, rows, 1 + block % lap + lane
-
-
-def _tally(buffer: ReplayBuffer, rewards: jax.Array, continues: jax.Array) -> ReplayBuffer:
-    """Add to each episode's return, by Kahan's method, so that a long one does not stall."""
-    rows = buffer._tallies.row
-    rows = jnp.where(continues, rows, (rows + buffer.lanes) % buffer.capacity)
-    before, roundoff = blank_unless(continues, (buffer._tallies.earned, buffer._roundoff))
-    earned = before + (rewards - roundoff)
-    return buffer.replace(
-        _tallies=_Tally(rows, earned),
-        _roundoff=(earned - before) - (rewards - roundoff),
-        _returns=buffer._returns.at[rows].set(earned, mode="promise_in_bounds"),
-    )
+    return buffer, rows, successor_rows
 
 
 def _count_held(buffer: ReplayBuffer) -> ReplayBuffer:

@@ -16,6 +16,7 @@ from jaxenv.core.arrays import select
 from jaxenv.core.pytree import Record
 from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
 from jaxenv.specs import Box, Discrete, EnvSpec
+from jaxenv.specs.leaves import Spec
 
 INDEX = Discrete(2**31 - 1)
 
@@ -93,8 +94,8 @@ class Store(Record):
         """Return how far back from each step the store can look, episodes aside."""
         return numbers
 
-    def _returns_to_go(self, slices: Step) -> jax.Array:
-        """Return the rewards left from each step of some slices."""
+    def _returns_to_go(self, ends: jax.Array, slices: Step) -> Any:
+        """Return the rewards left from each step of the slices that end at `ends`."""
         raise NotImplementedError
 
     def _following(self, numbers: jax.Array, offsets: jax.Array) -> Step:
@@ -137,12 +138,18 @@ def counting(count: int, like: jax.Array) -> jax.Array:
     return jnp.expand_dims(jnp.arange(count, dtype=jnp.int32), range(like.ndim))
 
 
-def return_spec(spec: EnvSpec) -> Box:
-    return Box(-np.inf, np.inf, spec.reward.shape, jnp.promote_types(spec.reward.dtype, "float32"))
+def return_spec(spec: EnvSpec) -> Spec:
+    return jax.tree.map(
+        lambda leaf: Box(-np.inf, np.inf, leaf.shape, _sum_dtype(leaf.dtype)), spec.reward
+    )
 
 
-def as_float(rewards: jax.Array) -> jax.Array:
-    return rewards.astype(jnp.promote_types(rewards.dtype, jnp.float32))
+def as_float(rewards: Any) -> Any:
+    return jax.tree.map(lambda part: part.astype(_sum_dtype(part.dtype)), rewards)
+
+
+def _sum_dtype(dtype: Any) -> Any:
+    return np.float64 if dtype == np.float64 else np.float32
 
 
 @functools.partial(jax.jit, static_argnames=("n_steps", "frames"))
@@ -154,10 +161,16 @@ def transitions(
     if n_steps > 1:
         offsets = 1 + counting(n_steps - 1, numbers)
         rest = store._following(numbers, offsets)
-        discounts = jnp.asarray(gamma, rewards.dtype) ** offsets
-        discounts = jnp.expand_dims(discounts, range(offsets.ndim, rest.reward.ndim))
         is_transition = rest.timestep > 0
-        rewards += blank_unless(is_transition, discounts * rest.reward).sum(numbers.ndim)
+
+        def discounted(reward: jax.Array, later_rewards: jax.Array) -> jax.Array:
+            discounts = jnp.asarray(gamma, reward.dtype) ** offsets.astype(reward.dtype)
+            discounts = jnp.expand_dims(discounts, range(offsets.ndim, later_rewards.ndim))
+            return reward + (discounts * later_rewards).sum(numbers.ndim)
+
+        rewards = jax.tree.map(
+            discounted, rewards, blank_unless(is_transition, as_float(rest.reward))
+        )
         later = is_transition.sum(-1, dtype=jnp.int32)
         last = store._read(numbers + later * store._stride)
     last_numbers, terminal = numbers + later * store._stride, _is_terminal(last)
@@ -191,7 +204,7 @@ def trajectories(store: Store, ends: jax.Array, length: int, frames: int) -> Tra
     real, rows = slices.timestep > 0, slices.observation_row[..., None]
     if frames > 1:
         rows = _frame_rows(store, numbers, slices, frames)
-    returns_to_go = blank_unless(real, store._returns_to_go(slices))
+    returns_to_go = blank_unless(real, store._returns_to_go(ends, slices))
 
     return TrajectoryBatch(
         observations=_stacked(store, rows),
@@ -247,5 +260,7 @@ def _stacked(store: Store, rows: jax.Array) -> Any:
     return jax.tree.map(joined, take(store._observations, rows))
 
 
-def _with_reward_axis(store: Store, rewards: jax.Array) -> jax.Array:
-    return rewards if store.spec.reward.shape else rewards[..., None]
+def _with_reward_axis(store: Store, rewards: Any) -> Any:
+    return jax.tree.map(
+        lambda leaf, part: part if leaf.shape else part[..., None], store.spec.reward, rewards
+    )

@@ -1,4 +1,5 @@
 import functools
+import math
 
 import jax
 import jax.numpy as jnp
@@ -6,10 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from jax.experimental import checkify
 
 import jaxenv
 from jaxenv import specs
-from jaxenv.data import ReplayBuffer
+from jaxenv.data import Dataset, ReplayBuffer
 from tests.data import model
 from tests.data.model import SPEC, assert_same
 from tests.toys import Clock
@@ -98,13 +100,97 @@ def test_it_stays_full_unless_truncations_come_thick(period):
         assert int(buffer.size) == min(t + 1, SLOTS) * LANES
 
 
-def test_returns_to_go_do_not_stall_in_a_long_episode_or_keep_a_nan():
-    steps = model.play(["x.."] + ["..."] * 30 + ["xxx"])[0]
-    rewards = np.ones_like(steps.reward)
-    rewards[0], rewards[0, 0] = 2**24, np.nan
-    _, slices = jax.device_get(samples(filled(steps.replace(reward=rewards), empty()), 1))
-    left = 33 - slices.timesteps[:, -1]
-    assert abs(slices.returns_to_go[:, -1, 0] - left).max() <= 2
+# Three kinds of stretch hold the rewards after a step, and the last of each is a short one.
+LONG = 2 * 256 + 21
+GOALS = jaxenv.EnvSpec(
+    specs.Box(0, np.inf, (), np.int32),
+    specs.Discrete(2),
+    {"gain": specs.Box(-np.inf, np.inf), "hits": specs.Box(0, 1, (2,), np.int8)},
+)
+
+
+def numbered(gains, ends):
+    """Return steps whose observation is their place in the table of `gains`."""
+    seen, blank = np.arange(gains.size).reshape(gains.shape), np.zeros(gains.shape, bool)
+    rewards = {"gain": np.float32(gains), "hits": np.stack([ends, ~ends], -1)}
+    after = seen + gains.shape[1]
+    return jaxenv.Trajectory(seen, None, 0 * seen, rewards, after, None, ends, blank, {})
+
+
+@functools.cache
+def long_buffer():
+    return ReplayBuffer.empty(GOALS, LONG * LANES, LANES)
+
+
+@jax.jit
+def slices_of(store):
+    return store.sample_trajectories(jax.random.key(0), 20_000, 3)
+
+
+def assert_exact_returns(gains, ends):
+    """Both stores give each step the sum of what follows it, exactly if a float holds it."""
+    steps, stop = numbered(gains, ends), len(gains)
+    expected = np.zeros((stop, LANES))
+    for lane in range(LANES):
+        later = []
+        for t in reversed(range(stop)):
+            later = [float(steps.reward["gain"][t, lane]), *([] if ends[t, lane] else later)]
+            expected[t, lane] = math.fsum(later)
+
+    buffer = long_buffer()
+    for start in range(0, stop, 100):
+        buffer = extend(buffer, jax.tree.map(lambda x, t=start: x[t : t + 100], steps))
+    for store, held in (buffer, min(stop, LONG)), (Dataset.from_trajectory(steps, GOALS), stop):
+        slices = jax.device_get(slices_of(store))
+        real = slices.masks == 1
+        assert len(set(slices.observations[real])) > 0.98 * held * LANES
+        found = slices.returns_to_go["gain"][real, 0]
+        true = expected.ravel()[slices.observations[real]]
+        np.testing.assert_allclose(found, true, rtol=2e-7)
+        fits = np.float32(true) == true
+        np.testing.assert_array_equal(found[fits], true[fits])
+
+
+@pytest.mark.parametrize("stop", [300, 600, 1300])
+def test_returns_to_go_are_exact_whatever_came_before(stop):
+    rng = np.random.default_rng(stop)
+    gains = rng.integers(-4, 9, (stop, LANES)) / 8
+    ends = rng.random(gains.shape) < [0, 0.004, 0.1]
+    for shock in 1e8, 1e30, 2**24, np.inf, np.nan:
+        gains[rng.integers(stop - 100, size=LANES), range(LANES)] = shock
+    gains[-260, :2] = 1e15
+    assert_exact_returns(gains, ends)
+
+
+def test_small_rewards_survive_between_large_ones_that_cancel():
+    gains = np.ones((600, LANES))
+    gains[[100, 200, 590], range(LANES)], gains[[101, 520, 599], range(LANES)] = 1e8, -1e8
+    assert_exact_returns(gains, np.zeros(gains.shape, bool))
+
+
+def test_a_tree_of_rewards_passes_every_check_of_jaxs(key):
+    """Whole numbers and floats meet, the ring wraps, and an episode ends in an infinite reward."""
+    ends = np.arange(8)[:, None] % 3 == 2
+    steps = numbered(np.where(np.arange(8)[:, None] == 2, np.inf, 1), ends)
+    dataset = Dataset.from_trajectory(steps, GOALS)
+    assert_same(dataset.returns["hits"], np.float32([[1, 2], [1, 2], [0, 2]]))
+
+    def draw(buffer, dataset, steps):
+        return [
+            (store.sample_transitions(key, 64, 2, 0.5), store.sample_trajectories(key, 64, 2))
+            for store in (buffer.extend(steps), dataset)
+        ]
+
+    with jax.numpy_dtype_promotion("strict"), jax.debug_nans():
+        checked = jax.jit(checkify.checkify(draw, checkify.all_checks))
+        error, batches = checked(ReplayBuffer.empty(GOALS, 6, 1), dataset, steps)
+    error.throw()
+    gains = np.float32([1.5, np.inf, np.inf, 1.5, 1.5, 1, 1.5, 1])
+    misses_left = np.float32([2, 1, 0, 2, 1, 0, 2, 1])
+    for transitions, slices in jax.device_get(batches):
+        assert transitions.reward_shape == {"gain": (1,), "hits": (2,)}
+        assert_same(transitions.rewards["gain"][:, 0], gains[transitions.observations])
+        assert_same(slices.returns_to_go["hits"][:, -1, 1], misses_left[slices.observations[:, -1]])
 
 
 def play_into(buffer, key, batch, steps):
