@@ -19,6 +19,7 @@ from jaxenv.batch.evaluate import DEFAULT_MAX_STEPS
 from jaxenv.cli import devices, flags
 from jaxenv.cli.flags import Command, Result
 from jaxenv.cli.players import player
+from jaxenv.core.files import local_path
 
 if TYPE_CHECKING:
     from jaxenv.data import Dataset
@@ -49,7 +50,7 @@ def collect(arguments: argparse.Namespace) -> Result:
     from jaxenv.data.collecting import play
     from jaxenv.data.formats import hdf5, writer
 
-    path = arguments.out
+    path = local_path(arguments.out)
     format: Any = arguments.format or (
         "d3rlpy" if path.suffix.lower() in hdf5.SUFFIXES else "minari"
     )
@@ -68,7 +69,7 @@ def declare_inspect(parser: argparse.ArgumentParser) -> None:
         "path",
         type=flags.path,
         metavar="PATH",
-        help="a Minari folder, a d3rlpy or D4RL HDF5 file, or a Unity .demo file or folder",
+        help="a Minari folder, a d3rlpy or D4RL HDF5 file, an .npz file, or Unity .demo files",
     )
     parser.add_argument("--against", metavar="ID", help="fail unless the data fits this env's spec")
     flags.add_params(parser)
@@ -101,7 +102,8 @@ def inspect(arguments: argparse.Namespace) -> Result:
 
 def _summary(dataset: "Dataset", path: Path, format: str) -> Result:
     lengths, terminated = np.asarray(dataset.lengths), np.asarray(dataset.terminated)
-    truncated, returns = ~terminated & np.asarray(dataset.truncated), np.asarray(dataset.returns)
+    truncated = ~terminated & np.asarray(dataset.truncated)
+    (returns,) = jax.tree.leaves(jax.device_get(dataset.returns))  # A file holds one array of them.
     endings = {
         "terminated": int(terminated.sum()),
         "truncated": int(truncated.sum()),

@@ -55,9 +55,9 @@ def cut_arrays(
     rows, next_observations, terminals, timeouts = _on_host(
         (rows, next_observations, terminals, timeouts)
     )
-    terminated = _flags("terminals", terminals, None)
+    terminated = flags("terminals", terminals, None)
     count = len(terminated)
-    truncated = np.zeros(count, bool) if timeouts is None else _flags("timeouts", timeouts, count)
+    truncated = np.zeros(count, bool) if timeouts is None else flags("timeouts", timeouts, count)
     masks, rows = rows.action_masks, _arrays(rows._replace(action_masks=None))
     guess = guessed_spec(rows)
     spec = guess if spec is None else spec
@@ -143,8 +143,8 @@ def _arrays(rows: Rows) -> Rows:
     return jax.tree.map_with_path(array, rows, is_leaf=lambda part: isinstance(part, list))
 
 
-def _flags(name: str, flags: Any, count: int | None) -> np.ndarray:
-    array = np.asarray(as_array(name, flags))
+def flags(name: str, values: Any, count: int | None) -> np.ndarray:
+    array = np.asarray(as_array(name, values))
     if array.ndim == 0 or array.shape[1:] not in ((), (1,)) or count not in (None, len(array)):
         raise SpecError(f"{name}: expected one flag for each step, got shape {array.shape}")
     if not np.isin(array, (0, 1)).all():

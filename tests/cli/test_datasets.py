@@ -59,3 +59,12 @@ def test_inspect_summarises_every_format(shell, tmp_path):
     assert (result["format"], result["mean_return"]) == ("unity", 4)
     assert "over the limit of 50;" in shell.complaint("inspect a.demo --max-bytes 0.05kB")
     assert "nothing does not exist" in shell.complaint("inspect nothing")
+
+
+def test_inspect_reads_an_npz_file_and_neither_command_takes_a_url(shell, tmp_path):
+    np.savez(tmp_path / "a.npz", obs=[0.0, 1], actions=[0, 1], rewards=[2, 3], dones=[0, 1])
+    result = shell.result("inspect a.npz")
+    assert (result["format"], result["terminated"], result["mean_return"]) == ("npz", 1, 5)
+    for command in "inspect", f"collect {CLOCK} --out":
+        assert "is a URL" in shell.complaint(f"{command} gs://bucket/data-v0")
+    assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]

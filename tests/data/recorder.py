@@ -47,8 +47,21 @@ def picture(shape, *images, mapping=(), properties=()):
     return wholes(1, shape) + whole(2, 1) + content + wholes(5, mapping) + wholes(6, properties)
 
 
-def record(observations, action=b"", reward=0, done=False, interrupted=False, id=-7, mask=()):
-    info = varint(7 * 8 + 5) + struct.pack("<f", reward) + whole(8, done) + whole(9, interrupted)
+def real(field, number):
+    return varint(field * 8 + 5) + struct.pack("<f", number)
+
+
+def record(
+    observations,
+    action=b"",
+    reward=0,
+    done=False,
+    interrupted=False,
+    id=-7,
+    mask=(),
+    group_reward=0,
+):
+    info = real(7, reward) + whole(8, done) + whole(9, interrupted) + real(15, group_reward)
     info += whole(10, id) + wholes(11, mask) + b"".join(nested(13, part) for part in observations)
     return nested(1, info) + nested(2, action)
 

@@ -97,6 +97,13 @@ def test_both_flat_layouts_give_the_same_episodes(tmp_path):
     assert_same(load(written(tmp_path / "c.h5", **swapped, timeouts=TIMEOUTS)), d4rl)
 
 
+def test_the_doubled_terminals_of_an_old_buffer_end_no_episode(tmp_path):
+    doubled = FLAT | {"terminals": np.float32([0, 1, 1, 0, 0, 0, 1])}
+    dataset = load(written(tmp_path / "a.h5", **doubled, episode_terminals=[0, 0, 1, 0, 0, 1, 0]))
+    assert (dataset.lengths.tolist(), dataset.returns.tolist()) == ([3, 2], [6, 15])
+    assert (dataset.terminated.tolist(), dataset.truncated.tolist()) == ([1, 0], [0, 1])
+
+
 def test_d4rls_successors_keep_every_row(tmp_path):
     successors = FLAT["observations"] + 2 + 100 * TIMEOUTS[:, None]
     dataset = load(
@@ -145,6 +152,8 @@ def test_an_inconsistent_dump_is_refused(tmp_path, changes, complaint):
     ("arrays", "complaint"),
     [
         ({"weights": [1]}, "neither .* it has weights"),
+        ({"episode_0/rewards": [1]}, "Minari's episodes"),
+        (FLAT | {"episode_terminals": np.full(7, 2)}, "episode_terminals: expected flags"),
         (FLAT | {"rewards": None}, "rewards is missing"),
         (FLAT | {"rewards": [1]}, r"one length.*rewards \(1,\)"),
         (FLAT | {"terminals": np.zeros(7)}, "no step is flagged"),

@@ -20,6 +20,8 @@ from tests.data import model
 from tests.data.model import FIXTURES, assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is set to None", "ignore:.*env_spec")
+# Written by Minari 0.4.3's collector. The camera shows 10 times the episode, plus the time.
+OLD = FIXTURES / "minari-0.4.3"
 Pair = collections.namedtuple("Pair", "z a")
 
 
@@ -137,6 +139,43 @@ def test_we_open_what_its_collector_wrote(tmp_path):
         pytest.raises(ValueError, match=r"episode 1.*lamps"),
     ):
         load(tmp_path / "collected-v0")
+
+
+def assert_is_the_toy(dataset):
+    rows = to_episodes(dataset).rows
+    assert (dataset.spec.action, dataset.lengths.tolist()) == (specs.Discrete(3), [2, 3])
+    assert (dataset.terminated.tolist(), dataset.truncated.tolist()) == ([1, 0], [0, 1])
+    shades = np.uint8([10, 11, 12, 20, 21, 22, 23])
+    assert_same(rows.observations["camera"], np.tile(shades[:, None, None, None], (32, 32, 3)))
+    assert rows.actions.tolist() == [0, 1, 0, 0, 1, 2, 0]
+    assert rows.rewards.tolist() == [1, 2, 0, 1, 2, 3, 0]
+
+
+def test_a_dataset_of_minari_0_4_opens_and_is_replaced_only_when_asked(tmp_path):
+    for path in OLD, OLD / "data", OLD / "data" / "main_data.hdf5":
+        assert_is_the_toy(load(path))
+    copy, dataset = shutil.copytree(OLD, tmp_path / "old"), model.small_dataset()
+    with pytest.raises(FileExistsError, match="ask to overwrite"):
+        dataset.save(copy)
+    assert_same(load(dataset.save(copy, overwrite=True)), dataset)
+
+
+def test_pictures_open_where_the_metadata_do_not_say_how_they_are_stored(tmp_path):
+    plain = load(OLD).save(tmp_path / "plain")
+    edit_metadata(plain, jpeg_encoding=None, jaxenv=None)
+    assert_is_the_toy(load(plain))
+    collected(Sampled(spaces.Box(0, 255, (32, 32, 3), np.uint8), spaces.Discrete(2)))
+    expected = load(tmp_path / "collected-v0")
+    edit_metadata(tmp_path / "collected-v0", jpeg_encoding=None)
+    assert_same(load(tmp_path / "collected-v0"), expected)
+
+
+def test_an_hdf5_file_without_its_metadata_is_told_from_an_old_one(saved):
+    (saved / "data" / "metadata.json").unlink()
+    with pytest.raises(ValueError, match=r"metadata\.json is missing"):
+        load(saved)
+    path = shutil.copy(FIXTURES / "d3rlpy-2.8.1.h5", saved / "data" / "main_data.hdf5")
+    assert load(path).returns.tolist() == [6, 22]
 
 
 def test_gymnasiums_action_masks_come_along(tmp_path):

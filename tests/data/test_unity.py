@@ -1,4 +1,5 @@
 import json
+import re
 
 import jax
 import numpy as np
@@ -13,6 +14,7 @@ from jaxenv.data.formats.unity import records as demo_file
 from tests.data.model import SHARED, assert_same, needs_samples
 from tests.data.recorder import (
     demo,
+    floats,
     new_action,
     new_brain,
     old_action,
@@ -20,6 +22,7 @@ from tests.data.recorder import (
     picture,
     record,
     vector,
+    whole,
 )
 
 DEMOS = SHARED / "mlagents" / "demos"
@@ -27,6 +30,7 @@ SAMPLES = [f"Expert{name}" for name in ("Basic", "Grid2019", "Pyramid")]
 SAMPLES += [f"test{name}" for name in ("3DBall", "dcvis", "hybridvis")]
 PIXELS = np.random.default_rng(0).integers(256, size=(2, 4, 5, 3), dtype=np.uint8)
 PLANES = np.moveaxis(np.concatenate(PIXELS, axis=-1), -1, 0)
+ignoring_first_rewards = pytest.mark.filterwarnings("ignore:.*rewards of .* are left out")
 
 
 @pytest.fixture
@@ -79,6 +83,7 @@ WITH_FINAL_OBSERVATIONS = [
 ]
 
 
+@ignoring_first_rewards
 def test_each_generation_lines_up(opened):
     assert steps_of(opened(recording("A"))) == WITHOUT_FINAL_OBSERVATIONS
     assert steps_of(opened(recording("B"), generation="B")) == WITHOUT_FINAL_OBSERVATIONS
@@ -164,6 +169,7 @@ def test_pictures(opened, observation, options, expected):
     np.testing.assert_allclose(found[0], expected.astype(found.dtype), rtol=1e-6, strict=True)
 
 
+@ignoring_first_rewards
 def test_a_folder_joins_its_files_by_name_and_no_episode_spans_two(tmp_path):
     (tmp_path / "b.DEMO").write_bytes(recording("C", ids=(1, 2, 3)))
     (tmp_path / "a.demo").write_bytes(recording("A"))
@@ -173,6 +179,47 @@ def test_a_folder_joins_its_files_by_name_and_no_episode_spans_two(tmp_path):
     (tmp_path / "c.demo").write_bytes(showing(vector([1, 2])))
     with pytest.raises(ValueError, match=r"c.demo: .* a.demo: observation\[0\] .*; action\['disc"):
         load(tmp_path)
+
+
+def test_a_folder_names_its_empty_recordings_and_loads_the_rest(tmp_path):
+    empties = [b"", demo(old_brain(2), []), demo(old_brain(2), [record([vector([1, 2])])])]
+    for name, content in zip("abd", empties, strict=True):
+        (tmp_path / f"{name}.demo").write_bytes(content)
+    with pytest.raises(ValueError, match=r"none of its \.demo files holds a step"):
+        load(tmp_path)
+    (tmp_path / "c.demo").write_bytes(recording("A"))
+    with pytest.warns(UserWarning, match="is left out") as caught:
+        assert steps_of(load(tmp_path)) == WITHOUT_FINAL_OBSERVATIONS
+    assert [re.search(r"(\w)\.demo", str(each.message))[1] for each in caught] == list("abd")
+    assert {each.filename for each in caught} == {__file__}
+
+
+@pytest.mark.parametrize(
+    ("generation", "returns", "lost"), [("C", [2, 24], 37), ("B", [2, 28], 33)]
+)
+def test_every_reward_is_in_a_return_or_in_a_warning(opened, generation, returns, lost):
+    # Each reward is another power of two. The last episode has no transition.
+    flags = [(0, 0), (1, 0), (0, 0), (0, 0), (1, 0), (1, 1)]
+    records = [record([vector([i])], old_action(0), 2**i, *flag) for i, flag in enumerate(flags)]
+    with pytest.warns(UserWarning, match=f"rewards of {lost} in all are left out.*record 0"):
+        dataset = opened(demo(old_brain(2), records), generation=generation)
+    assert dataset.returns.tolist() == returns
+
+
+def test_group_rewards_are_not_left_out_silently(opened):
+    with pytest.warns(UserWarning, match="group rewards of 3 in all"):
+        assert opened(showing(vector([0]), group_reward=1.5)).returns.tolist() == [0]
+
+
+def test_only_a_choice_that_was_taken_must_be_in_range(opened):
+    def choosing(*choices):
+        records = [record([vector([0])], new_action([9], each)) for each in choices]
+        return demo(new_brain(1, [2, 3]), records)
+
+    assert opened(choosing([7, 7], [1, 2])).num_transitions == 1
+    for wrong in 3, -1:
+        with pytest.raises(ValueError, match=f"record 2: expected 0 to 2 .* branch 1, got {wrong}"):
+            opened(choosing([0, 0], [1, 2], [1, wrong]))
 
 
 def one_then(second):
@@ -187,6 +234,10 @@ BAD_FILES = {
     "not the copy of the header": demo(old_brain(2), [record([vector([0])])] * 2, count=1),
     "declares no actions": demo(b"", [record([vector([0])])]),
     "before November 2019": demo(old_brain(2), [record([])]),
+    "old format": demo(old_brain(2), [floats(1, [0.3, 1]) + floats(4, [1]) + whole(10, 5)] * 2),
+    "it is in the old format": demo(old_brain(2), [whole(10, 5)] * 2 + [bytes(9)]),
+    r"branches of \(2, 0\)": demo(old_brain(2, 0), [record([vector([0])])]),
+    "only one record": demo(old_brain(2), [record([vector([0])])]),
     "observations would bring .* over the limit": showing(vector([0], shape=(2**20, 2**20))),
     "actions would bring": demo(new_brain(2**31 - 1, []), [record([vector([0])])]),
     "1 numbers for the shape": showing(vector([0], shape=(2,))),
@@ -222,6 +273,7 @@ def test_a_file_cut_anywhere_is_refused(opened):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("content", [hybrid_demo(), recording("A")], ids=["new", "old"])
+@ignoring_first_rewards
 def test_mutations_give_a_whole_dataset_or_a_named_cause(opened, content):
     rng, complaints = np.random.default_rng(0), []
     for _ in range(600):
@@ -283,8 +335,10 @@ def test_the_records_of_real_files_equal_unitys(name):
 
 @needs_samples
 @pytest.mark.parametrize("name", SAMPLES)
-def test_real_files_give_their_true_transitions(name):
+def test_real_files_give_their_true_transitions(name, recwarn):
     expected, dataset = expected_of(name), load(DEMOS / f"{name}.demo")
+    lost = re.findall(r"rewards of (\S+) in all", " ".join(str(each.message) for each in recwarn))
+    assert sum(dataset.returns.tolist()) + sum(map(float, lost)) == close(expected["reward_sum"])
     bridges = expected["done_count"] if expected["generation"] == "C" else 0
     assert dataset.num_transitions == expected["steps"] - 1 - bridges
     assert dataset.num_episodes == expected["episodes"]
@@ -298,6 +352,7 @@ def test_real_files_give_their_true_transitions(name):
 
 
 @needs_samples
+@ignoring_first_rewards
 def test_real_actions_cause_what_follows_them_and_obey_their_masks():
     ball = load(DEMOS / "test3DBall.demo")
     batch = jax.device_get(ball.transitions(np.arange(ball.num_transitions)))

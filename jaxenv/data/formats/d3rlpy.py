@@ -12,9 +12,9 @@ import numpy as np
 from jaxenv import specs
 from jaxenv.core.extras import require
 from jaxenv.core.files import check_writable, write_atomically
-from jaxenv.data.cutting import cut_arrays
+from jaxenv.data.cutting import cut_arrays, flags
 from jaxenv.data.episodes import Episodes, Rows
-from jaxenv.data.formats import hdf5
+from jaxenv.data.formats import flat, hdf5
 from jaxenv.data.formats.guards import Budget
 from jaxenv.data.matching import conformed
 from jaxenv.specs.trees import leaves
@@ -31,6 +31,8 @@ def read(path: Path, budget: Budget) -> Episodes:
             episodes = _read_dump(file, budget)
         elif "observations" in file:
             episodes = _read_flat(file, budget)
+        elif "episode_0" in file:
+            raise ValueError("it holds Minari's episodes, which need the name main_data.hdf5")
         else:
             raise ValueError(
                 "this HDF5 file has neither d3rlpy's num_episodes nor flat observations; "
@@ -44,6 +46,7 @@ def read(path: Path, budget: Budget) -> Episodes:
 def check_destination(spec: specs.EnvSpec, path: Path, overwrite: bool) -> None:
     """Raise whatever `write` would, short of a full disk."""
     require("h5py", "d3rlpy")
+    hdf5.check_rewards(spec, "d3rlpy")
     if len(leaves(spec.action)) != 1:
         raise ValueError(f'd3rlpy holds one array of actions, not {spec.action}; use "minari"')
     if spec.reward.shape not in ((), (1,)):
@@ -134,19 +137,14 @@ def _read_flat(file: Any, budget: Budget) -> Episodes:
         name: _array(file, name, budget)
         for name in (*required, *(name for name in optional if name in file))
     }
-    lengths = {name: array.shape[:1] for name, array in arrays.items()}
-    if len(set(lengths.values())) > 1:
-        shapes = (f"{name} {array.shape}" for name, array in arrays.items())
-        raise ValueError(f"these must have one length: {', '.join(shapes)}")
-
-    terminals, timeouts = arrays["terminals"].reshape(-1), arrays.get("timeouts")
-    if timeouts is not None:
-        if (both := np.logical_and(terminals, timeouts.reshape(-1))).any():
+    flat.check_lengths(arrays)
+    if "timeouts" in arrays:
+        terminals, timeouts = (
+            flags(name, arrays[name], None) for name in ("terminals", "timeouts")
+        )
+        if (both := terminals & timeouts).any():
             raise ValueError(
                 f"row {both.argmax()} is both a terminal and a timeout, which d3rlpy forbids; "
                 "Dataset.from_arrays takes such a row for a terminal"
             )
-    elif "episode_terminals" in arrays:
-        timeouts = np.where(terminals, 0, arrays["episode_terminals"].reshape(-1))
-    rows = Rows(arrays["observations"], None, arrays["actions"], arrays["rewards"])
-    return cut_arrays(rows, arrays["terminals"], timeouts, arrays.get("next_observations"))
+    return flat.cut(arrays)

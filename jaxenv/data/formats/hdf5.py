@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from jaxenv.data.formats.guards import Budget
+from jaxenv.specs import EnvSpec
+from jaxenv.specs.leaves import Leaf
 
 SIGNATURE = b"\x89HDF\r\n\x1a\n"
 SUFFIXES = ".h5", ".hdf5"
@@ -38,6 +40,14 @@ def claim(array: Any, budget: Budget) -> None:
         written = array.id.get_num_chunks() >= math.prod(grid)
     if size and not written:
         raise ValueError(f"{name} was not written in full")
+
+
+def check_rewards(spec: EnvSpec, format: str) -> None:
+    if not isinstance(spec.reward, Leaf):
+        raise ValueError(
+            f"{format} holds one array of rewards, not {spec.reward}; "
+            "add the parts up, or stack them along an axis"
+        )
 
 
 def storable(table: np.ndarray) -> np.ndarray:

@@ -17,7 +17,17 @@ NOTES_KEY, NOTES_VERSION = "jaxenv", 1
 def data_folder(path: Path) -> Path | None:
     """Return the folder with a dataset's files, given the dataset, that folder or a file in it."""
     folders = [path.parent] if path.name in (METADATA, HDF5_FILE) else [path / "data", path]
-    return next((folder for folder in folders if (folder / METADATA).is_file()), None)
+    return next(filter(_holds_dataset, folders), None)
+
+
+def _holds_dataset(folder: Path) -> bool:
+    if (folder / METADATA).is_file():
+        return True
+    if not (folder / HDF5_FILE).is_file():
+        return False
+    # Minari 0.4 wrote this file alone. A d3rlpy file might have the same name.
+    with require("h5py", "minari").File(folder / HDF5_FILE, "r") as file:
+        return "observations" not in file and "num_episodes" not in file
 
 
 def module(name: str) -> ModuleType:

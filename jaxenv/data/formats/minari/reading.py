@@ -9,6 +9,7 @@ import h5py
 import jax
 import numpy as np
 from minari.dataset.minari_storage import MinariStorage, is_image_space
+from minari.serialization import deserialize_space
 from PIL import Image
 
 from jaxenv import specs
@@ -21,12 +22,13 @@ from jaxenv.specs.masks import mask_spec
 from jaxenv.specs.trees import filled, leaves
 
 _MAX_DEPTH = 64
+_SPACES = "observation_space", "action_space"
 
 
 def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
-    with blamed_on(minari.METADATA):
-        budget.claim((folder / minari.METADATA).stat().st_size, "its text")
-        metadata = MinariStorage.read_raw_metadata(folder)
+    source = minari.METADATA if (folder / minari.METADATA).is_file() else minari.HDF5_FILE
+    with blamed_on(source):
+        metadata = _metadata(folder / source, budget)
         count, steps = (_total(metadata, name) for name in ("total_episodes", "total_steps"))
         storage = _storage(folder, metadata, wanted)
         notes = metadata.get(minari.NOTES_KEY)
@@ -39,7 +41,7 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
 
     if storage.FORMAT == "hdf5":
         with blamed_on(minari.HDF5_FILE):
-            _survey(storage, count, budget)
+            _survey(storage, count, source, budget)
     else:
         row_bytes = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in leaves(spec))
         budget.claim((steps + count) * row_bytes, f"{steps:,} steps")
@@ -52,10 +54,25 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
             episodes.append(_episode(stored, storage, spec, is_ours=bool(notes)))
     result = joined(spec, episodes)
     if (found := (len(result.lengths), int(result.lengths.sum()))) != (count, steps):
-        raise ValueError(f"{minari.METADATA} counts {count, steps} episodes and steps, not {found}")
+        raise ValueError(f"{source} counts {count, steps} episodes and steps, not {found}")
     if notes:
         _apply(notes, result)
     return result
+
+
+def _metadata(path: Path, budget: Budget) -> Any:
+    if path.name == minari.METADATA:
+        budget.claim(path.stat().st_size, "its text")
+        return MinariStorage.read_raw_metadata(path.parent)
+    # Up to 0.4, the metadata were attributes of the HDF5 file.
+    with h5py.File(path, "r") as file:
+        if "total_episodes" not in file.attrs:
+            raise ValueError(f"it has no metadata of its own, and {minari.METADATA} is missing")
+        names = "total_episodes", "total_steps", *_SPACES
+        found = {
+            name: np.asarray(file.attrs[name]).tolist() for name in names if name in file.attrs
+        }
+    return found | {"data_format": "hdf5", "jpeg_encoding": False}
 
 
 def _apply(notes: dict[str, Any], episodes: Episodes) -> None:
@@ -75,9 +92,13 @@ def _total(metadata: Any, name: str) -> int:
 
 
 def _storage(folder: Path, metadata: dict[str, Any], wanted: EnvSpec | None) -> Any:
-    if "observation_space" in metadata and "action_space" in metadata:
-        return MinariStorage.read(folder)
-    if wanted is None:
+    if all(name in metadata for name in _SPACES):
+        if "jpeg_encoding" in metadata and (folder / minari.METADATA).is_file():
+            return MinariStorage.read(folder)
+        both = [deserialize_space(metadata[name]) for name in _SPACES]
+    elif wanted is not None:
+        both = [spaces.space_of(wanted.observation), spaces.space_of(wanted.action)]
+    else:
         raise ValueError(
             "it names no spaces, and Minari would find them by running code that it names; "
             "pass the env's spec"
@@ -85,9 +106,30 @@ def _storage(folder: Path, metadata: dict[str, Any], wanted: EnvSpec | None) -> 
     # Private to Minari, so only the datasets that need it depend on it.
     from minari.dataset._storages import get_minari_storage
 
-    both = spaces.space_of(wanted.observation), spaces.space_of(wanted.action)
-    kind = get_minari_storage(metadata["data_format"])
-    return kind(folder, *both, metadata.get("jpeg_encoding", True))
+    kind, is_jpeg = get_minari_storage(metadata["data_format"]), metadata.get("jpeg_encoding")
+    if is_jpeg is None:
+        is_jpeg = kind.FORMAT != "hdf5" or not _has_plain_pictures(folder, *both)
+    return kind(folder, *both, is_jpeg)
+
+
+def _has_plain_pictures(folder: Path, observation_space: Any, action_space: Any) -> bool:
+    """Minari began to encode pictures some releases before its metadata began to say so."""
+
+    def is_plain(node: Any, space: Any) -> bool:
+        if is_image_space(space):
+            return bool(node.shape[1:] == space.shape)
+        parts = _parts(space)
+        return any(is_plain(hdf5.member(node, name), parts[name]) for name in parts if name in node)
+
+    with blamed_on(minari.HDF5_FILE), h5py.File(folder / minari.HDF5_FILE, "r") as file:
+        by_name = {"observations": observation_space, "actions": action_space}
+        return is_plain(hdf5.member(file, "episode_0"), by_name)
+
+
+def _parts(space: Any) -> Any:
+    """Return a space's parts, by the names of their HDF5 members."""
+    parts = space if isinstance(space, dict) else getattr(space, "spaces", {})
+    return {f"_index_{i}": part for i, part in enumerate(parts)} if type(parts) is tuple else parts
 
 
 def _spec(storage: Any) -> EnvSpec:
@@ -97,7 +139,7 @@ def _spec(storage: Any) -> EnvSpec:
     )
 
 
-def _survey(storage: Any, count: int, budget: Budget) -> None:
+def _survey(storage: Any, count: int, source: str, budget: Budget) -> None:
     """Claim every array that Minari will read, at the size that it will have when decoded."""
 
     seen: set[int] = set()
@@ -113,16 +155,14 @@ def _survey(storage: Any, count: int, budget: Budget) -> None:
         if hash(node.id) in seen:
             raise ValueError(f"the group {node.name} is linked to twice")
         seen.add(hash(node.id))  # Not the id itself, which would keep the group open.
-        parts = getattr(space, "spaces", space or {})
-        if isinstance(parts, tuple):
-            parts = {f"_index_{i}": part for i, part in enumerate(parts)}
+        parts = _parts(space)
         for name in node:
             claim(hdf5.member(node, name), parts.get(name), depth + 1)
 
     by_name = {"observations": storage.observation_space, "actions": storage.action_space}
     with h5py.File(storage.data_path / minari.HDF5_FILE, "r") as file:
         if len(file) != count:
-            raise ValueError(f"it has {len(file)} episodes, and {minari.METADATA} counts {count}")
+            raise ValueError(f"it has {len(file)} episodes, and {source} counts {count}")
         for number in range(count):
             claim(hdf5.member(file, f"episode_{number}"), by_name, 0)
 

@@ -23,7 +23,8 @@ from jaxenv.specs import Discrete, EnvSpec
 
 def check_destination(spec: EnvSpec, path: Path, overwrite: bool) -> None:
     """Raise whatever `write` would, short of a full disk."""
-    if (path / "data" / minari.METADATA).is_file():
+    hdf5.check_rewards(spec, "Minari")
+    if any((path / "data" / name).is_file() for name in (minari.METADATA, minari.HDF5_FILE)):
         if not overwrite:
             raise FileExistsError(f"{path} exists; choose another name, or ask to overwrite it")
     elif path.exists() and (not path.is_dir() or not all(map(_is_partial, path.iterdir()))):

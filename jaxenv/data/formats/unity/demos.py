@@ -10,6 +10,7 @@ How they line up depends on the file's age, which it does not state:
 """
 
 import contextlib
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ import numpy as np
 from jaxenv.data.episodes import Episode, Episodes, Rows, joined, with_blank_row
 from jaxenv.data.formats.guards import Budget, blamed_on
 from jaxenv.data.formats.unity import records as demo_file
-from jaxenv.data.formats.unity.records import Records
+from jaxenv.data.formats.unity.records import NoRecords, Records
 from jaxenv.data.matching import differences
 from jaxenv.specs import EnvSpec
 
@@ -42,17 +43,45 @@ def read(
         raise ValueError(f'generation must be "A", "B" or "C", got {generation!r}')
     if channels not in (None, "first", "last"):
         raise ValueError(f'channels must be "first" or "last", got {channels!r}')
-    files = files_in(path) if path.is_dir() else [path]
-    parts: list[Episodes] = []
-    for file in files:
-        with blamed_on(file.name) if path.is_dir() else contextlib.nullcontext():
-            records = demo_file.read(file, budget, channels, wanted)
-            if parts and (lines := differences(records.spec, parts[0].spec)):
-                raise ValueError(f"it differs from the spec of {files[0].name}: {'; '.join(lines)}")
-            parts.append(joined(records.spec, _cut(records, generation or _generation(records))))
-    if len(parts) == 1:
-        return parts[0]
-    return joined(parts[0].spec, (episode for part in parts for episode in part.each()))
+    is_folder = path.is_dir()
+    parts: dict[str, Episodes] = {}
+    remarks: list[str] = []
+    for file in files_in(path) if is_folder else [path]:
+        with blamed_on(file.name) if is_folder else contextlib.nullcontext():
+            try:
+                records = demo_file.read(file, budget, channels, wanted)
+                if len(records.done) == 1:
+                    raise NoRecords("it holds no transitions, since it has only one record")
+            except NoRecords as error:
+                if not is_folder:
+                    raise
+                remarks.append(f"{file} is left out: {error}")
+                continue
+            first = next(iter(parts), None)
+            if first and (lines := differences(records.spec, parts[first].spec)):
+                raise ValueError(f"it differs from the spec of {first}: {'; '.join(lines)}")
+            episodes, counted = _cut(records, generation or _generation(records))
+            parts[file.name] = joined(records.spec, episodes)
+            remarks += [f"{file}: {remark}" for remark in _lost_rewards(records, counted)]
+    if not parts:
+        raise ValueError("none of its .demo files holds a step")
+    for remark in remarks:
+        warnings.warn(remark, stacklevel=3)
+    whole, *others = parts.values()
+    if not others:
+        return whole
+    return joined(whole.spec, (episode for part in parts.values() for episode in part.each()))
+
+
+def _lost_rewards(records: Records, counted: np.ndarray) -> Iterator[str]:
+    if len(lost := np.flatnonzero(~counted & (records.rewards != 0))):
+        yield (
+            f"rewards of {records.rewards[lost].sum(dtype=float):g} in all are left out, since "
+            f"they belong to no transition, as on an episode's first record; see record {lost[0]}"
+        )
+    if records.group_rewards.any():
+        total = records.group_rewards.sum(dtype=float)
+        yield f"group rewards of {total:g} in all are left out; only the agent's own are read"
 
 
 def _generation(records: Records) -> str:
@@ -85,19 +114,18 @@ def _restarts_after_done(records: Records, ends: np.ndarray) -> bool:
     return bool(idle[ends + 1].all() and chance < _NEGLIGIBLE_CHANCE)
 
 
-def _cut(records: Records, generation: str) -> Iterator[Episode]:
+def _cut(records: Records, generation: str) -> tuple[list[Episode], np.ndarray]:
+    """Return the episodes, and which records' rewards count in their returns."""
     last = len(records.done) - 1
     ends = np.union1d(np.flatnonzero(records.done), [last])
     starts = np.concatenate([[0], ends[:-1] + (generation == "C")])
     delay = int(generation != "A")
     actions, masks = _actions(records), _masks(records)
 
+    episodes, counted = [], np.zeros_like(records.done)
     for start, end in zip(starts, ends, strict=True):
         acted = slice(start + delay, end + delay)
-        if not records.has_action[acted].all():
-            raise ValueError(
-                f"record {acted.start + records.has_action[acted].argmin()} has no action"
-            )
+        _check_actions(records, acted)
         steps = jax.tree.map(lambda x, acted=acted: x[acted], actions)
         rows = Rows(records.observations, masks, None, None).at(slice(start, end + 1))
         rows = rows._replace(
@@ -107,7 +135,23 @@ def _cut(records: Records, generation: str) -> Iterator[Episode]:
         done, interrupted = records.done[end], records.interrupted[end]
         if done and end > start:
             rows = _closed(rows, final_is_lost=generation != "C", interrupted=interrupted)
-        yield Episode(rows, done and not interrupted, interrupted)
+        episodes.append(Episode(rows, done and not interrupted, interrupted))
+        counted[start + 1 : end + 1] = rows.size > 1
+    return episodes, counted
+
+
+def _check_actions(records: Records, acted: slice) -> None:
+    if not records.has_action[acted].all():
+        raise ValueError(f"record {acted.start + records.has_action[acted].argmin()} has no action")
+    if "discrete" in records.spec.action:
+        sizes = np.array(records.spec.action["discrete"].sizes)
+        choices = records.actions[acted, -len(sizes) :]
+        if len(wrong := np.argwhere((choices < 0) | (choices >= sizes))):
+            row, branch = wrong[0]
+            raise ValueError(
+                f"record {acted.start + row}: expected 0 to {sizes[branch] - 1} for the choice in "
+                f"branch {branch}, got {choices[row, branch]:.0f}"
+            )
 
 
 def _closed(rows: Rows, final_is_lost: bool, interrupted: bool) -> Rows:

@@ -34,6 +34,7 @@ _FIELDS = {
         "id": (10, "int32"),
         "action_mask": (11, "bool[]"),
         "observations": (13, "Observation[]"),
+        "group_reward": (15, "float"),
     },
     "Action": {
         "vector_actions": (1, "float[]"),
@@ -41,6 +42,13 @@ _FIELDS = {
         "discrete_actions": (7, "int32[]"),
     },
     "Pair": {"agent_info": (1, "Info"), "action_info": (2, "Action")},
+    # A record from before November 2019. A `Pair` has none of these fields.
+    "BareInfo": {
+        "stored_vector_actions": (4, "float[]"),
+        "reward": (7, "float"),
+        "done": (8, "bool"),
+        "id": (10, "int32"),
+    },
 }
 
 

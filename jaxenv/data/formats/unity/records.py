@@ -18,6 +18,10 @@ _CONTINUOUS = 1
 _SMALLEST_RECORD_BYTES = 5
 
 
+class NoRecords(ValueError):
+    """The recording is empty."""
+
+
 class Records(NamedTuple):
     """Arrays with a row for each record. The reward and the flags were earned on arriving there."""
 
@@ -29,6 +33,7 @@ class Records(NamedTuple):
     forbidden: np.ndarray | None
     """Every branch's mask joined, in Unity's polarity; `None` if no record has one."""
     rewards: np.ndarray
+    group_rewards: np.ndarray
     done: np.ndarray
     interrupted: np.ndarray
     agent_ids: np.ndarray
@@ -44,13 +49,11 @@ def read(path: Path, budget: Budget, channels: str | None, wanted: specs.EnvSpec
     count, header = _read_header(content, stream)
     brain = read_framed("Brain", stream, "the description of the actions")
     continuous, branches = _action_sizes(brain)
+    if continuous < 0 or min(branches, default=1) < 1:
+        raise ValueError(f"it declares {continuous} continuous actions and branches of {branches}")
 
     first_record = stream.tell()
-    first = read_framed("Pair", stream, "record 0").agent_info.observations
-    if not first:
-        raise ValueError(
-            "record 0 has no observations; files from before November 2019 are not read"
-        )
+    first = _first_observations(stream)
     sensors, hints = [], dict(enumerate(leaves(wanted.observation) if wanted else ()))
     for i, observation in enumerate(first):
         with blamed_on(f"record 0, observation {i}"):
@@ -68,6 +71,7 @@ def read(path: Path, budget: Budget, channels: str | None, wanted: specs.EnvSpec
         has_action=table("actions", (), bool),
         forbidden=None,
         rewards=table("rewards", (), np.float32),
+        group_rewards=table("rewards", (), np.float32),
         done=table("flags", (), bool),
         interrupted=table("flags", (), bool),
         agent_ids=table("agent ids", (), np.int32),
@@ -98,13 +102,15 @@ def read(path: Path, budget: Budget, channels: str | None, wanted: specs.EnvSpec
 
 def _read_header(content: bytes, stream: io.BytesIO) -> tuple[int, bytes]:
     """Return the number of records and the header's bytes, and move on to what follows it."""
-    if len(content) <= _HEADER_BYTES or content[0] >= _HEADER_BYTES:
+    if not content:
+        raise NoRecords("the file is empty")
+    if len(content) < _HEADER_BYTES or content[0] >= _HEADER_BYTES:
         raise ValueError("it does not start with the header of a Unity demonstration")
     meta = read_framed("Meta", stream, "the header")
     if meta.api_version not in (0, 1):
         raise ValueError(f"it has api_version {meta.api_version}, and only 0 and 1 are read")
     if meta.number_steps < 1:
-        raise ValueError("its header counts no records; did the recording stop cleanly?")
+        raise NoRecords("its header counts no records; did the recording stop cleanly?")
     if meta.number_steps * _SMALLEST_RECORD_BYTES > len(content):
         raise ValueError(
             f"its header claims {meta.number_steps:,} records, "
@@ -112,6 +118,20 @@ def _read_header(content: bytes, stream: io.BytesIO) -> tuple[int, bytes]:
         )
     stream.seek(_HEADER_BYTES)
     return meta.number_steps, content[1 : 1 + content[0]]
+
+
+def _first_observations(stream: io.BytesIO) -> Any:
+    start, complaint = stream.tell(), "record 0 has no observations"
+    try:
+        if observations := read_framed("Pair", stream, "record 0").agent_info.observations:
+            return observations
+        complaint += ", as in files from before November 2019, which are not read"
+    except ValueError as error:
+        complaint = str(error)
+    stream.seek(start)
+    if read_framed("BareInfo", stream, "record 0").ListFields():
+        complaint = "it is in the old format, from before November 2019; record it again"
+    raise ValueError(complaint)
 
 
 def _action_sizes(brain: Any) -> tuple[int, tuple[int, ...]]:
@@ -137,6 +157,7 @@ def _store_report(records: Records, row: int, info: Any, sensors: list[Sensor]) 
     if not math.isfinite(info.reward):
         raise ValueError(f"its reward is {info.reward}")
     records.rewards[row], records.agent_ids[row] = info.reward, info.id
+    records.group_rewards[row] = info.group_reward
     records.done[row], records.interrupted[row] = info.done, info.done and info.max_step_reached
 
 
