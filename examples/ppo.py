@@ -93,7 +93,9 @@ def train(key: jax.Array, env: jaxenv.Env) -> Any:
         def gradient_step(carry: Any, indices: jax.Array) -> tuple[Any, None]:
             params, adam = carry
             minibatch = jax.tree.map(lambda x: x[indices], samples)
-            changes, adam = optimiser.update(jax.grad(loss)(params, network, minibatch), adam)
+            gradient = jax.grad(loss)(params, network, minibatch)
+            with jax.numpy_dtype_promotion("standard"):  # Optax fails where promotion is strict.
+                changes, adam = optimiser.update(gradient, adam)
             return (optax.apply_updates(params, changes), adam), None
 
         indices = jnp.tile(jnp.arange(LANES * ROLLOUT_STEPS), (EPOCHS, 1))

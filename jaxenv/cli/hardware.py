@@ -62,7 +62,8 @@ def joined(arguments: argparse.Namespace) -> Iterator[Mesh | None]:
     except hosts.OutOfStepError as error:
         if arguments.traceback:
             traceback.print_exception(error)
-        print("jaxenv:", faults.one_line(error.__cause__ or error), file=sys.stderr, flush=True)
+        cause = faults.one_line(error.__cause__ or error)
+        print(f"jaxenv: the processes cannot go on together: {cause}", file=sys.stderr, flush=True)
         os._exit(1)  # An ordinary exit waits for the others, which are waiting for this one.
 
 

@@ -73,7 +73,7 @@ def train(arguments: argparse.Namespace) -> Result:
         if not (is_resuming or isinstance(task, HostBatch)):
             plan = dataclasses.replace(plan, env=recorded(task))
         shared = plan.to_json(), arguments.devices, arguments.no_save, arguments.tune
-        hosts.require_same(str(shared), "flags or env")
+        hosts.require_same(str(shared), "flags or envs")
         teams_of(spec_of(task), plan.settings.separate_teams)  # Refuses what PPO cannot learn.
         if isinstance(task, HostBatch) and plan.seeds > 1:
             raise ValueError(f"{plan.id} runs outside JAX, so it trains one seed at a time")

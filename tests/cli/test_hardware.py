@@ -4,10 +4,12 @@ import socket
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import pytest
 
+from jaxenv.cli import hardware
 from jaxenv.learn.runs import checkpoints
 from tests.cli.test_runs import ROOT, TRAIN, contents
 from tests.toys import assert_trees_close
@@ -29,13 +31,13 @@ sys.exit(main())
 
 
 @contextlib.contextmanager
-def two_hosts(line):
+def two_hosts(line, second="", **options):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         joining = f"--coordinator 127.0.0.1:{probe.getsockname()[1]} --processes 2 --devices 1"
     command = [sys.executable, "-c", WITH_DIGEST, *f"{line} {joining} --json --process-id".split()]
     children = [
-        subprocess.Popen([*command, own], cwd=ROOT, stdout=subprocess.PIPE, text=True)
-        for own in "01"
+        subprocess.Popen([*command, *own], cwd=ROOT, stdout=subprocess.PIPE, text=True, **options)
+        for own in (["0"], ["1", *second.split()])
     ]
     try:
         yield children
@@ -70,15 +72,51 @@ def test_two_hosts_agree_and_resume_after_one_is_killed(shell):
     assert_trees_close(contents(folder)[0], contents("one-host")[0], tolerance=1e-4)
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [("", "is not empty"), ("--gamma 0.5", "flags or envs differ"), ("--gamma 2", "at most 1")],
+)
+def test_a_refusal_on_one_host_ends_both_with_its_message(tmp_path, second, message):
+    (tmp_path / "mine").touch()
+    with two_hosts(f"{TRAIN} --out {tmp_path}", second, stderr=subprocess.PIPE) as children:
+        for child in children:
+            (line,) = child.communicate(timeout=120)[1].splitlines()
+            assert (child.returncode, message in line) == (1, True)
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
         ("--devices 3", "32 lanes do not divide among the mesh's 3 devices"),
         ("--devices 4 --lanes 8 --memory-size 4", "minibatches (4) must divide lanes (2)"),
         ("--processes 2", "together"),
+        ("--local-device-ids 0", "needs --coordinator"),
+        ("--local-device-ids 0,0", "distinct numbers"),
         ("--coordinator 127.0.0.1 --processes 2 --process-id 0", "HOST:PORT"),
     ],
 )
 def test_mistakes(shell, flags, message):
     assert message in shell.complaint(f"train CartPole-v1 {flags}")
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "ids"),
+    [
+        ("--coordinator 127.0.0.1:7000 --devices 2", {}, [2, 3]),
+        ("--coordinator localhost:7000", {}, [1]),
+        ("--coordinator localhost:7000", {"CUDA_VISIBLE_DEVICES": "5"}, None),
+        ("--coordinator leader.invalid:7000", {}, None),
+        ("--coordinator leader.invalid:7000 --local-device-ids 4,5", {}, [4, 5]),
+        ("--distributed --local-device-ids 0", {}, [0]),
+    ],
+)
+def test_processes_on_one_machine_get_their_own_devices(shell, monkeypatch, flags, variables, ids):
+    def initialize(*arguments, local_device_ids, **options):
+        raise ValueError(local_device_ids)
+
+    monkeypatch.setattr(hardware.jax.distributed, "initialize", initialize)
+    monkeypatch.setattr(hardware, "os", types.SimpleNamespace(environ=variables))
+    rank = "--processes 2 --process-id 1" * ("coordinator" in flags)
+    assert shell.complaint(f"train CartPole-v1 {flags} {rank}").endswith(f": {ids}")

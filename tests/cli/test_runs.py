@@ -1,6 +1,6 @@
 import csv
+import errno
 import json
-import shutil
 import signal
 import subprocess
 import sys
@@ -17,7 +17,8 @@ from PIL import Image
 import jaxenv
 from jaxenv import SpecError, specs
 from jaxenv.learn import load_policy
-from jaxenv.learn.runs import checkpoints
+from jaxenv.learn.runs import checkpoints, storage, training
+from tests.learn.runs.folders import copied, flip
 from tests.toys import assert_trees_equal
 
 ROOT = Path(__file__).parents[2]
@@ -114,6 +115,40 @@ def test_a_nan_stops_the_run_and_keeps_the_last_good_update(shell):
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(load_policy("run")))
 
 
+@pytest.mark.parametrize(
+    ("part", "name"),
+    [
+        ("statistics", "observation statistics"),
+        ("returns", "reward statistics"),
+        ("params", "weights"),
+        ("optimiser", "optimiser state"),
+    ],
+)
+def test_no_part_of_a_learner_may_turn_infinite(shell, monkeypatch, part, name):
+    def update(learner, *_):
+        def spoilt(tree):
+            def spoil(x):
+                is_due = (learner.updates == 2) & (x.dtype == np.float32)
+                return np.full_like(x, np.inf) if is_due else x
+
+            return jax.tree.map(spoil, tree)
+
+        if part in ("statistics", "params"):
+            changes = {
+                "agent": learner.agent.replace(**{part: spoilt(getattr(learner.agent, part))})
+            }
+        else:
+            changes = {part: spoilt(getattr(learner, part))}
+        return learner.replace(**changes), dict.fromkeys(training.TERMS, np.float32(0))
+
+    folder = copied("run-v2", Path("run"))
+    monkeypatch.setattr(training.ppo, "update", update)
+    monkeypatch.setattr(training, "_update", training._update.__wrapped__)
+    message = shell.complaint("train Pendulum-v1 --out run --resume")
+    assert f"seed 0's {name} turned NaN or infinite by step 48" in message
+    assert checkpoints.newest(folder) == 2
+
+
 def test_other_peoples_files_are_left_alone(shell):
     Path("mine").mkdir()
     Path("mine/metrics.csv").write_text("mine")
@@ -126,7 +161,7 @@ def test_other_peoples_files_are_left_alone(shell):
 @pytest.fixture
 def version_1(shell):
     """Two of a Pendulum run's three updates, with memory."""
-    return shutil.copytree(ROOT / "tests" / "fixtures" / "run-v1", Path("old"))
+    return copied("run-v1", Path("old"))
 
 
 @pytest.mark.slow
@@ -155,11 +190,79 @@ def test_settings_that_an_editor_saved_again_still_open(version_1):
         ("settings.json", '{"version": 1}', "'settings' is missing"),
         ("settings.json", "[" * 10**5, "cannot read old/settings.json"),
         ("settings.json", " " * 2**21, "limit"),
+        ("settings.json", '{"version": 2, "settings": {}}', "'activation' is missing"),
         ("spec.json", "", "cannot read old/spec.json"),
         ("checkpoints/2/manifest.ocdbt", "", "damaged"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_damaged_folder_is_named(shell, version_1, name, content, message):
     (version_1 / name).write_text(content)
     assert message in shell.complaint("eval old")
+
+
+@pytest.mark.slow
+def test_a_version_2_folder_plays_and_resumes_past_a_damaged_checkpoint(shell, key):
+    whole, hurt = copied("run-v2", Path("whole")), copied("run-v2", Path("run [1] *"))
+    agent = load_policy(whole)
+    _, timestep = jaxenv.make("Pendulum-v1").reset(key)
+    timestep = timestep.replace(observation=jnp.array([0.6, 0.8, -2]))
+    assert jax.jit(agent.__call__)(key, timestep, agent.memory)[0] == pytest.approx(
+        0.077559784, rel=1e-4
+    )
+
+    flip(hurt / "checkpoints/2/manifest.ocdbt", 20)
+    (hurt / "metrics.csv").write_text("lost")
+    damaged = storage.files_in(hurt / "checkpoints/2")
+    status, _, err = shell.run(f"train Pendulum-v1 --out '{hurt}' --resume --checkpoint-seconds 0")
+    assert status == 0
+    assert err.startswith(f"jaxenv: warning: the checkpoint {hurt}/checkpoints/2 is damaged")
+    assert storage.files_in(hurt / "checkpoints/2.damaged-1") == damaged
+    assert checkpoints.newest(hurt) == 3
+    before, after = ((f / "metrics.csv").read_text().splitlines() for f in (whole, hurt))
+    assert (after[:2], len(after)) == (before[:2], 4)
+    assert [row["mean_return"] for row in csv.DictReader(after)] == ["", "", ""]
+
+
+def test_a_run_whose_checkpoints_are_all_damaged_is_not_begun_again(shell):
+    folder = copied("run-v2", Path("run"))
+    for index in folder.glob("checkpoints/*/manifest.ocdbt"):
+        index.write_bytes(b"")
+    before = storage.files_in(folder)
+    assert shell.complaint("train Pendulum-v1 --out run --resume").count("is damaged") == 2
+    assert storage.files_in(folder) == before | {".lock": b""}
+
+
+@pytest.fixture
+def no_training(monkeypatch):
+    def refuse(*arguments):
+        raise ValueError("training began")
+
+    monkeypatch.setattr("jaxenv.cli.runs.train_plan", refuse)
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EIO])
+def test_only_the_lack_of_locks_is_passed_over(shell, monkeypatch, no_training, code):
+    def flock(*arguments):
+        raise OSError(code, "no lock")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", flock)
+    (copied("run-v2", Path("run")) / ".lock").touch()  # As a killed job leaves it.
+    err = shell.run("train Pendulum-v1 --out run --resume")[2]
+    assert ("has no locks" in err, "training began" in err) == (code != errno.EIO,) * 2
+
+
+def test_a_run_that_fails_before_it_saves_leaves_its_place_free(shell, no_training):
+    Path("empty").mkdir()
+    for out in "empty", "new":
+        assert "training began" in shell.complaint(f"{TRAIN} --out {out}")
+    assert list(Path().rglob("*")) == [Path("empty")]
+
+
+def test_resuming_takes_the_folders_settings_and_not_todays_preset(shell, monkeypatch):
+    def train_plan(plan, *rest):
+        raise ValueError(plan.settings.learning_rate, plan.settings.hidden)
+
+    copied("run-v2", Path("run"))
+    monkeypatch.setattr("jaxenv.cli.runs.train_plan", train_plan)
+    assert "0.05), (3,)" in shell.complaint("train Pendulum-v1 --out run --resume")

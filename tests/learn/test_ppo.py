@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.experimental import checkify
 
 import jaxenv
 from jaxenv import EnvSpec, specs
@@ -32,7 +33,7 @@ class TwoSteps(jaxenv.Env):
         return jnp.int32(0)
 
     def transition(self, key, state, action):
-        return jnp.int32(1), self.pay * state, (state == 1) & self.terminates
+        return jnp.int32(1), jnp.where(state == 1, self.pay, 0), (state == 1) & self.terminates
 
     def observe(self, state):
         return state
@@ -53,12 +54,12 @@ class Signals(jaxenv.Env):
         return EnvSpec({"lamp": lamp}, action, agents=3, teams={"followers": 2, "rebel": 1})
 
     def initial(self, key):
-        return jax.random.bernoulli(key, shape=(3,))
+        return jax.random.bernoulli(key, shape=(3,)).astype(jnp.int32)
 
     def transition(self, key, state, action):
-        score = (action["choice"] == state) + (action["push"] - 2) / 2
-        reward = jnp.where(jnp.arange(3) < 2, score, 2 - score) + 100 * (action["choice"] == 2)
-        return state, reward, False
+        score = jnp.where(action["choice"] == state, 1, 0) + (action["push"] - 2) / 2
+        reward = jnp.where(jnp.arange(3) < 2, score, 2 - score)
+        return state, reward + jnp.where(action["choice"] == 2, 100, 0), False
 
     def observe(self, state):
         return {"lamp": jnp.broadcast_to(255 * state[:, None, None, None], (3, 5, 5, 1))}
@@ -141,3 +142,59 @@ def test_every_built_in_task_has_a_preset():
     assert sorted(named) == built_in
     assert all(repr(preset(id)) != repr(Settings()) for id in named)
     assert repr(preset("Unknown-v0", lanes=8)) == repr(Settings(lanes=8))
+
+
+def test_what_is_not_an_env_or_settings_is_named(key):
+    for arguments, message in [
+        ((jaxenv.Batch(TwoSteps(), 4),), r"own Batch: pass batch.env and Settings\(lanes=4\)"),
+        (("CartPole-v1",), "needs an Env"),
+        ((TwoSteps(), {"lanes": 4}), "needs a learn.Settings"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            train(key, *arguments)
+
+
+def test_a_rollout_past_any_memory_is_refused(key):
+    with pytest.raises(ValueError, match="too large for a device's memory"):
+        train.lower(key, TwoSteps(), Settings(lanes=2**21, rollout_steps=2**10, hidden=()))
+
+
+TINY = Settings(steps=4, lanes=2, rollout_steps=1, epochs=1, minibatches=1, hidden=())
+
+
+@pytest.mark.slow
+def test_an_update_with_no_episode_is_nan_unless_nans_are_being_hunted(key):
+    np.testing.assert_array_equal(train(key, TwoSteps(), TINY)[1]["mean_return"], [np.nan, 1])
+    with jax.debug_nans(True):
+        metrics = train(key, TwoSteps(), TINY)[1]
+    assert (metrics["mean_return"].tolist(), metrics["episodes"].tolist()) == ([0, 1], [0, 2])
+
+
+@pytest.mark.exhaustive
+def test_checkify_finds_nothing_in_sound_training(key):
+    checked = checkify.checkify(lambda: train(key, TwoSteps(pay=0), TINY), checkify.all_checks)
+    assert jax.jit(checked)()[0].get() is None
+
+
+@pytest.mark.slow
+def test_every_kind_of_leaf_trains_under_strict_promotion_with_x64(key):
+    leaves = {
+        "half": specs.Box(-1, 1, 2, np.float16),
+        "double": specs.Box(-1, 1, (), np.float64),
+        "whole": specs.Box(-3, 3, (), np.int8),
+        "flag": specs.Box(0, 1, (), bool),
+        "choices": specs.MultiDiscrete((2, 3)),
+    }
+
+    class Mixed(TwoSteps):
+        spec = property(lambda self: EnvSpec(leaves, leaves, specs.Box(0, 5, (), np.int32)))
+
+        def transition(self, key, state, action):
+            return state, 1, False
+
+        def observe(self, state):
+            return specs.zeros(leaves)
+
+    with jax.enable_x64(True), jax.numpy_dtype_promotion("strict"):
+        agent, _ = jax.eval_shape(train, key, Mixed(), TINY.replace(gamma=0.9))
+    assert {leaf.dtype.name for leaf in jax.tree.leaves(agent)} == {"float32"}

@@ -78,9 +78,7 @@ def leaders(number: int) -> int:
 def require_same(text: str, what: str) -> None:
     digest = zlib.crc32(text.encode())
     if leaders(digest) != digest:
-        raise ValueError(
-            f"its {what} differ from those of process 0; start the same command on each"
-        )
+        raise ValueError(f"the processes' {what} differ; start the same command on each")
     leaders(0)  # So that no process begins on anything before it has heard of a difference.
 
 
