@@ -4,13 +4,15 @@ import functools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from jaxenv.core.env import Env
-from jaxenv.core.extras import require
 from jaxenv.interop.peers import (
     PeerEnv,
     PeerState,
     built,
+    imported,
+    outside_traces,
     own_params,
     require_known,
     reset_shapes,
@@ -18,9 +20,11 @@ from jaxenv.interop.peers import (
 from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, EnvSpec
 
-envs = require("brax.envs", "brax")
+envs = imported("brax.envs", "brax")
 
 _EPISODE_LENGTH = 1000  # The default of `brax.envs.create`.
+# Where Brax's own learners look to see that `done` was only a time limit.
+_TIMEOUT_FLAGS = "truncation", "time_out"
 
 
 class BraxEnv(PeerEnv):
@@ -35,7 +39,9 @@ class BraxEnv(PeerEnv):
 
     def advance(self, key: jax.Array, inner: Any, action: Any) -> tuple[PeerState, Any, Any]:
         after = self.peer.step(inner, action)
-        return _kept(after), after.reward, after.done
+        done = jnp.any(after.done)
+        timed_out = done & jnp.any(jnp.array([after.info.get(name, 0) for name in _TIMEOUT_FLAGS]))
+        return _kept(after)._replace(truncated=timed_out), after.reward, done & ~timed_out
 
     def observe(self, state: PeerState) -> Any:
         return state.inner.obs
@@ -46,11 +52,16 @@ class BraxEnv(PeerEnv):
 
 def from_brax(env: Any, *, max_steps: int | None = _EPISODE_LENGTH) -> Env:
     """Return a Brax env, without its training wrappers, as an `Env`."""
-    if type(env).__module__ == envs.training.__name__:
-        raise TypeError(
-            f"a {type(env).__name__} hides the ends of episodes; pass env.unwrapped, or the result "
-            "of brax.envs.get_environment"
-        )
+    layer = env
+    while isinstance(layer, envs.Wrapper):
+        # One's own wrapper may need an EpisodeWrapper below it, whose timeouts can be told apart.
+        is_needed = layer is not env and isinstance(layer, envs.training.EpisodeWrapper)
+        if type(layer).__module__ == envs.training.__name__ and not is_needed:
+            raise TypeError(
+                f"a {type(layer).__name__} hides the ends of episodes; pass env.unwrapped, or the "
+                "result of brax.envs.get_environment"
+            )
+        layer = layer.env
     return BraxEnv(env, max_steps=max_steps)
 
 
@@ -70,4 +81,5 @@ def _kept(inner: Any) -> PeerState:
 @functools.lru_cache(maxsize=64)
 def _spec(peer: Any) -> EnvSpec:
     observation = reset_shapes(peer.reset).obs
-    return EnvSpec(unbounded(observation), Box(-1, 1, (peer.action_size,)))
+    with outside_traces():
+        return EnvSpec(unbounded(observation), Box(-1, 1, (peer.action_size,)))

@@ -11,11 +11,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.core.env import Env
-from jaxenv.core.extras import require
 from jaxenv.interop.peers import (
     PeerEnv,
     PeerState,
     built,
+    copied,
+    imported,
     outside_traces,
     own_params,
     require_known,
@@ -23,8 +24,8 @@ from jaxenv.interop.peers import (
 from jaxenv.specs import Box, Discrete, EnvSpec, MultiDiscrete, SpecError
 from jaxenv.specs.leaves import Spec
 
-jumanji = require("jumanji", "jumanji")
-their = require("jumanji.specs", "jumanji")
+jumanji = imported("jumanji", "jumanji")
+their = imported("jumanji.specs", "jumanji")
 
 
 class JumanjiEnv(PeerEnv):
@@ -56,10 +57,10 @@ class JumanjiEnv(PeerEnv):
             # Most tasks report a timeout as a termination. A copy with time to spare tells them
             # apart, and the compiler merges the work that the two share.
             patient = copy.copy(self.peer)
-            patient.time_limit = limit + 1
+            setattr(patient, _limit_name(patient), limit + 1)
             ending = patient.step(_with_key(inner, key), action)[1]
-        terminated = ending.last() & jnp.all(ending.discount == 0)
-        state = self._kept(after, timestep)._replace(truncated=ending.last() & ~terminated)
+        terminated = timestep.last() & ending.last() & jnp.all(ending.discount == 0)
+        state = self._kept(after, timestep)._replace(truncated=timestep.last() & ~terminated)
         return state, timestep.reward, terminated
 
     def action_mask(self, state: PeerState) -> Any:
@@ -126,13 +127,17 @@ def to_spec(spec: Spec) -> Any:
     return their.Spec(container, "Fields", **{name: to_spec(part) for name, part in parts.items()})
 
 
+def _limit_name(peer: Any) -> str:
+    return "_time_limit" if hasattr(peer, "_time_limit") else "time_limit"
+
+
 def _time_limit(peer: Any) -> int | None:
-    limit = getattr(peer, "time_limit", None)
+    limit = getattr(peer, _limit_name(peer), None)
     return None if limit is None else int(limit)
 
 
 def _with_key(inner: Any, key: jax.Array | None) -> Any:
-    return jax.tree.map(lambda x: x, inner).replace(key=key)
+    return copied(inner).replace(key=key)
 
 
 def _fields(spec: Spec, value: Any) -> Any:
@@ -148,7 +153,8 @@ def _branches(peer: Any) -> tuple[int, ...]:
 @functools.lru_cache(maxsize=64)
 def _masked_action(peer: Any) -> Discrete | None:
     """Return the action whose mask has the layout of the one in the observation, if any."""
-    mask, shape = getattr(peer.observation_spec, "action_mask", None), peer.action_spec.shape
+    with outside_traces():
+        mask, shape = getattr(peer.observation_spec, "action_mask", None), peer.action_spec.shape
     if mask is None:
         return None
     one_row_each = mask.shape[:-1] == shape

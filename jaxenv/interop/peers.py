@@ -4,6 +4,7 @@ import abc
 import contextlib
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -11,10 +12,12 @@ import jax.numpy as jnp
 
 from jaxenv import specs
 from jaxenv.core.env import Env
+from jaxenv.core.extras import require
 from jaxenv.core.fields import static
 from jaxenv.core.names import unknown
 
 Peer = TypeVar("Peer")
+Tree = TypeVar("Tree")
 
 
 class PeerState(NamedTuple):
@@ -27,10 +30,7 @@ class PeerState(NamedTuple):
 
 
 class PeerEnv(Env):
-    """Another suite's env. It evens out the types that a peer's reset and step disagree on.
-
-    The peer always runs in 32 bits, since many of their tasks cannot be traced with x64 on.
-    """
+    """Another suite's env. It evens out the types that a peer's reset and step disagree on."""
 
     peer: Any = static()
 
@@ -44,7 +44,7 @@ class PeerEnv(Env):
 
     def initial(self, key: jax.Array) -> PeerState:
         env = _narrowed(self)
-        with jax.enable_x64(False):
+        with default_settings():
             like, state = _state_after_a_step.eval_shape(env, key), env.begin(key)
             if state.info is None:
                 state = state._replace(info=jax.tree.map(jnp.zeros_like, like.info))
@@ -52,7 +52,7 @@ class PeerEnv(Env):
 
     def transition(self, key: jax.Array, state: PeerState, action: Any) -> tuple[Any, Any, Any]:
         env, action = _narrowed((self, action))
-        with jax.enable_x64(False):
+        with default_settings():
             after, reward, terminated = _advance(env, key, state.inner, action)
             reward = jnp.reshape(reward, self.spec.reward.shape)
             return _conformed(after, state), reward, jnp.reshape(terminated, ()).astype(bool)
@@ -67,6 +67,28 @@ class PeerEnv(Env):
         return dict(state.info)
 
 
+@contextlib.contextmanager
+def default_settings() -> Iterator[None]:
+    """Run a peer's code as it was written: much of it fails with x64 or strict promotion on."""
+    with (
+        jax.enable_x64(False),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+    ):
+        yield
+
+
+def imported(module_name: str, extra: str) -> ModuleType:
+    """Return a peer's module, which may compute its constants as it loads."""
+    with outside_traces():
+        return require(module_name, extra)
+
+
+def copied(tree: Tree) -> Tree:
+    """Return the same arrays in new containers, since some peers edit their state in place."""
+    return jax.tree.map(lambda leaf: leaf, tree)
+
+
 def built(make: Callable[..., Peer], id: str, options: dict[str, Any]) -> Peer:
     """Return `make(id, **options)`: the same object for equal options, so that it compiles once."""
     shared = all(isinstance(value, Hashable) for value in options.values())
@@ -77,7 +99,7 @@ def built(make: Callable[..., Peer], id: str, options: dict[str, Any]) -> Peer:
 @contextlib.contextmanager
 def outside_traces() -> Iterator[None]:
     """Let a peer compute something that is kept, even if it is first needed under `jit`."""
-    with jax.ensure_compile_time_eval(), jax.enable_x64(False):
+    with jax.ensure_compile_time_eval(), default_settings():
         yield
 
 
@@ -92,7 +114,7 @@ def own_params(params: dict[str, Any]) -> dict[str, Any]:
 
 
 def reset_shapes(reset: Callable[[jax.Array], Any]) -> Any:
-    with jax.enable_x64(False):
+    with default_settings():
         return jax.eval_shape(lambda: reset(jax.random.key(0)))
 
 
@@ -103,8 +125,8 @@ def _shared(make: Callable[..., Any], id: str, /, **options: Any) -> Any:
 
 @jax.jit
 def _advance(env: PeerEnv, key: jax.Array, inner: Any, action: Any) -> tuple[PeerState, Any, Any]:
-    """Trace a peer once, as some take seconds, and on a copy of the state, as some edit it."""
-    return env.advance(key, inner, action)
+    """Trace a peer once, as some take seconds."""
+    return env.advance(key, copied(inner), action)
 
 
 @jax.jit

@@ -8,12 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.core.env import Env
-from jaxenv.core.extras import require
-from jaxenv.interop.peers import PeerEnv, PeerState, built, require_known, reset_shapes
+from jaxenv.interop.peers import PeerEnv, PeerState, built, imported, require_known, reset_shapes
 from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, Discrete, EnvSpec
 
-pgx = require("pgx", "pgx")
+pgx = imported("pgx", "pgx")
 
 # The steps on which Pgx stops a game that is still going on, and reports a termination.
 _HIDDEN_LIMITS = {
@@ -28,8 +27,8 @@ _HIDDEN_LIMITS = {
 class PgxEnv(PeerEnv):
     """A Pgx game. A masked action ends it with a penalty, as in Pgx.
 
-    With several players, the observation and the mask belong to `info["current_player"]`, and the
-    reward has one entry for each player.
+    With several players, the reward has one entry for each. `info["current_player"]` is whose turn
+    it is in `final_observation`, so it says nothing about the new game when a `Batch` restarts one.
     """
 
     @property
@@ -40,13 +39,18 @@ class PgxEnv(PeerEnv):
         return self._kept(self.peer.init(key))
 
     def advance(self, key: jax.Array, inner: Any, action: Any) -> tuple[PeerState, Any, Any]:
-        after = self.peer.step(inner, action, key)
-        timed_out = jnp.zeros((), bool)
-        if self.peer.id in _HIDDEN_LIMITS:
-            undecided = self.peer.num_players == 1 or jnp.all(after.rewards == 0)
-            timed_out = undecided & (after._step_count >= _HIDDEN_LIMITS[self.peer.id])
-        state = self._kept(after)._replace(truncated=after.truncated | timed_out)
-        return state, after.rewards, after.terminated & ~timed_out
+        if (limit := _HIDDEN_LIMITS.get(self.peer.id)) is None:
+            after = self.peer.step(inner, action, key)
+            return self._kept(after, after.truncated), after.rewards, after.terminated
+        is_last = inner._step_count + 1 >= limit
+        if self.peer.num_players == 1:  # Nothing but its timer ends Freeway.
+            after = self.peer.step(inner, action, key)
+            return self._kept(after, is_last), after.rewards, after.terminated & ~is_last
+        # With its clock put back for the last move, only a win or a draw by rule ends the game.
+        delay = is_last.astype(jnp.int32)
+        after = _clock_moved(self.peer.step(_clock_moved(inner, -delay), action, key), delay)
+        after = after.replace(observation=self.peer.observe(after))  # It shows the clock.
+        return self._kept(after, is_last & ~after.terminated), after.rewards, after.terminated
 
     def observe(self, state: PeerState) -> jax.Array:
         return state.inner.observation
@@ -54,9 +58,9 @@ class PgxEnv(PeerEnv):
     def action_mask(self, state: PeerState) -> jax.Array:
         return state.inner.legal_action_mask
 
-    def _kept(self, inner: Any) -> PeerState:
+    def _kept(self, inner: Any, truncated: Any = False) -> PeerState:
         info = {"current_player": inner.current_player} if self.peer.num_players > 1 else {}
-        return PeerState(inner, None, info)
+        return PeerState(inner, None, info, truncated)
 
 
 def from_pgx(env: Any) -> Env:
@@ -68,6 +72,12 @@ def from_pgx_id(id: str, /, **params: Any) -> Env:
     """Return `pgx.make(id)`. Its only parameters are `max_steps` and `checked`."""
     require_known("Pgx", id, pgx.available_envs())
     return from_pgx(built(pgx.make, id, {})).replace(**params)
+
+
+def _clock_moved(state: Any, steps: jax.Array) -> Any:
+    if hasattr(state, "_x"):  # Chess and shogi count a second time, inside the position.
+        state = state.replace(_x=state._x._replace(step_count=state._x.step_count + steps))
+    return state.replace(_step_count=state._step_count + steps)
 
 
 @functools.lru_cache(maxsize=64)

@@ -8,8 +8,9 @@ from jaxenv.cli import main
 
 
 @pytest.fixture(autouse=True)
-def as_the_peers_are_written(quick_compiles):
-    with jax.numpy_rank_promotion("allow"):
+def strictly(quick_compiles):
+    """The adapters must take what the peers cannot, so only a test's oracle may relax this."""
+    with jax.numpy_dtype_promotion("strict"), jax.numpy_rank_promotion("raise"):
         yield
 
 

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 import jaxenv
+from jaxenv.interop.peers import default_settings
 
-envs = pytest.importorskip("brax.envs")
+with default_settings():
+    envs = pytest.importorskip("brax.envs")
 pytestmark = pytest.mark.filterwarnings("ignore:Brax System")
 
 
@@ -14,14 +16,11 @@ def test_passes_the_checker():
 
 
 def test_steps_as_brax_does(key):
-    env, peer = (
-        jaxenv.make("brax:reacher", backend="spring"),
-        envs.get_environment("reacher", backend="spring"),
-    )
-    action = np.float32([0.5, -1])
-    ours, theirs = jax.jit(
-        lambda: (env.step(key, env.reset(key)[0], action)[1], peer.step(peer.reset(key), action))
-    )()
+    env, action = jaxenv.make("brax:reacher", backend="spring"), np.float32([0.5, -1])
+    ours = jax.jit(lambda: env.step(key, env.reset(key)[0], action)[1])()
+    with default_settings():
+        peer = envs.get_environment("reacher", backend="spring")
+        theirs = jax.jit(lambda: peer.step(peer.reset(key), action))()
     np.testing.assert_allclose(
         [*ours.observation, ours.reward], [*theirs.obs, theirs.reward], atol=1e-5
     )
@@ -34,11 +33,27 @@ def test_every_episode_has_its_own_start_and_is_truncated(played):
     assert len(np.unique(seen.observation[::2], axis=0)) == 5
 
 
+def test_a_limit_below_ones_own_wrapper_is_a_truncation(played):
+    class Falling(envs.Wrapper):
+        def step(self, state, action):
+            after = self.env.step(state, action)
+            return after.replace(done=1.0 * (after.info["steps"] == 1))
+
+    fast = envs.get_environment("fast")
+    for inner, terminated in (fast, False), (Falling(fast), True):
+        limited = envs.Wrapper(envs.training.EpisodeWrapper(inner, 2, 1))
+        seen = played(jaxenv.interop.brax.from_brax(limited), 1, 4)
+        assert seen.terminated.ravel().tolist() == [False, terminated] * 2
+        assert seen.truncated.ravel().tolist() == [False, not terminated] * 2
+
+
 def test_bad_input():
     with pytest.raises(ValueError, match="did you mean 'halfcheetah'"):
         jaxenv.make("brax:half_cheetah")
     with pytest.raises(TypeError, match="AutoResetWrapper hides"):
         jaxenv.interop.brax.from_brax(envs.create("fast"))
+    with pytest.raises(TypeError, match="AutoResetWrapper hides"):
+        jaxenv.interop.brax.from_brax(envs.Wrapper(envs.create("fast")))
 
 
 def test_trains(trained):

@@ -5,9 +5,11 @@ import pytest
 
 import jaxenv
 from jaxenv import specs
+from jaxenv.interop.peers import default_settings
 
-jumanji = pytest.importorskip("jumanji")
-wrappers = pytest.importorskip("jumanji.wrappers")
+with default_settings():
+    jumanji = pytest.importorskip("jumanji")
+    wrappers = pytest.importorskip("jumanji.wrappers")
 adapter = jaxenv.interop.jumanji
 
 
@@ -17,12 +19,15 @@ def test_passes_the_checker(name):
 
 
 def test_a_timeout_is_a_truncation_even_when_the_goal_is_reached_on_it(key):
-    env, peer = jaxenv.make("jumanji:Maze-v0", max_steps=1), jumanji.make("Maze-v0", time_limit=1)
+    env = jaxenv.make("jumanji:Maze-v0", max_steps=1)
+    peer = default_settings()(jumanji.make)("Maze-v0", time_limit=1)
 
     def step(key):
         state, first = env.reset(key)
         action = specs.sample(key, env.spec.action, first.action_mask)
-        return env.step(key, state, action)[1], peer.step(peer.reset(key)[0], action)[1]
+        with default_settings():
+            theirs = peer.step(peer.reset(key)[0], action)[1]
+        return env.step(key, state, action)[1], theirs
 
     ours, theirs = jax.jit(jax.vmap(step))(jax.random.split(key, 256))
     assert (theirs.discount == 0).all()

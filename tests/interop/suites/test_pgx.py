@@ -4,8 +4,10 @@ import pytest
 
 import jaxenv
 from jaxenv import specs
+from jaxenv.interop.peers import default_settings
 
-pgx = pytest.importorskip("pgx")
+with default_settings():
+    pgx = pytest.importorskip("pgx")
 
 
 @pytest.mark.parametrize("name", ["minatar-breakout", "tic_tac_toe"])
@@ -16,8 +18,10 @@ def test_passes_the_checker(name):
 def test_a_turn_based_game_pays_each_player(key, trained):
     env, peer = jaxenv.make("pgx:tic_tac_toe"), pgx.make("tic_tac_toe")
     assert env.spec.reward == specs.Box(-np.inf, np.inf, (2,))
-    (state, ours), theirs = jax.jit(lambda: (env.reset(key), peer.init(key)))()
-    first, steps = int(ours.info["current_player"]), (jax.jit(env.step), jax.jit(peer.step))
+    state, ours = jax.jit(env.reset)(key)
+    theirs = default_settings()(jax.jit(peer.init))(key)
+    first = int(ours.info["current_player"])
+    steps = jax.jit(env.step), default_settings()(jax.jit(peer.step))
     for move in 0, 3, 1, 4, 2:
         (state, ours), theirs = steps[0](key, state, move), steps[1](theirs, move)
         assert ours.info["current_player"] == theirs.current_player
@@ -40,6 +44,37 @@ def test_a_limit_that_pgx_calls_a_termination_is_a_truncation(key):
     theirs, terminated, truncated = jax.jit(play)()
     assert np.flatnonzero(theirs).tolist() == np.flatnonzero(truncated).tolist() == [2500]
     assert not terminated.any()
+
+
+@pytest.mark.parametrize(
+    "name", ["animal_shogi", pytest.param("chess", marks=pytest.mark.exhaustive)]
+)
+def test_a_draw_by_rule_on_the_last_move_is_a_termination(key, name):
+    env = jaxenv.make(f"pgx:{name}")
+    step, their_step = jax.jit(env.step), default_settings()(jax.jit(env.peer.step))
+    start, _ = jax.jit(env.reset)(key)
+    # Each side moves a piece out and back, until the position has been repeated too often.
+    moves = {"animal_shogi": [7, 7, 86, 86], "chess": [656, 656, 1381, 1381]}[name]
+
+    game, repeating = start.inner.inner, []
+    while not game.terminated:
+        repeating.append(moves[len(repeating) % 4])
+        game = their_step(game, repeating[-1])
+    assert game.rewards.tolist() == [0, 0]
+
+    def ending_at_the_limit(moves):
+        game = start.inner.inner.replace(_step_count=np.int32(env.max_steps - len(moves)))
+        if name == "chess":
+            game = game.replace(_x=game._x._replace(step_count=game._step_count))
+        state = start.replace(inner=start.inner._replace(inner=game))
+        for move in moves:
+            (state, ours), game = step(key, state, move), their_step(game, move)
+            np.testing.assert_array_equal(ours.observation, game.observation)
+        assert game.terminated
+        return ours.terminated, ours.truncated
+
+    assert ending_at_the_limit(repeating[:-1]) == (False, True)
+    assert ending_at_the_limit(repeating) == (True, False)
 
 
 def test_bad_names():
