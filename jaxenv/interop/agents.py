@@ -16,7 +16,7 @@ def teams(spec: EnvSpec, everyone: str) -> dict[str, range]:
 
 
 def agent_spec(spec: EnvSpec, row: int) -> EnvSpec:
-    """Return the spec of one agent."""
+    """Return one agent's observation and action specs."""
 
     def own(leaf: Leaf) -> Leaf:
         if isinstance(leaf, Box):
@@ -25,4 +25,4 @@ def agent_spec(spec: EnvSpec, row: int) -> EnvSpec:
 
     if spec.agents is None:
         return spec
-    return EnvSpec(*jax.tree.map(own, (spec.observation, spec.action, spec.reward)))
+    return EnvSpec(*jax.tree.map(own, (spec.observation, spec.action)))

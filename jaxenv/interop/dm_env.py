@@ -39,7 +39,7 @@ class DmEnv(dm_env.Environment):
         self._finished = bool(timestep.done)
         return dm_env.TimeStep(
             step_type=dm_env.StepType.LAST if self._finished else dm_env.StepType.MID,
-            reward=timestep.reward.astype(self._spec.reward.dtype),
+            reward=_in_dtypes(self._spec.reward, timestep.reward),
             discount=np.float32(not timestep.terminated),
             observation=self._observation(timestep),
         )
@@ -57,8 +57,7 @@ class DmEnv(dm_env.Environment):
         return to_spec(Box(0, 1))
 
     def _observation(self, timestep: TimeStep) -> Any:
-        seen = _seen(timestep.observation, timestep.action_mask)
-        return jax.tree.map(lambda leaf, part: part.astype(leaf.dtype), self._seen, seen)
+        return _in_dtypes(self._seen, _seen(timestep.observation, timestep.action_mask))
 
 
 def to_dm_env(env: Env, *, seed: int | None = None) -> dm_env.Environment:
@@ -97,6 +96,10 @@ def _array_spec(leaf: Leaf) -> arrays.Array:
     if is_float(leaf.dtype) and leaf == Box(-np.inf, np.inf, leaf.shape, leaf.dtype):
         return arrays.Array(leaf.shape, leaf.dtype)
     return arrays.BoundedArray(leaf.shape, leaf.dtype, *leaf.bounds)
+
+
+def _in_dtypes(spec: Spec, value: Any) -> Any:
+    return jax.tree.map(lambda leaf, part: part.astype(leaf.dtype), spec, value)
 
 
 def _seen(observation: Any, mask: Any) -> Any:

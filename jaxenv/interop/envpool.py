@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxenv.batch.host import HostBatch, Simulator
 from jaxenv.core.timestep import TimeStep
-from jaxenv.interop.gymnasium.reading import from_member, to_action
+from jaxenv.interop.gymnasium.reading import from_member, observation_spec, to_action
 from jaxenv.interop.gymnasium.spaces import from_space
 from jaxenv.interop.values import overwrite, rows
 from jaxenv.specs import EnvSpec
@@ -17,17 +17,16 @@ class PoolSimulator(Simulator):
     """Resets finished lanes by their ids at once, before the pool can spend a step on it."""
 
     def __init__(self, pool: Any) -> None:
-        self.pool, self.n = pool, len(pool)
-        self._observations, self._actions = pool.observation_space, pool.action_space
+        self.pool, self.n = pool, pool.num_envs
+        self._observations, self._actions = pool.single_observation_space, pool.single_action_space
         self.spec = EnvSpec(
-            from_space(self._observations, name="the observation space"),
-            from_space(self._actions, name="the action space"),
+            observation_spec(self._observations), from_space(self._actions, name="the action space")
         )
-        limit = pool.config["max_episode_steps"]
+        limit = pool.unwrapped.config["max_episode_steps"]
         self.max_steps = limit if limit < 2**31 - 1 else None
 
     def reset(self, seed: int) -> tuple[Any, None]:
-        return self._starts(self.pool.all_env_ids), None
+        return self._starts(np.arange(self.n)), None
 
     def step(self, action: Any) -> TimeStep:
         observation, *outcome, info = self.pool.step(to_action(self._actions, action))
@@ -44,20 +43,27 @@ class PoolSimulator(Simulator):
         self.pool.close()
 
     def _starts(self, lanes: np.ndarray) -> Any:
-        observation, info = self.pool.reset(lanes.astype(np.int32))
+        if self.pool is self.pool.unwrapped:
+            observation, info = self.pool.reset(lanes.astype(np.int32))
+        elif len(lanes) == self.n:
+            observation, info = self.pool.reset()
+        else:
+            chosen = np.isin(np.arange(self.n), lanes)
+            observation, info = self.pool.reset(options={"reset_mask": chosen})
         return _by_id(info, from_member(self._observations, observation))
 
 
 def from_envpool(pool: Any) -> HostBatch:
-    """Return the result of `envpool.make_gymnasium` as a `HostBatch`.
+    """Return the result of `envpool.make_gymnasium`, under any vector wrappers, as a `HostBatch`.
 
     EnvPool takes its seed when it is made, so the key of `reset` has no effect.
     """
-    if not (hasattr(pool, "all_env_ids") and hasattr(pool, "observation_space")):
+    bare: Any = getattr(pool, "unwrapped", None)
+    if not (hasattr(bare, "all_env_ids") and hasattr(bare, "observation_space")):
         raise TypeError(f"expected a pool from envpool.make_gymnasium, got a {type(pool).__name__}")
-    if pool.is_async:
+    if bare.is_async:
         raise ValueError("a HostBatch steps all lanes together; make the pool without batch_size")
-    if pool.config["max_num_players"] != 1:
+    if bare.config["max_num_players"] != 1:
         raise ValueError("a pool with several players in each env has no fixed batch of rows")
     return HostBatch(PoolSimulator(pool))
 

@@ -8,6 +8,7 @@ import numpy as np
 from jaxenv.batch import keys
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import State, TimeStep
+from jaxenv.interop import forks
 from jaxenv.interop.values import ActionReader, to_numpy
 
 
@@ -21,6 +22,7 @@ class Episode:
         self._state: State | None = None
 
     def reset(self, generator: np.random.Generator) -> TimeStep:
+        forks.require_working_jax()
         self._state, timestep = _reset(self.env, key_words(generator))
         return to_numpy(timestep)
 
@@ -42,7 +44,8 @@ def on_device(env: Env) -> Env:
     """Return `env` with its leaves in place, so that no call has to copy them there again."""
     if not isinstance(env, Env):
         raise TypeError(f"expected an Env, as from jaxenv.make, got a {type(env).__name__}")
-    return jax.device_put(env)
+    # A worker cannot report an error until it is asked to reset, so that is where it is refused.
+    return jax.device_put(env) if forks.claim_jax() else env
 
 
 def key_words(generator: np.random.Generator) -> np.ndarray:

@@ -13,6 +13,7 @@ from pettingzoo import ParallelEnv
 
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
+from jaxenv.interop import rewards
 from jaxenv.interop.agents import agent_spec, teams
 from jaxenv.interop.episode import Episode, render_modes
 from jaxenv.interop.gymnasium.single import METADATA
@@ -27,6 +28,10 @@ class PettingZooEnv(ParallelEnv[str, Any, Any]):
         spec, name = self._episode.spec, type(env).__name__
         if spec.agents is None:
             raise SpecError(f"{name} has no agents that act at once; use to_gymnasium")
+        # An array with a row for each agent goes out as it is, even with several objectives a row.
+        self._adds_up = getattr(spec.reward, "shape", ())[:1] != (spec.agents,)
+        if self._adds_up:
+            rewards.require_one_each(spec, "PettingZoo")
         self.metadata = METADATA | {"name": name, "render_modes": render_modes(env, render_mode)}
         self.render_mode = render_mode
         self.agents: list[str] = []
@@ -68,9 +73,12 @@ class PettingZooEnv(ParallelEnv[str, Any, Any]):
         names, (observations, infos) = self.possible_agents, self._seen(timestep)
         if timestep.done:
             self.agents = []
+        reward: Any = timestep.reward
+        if self._adds_up:
+            reward = rewards.for_each_agent(reward, len(names))
         return (
             observations,
-            dict(zip(names, timestep.reward.tolist(), strict=True)),
+            dict(zip(names, reward.tolist(), strict=True)),
             dict.fromkeys(names, bool(timestep.terminated)),
             dict.fromkeys(names, bool(timestep.truncated)),
             infos,
@@ -84,6 +92,8 @@ class PettingZooEnv(ParallelEnv[str, Any, Any]):
         for row, (name, own) in enumerate(self._specs.items()):
             seen, mask = rows(row, (timestep.observation, timestep.action_mask))
             observations[name], infos[name] = to_member(own.observation, seen), dict(timestep.info)
+            if not isinstance(timestep.reward, np.ndarray):
+                infos[name]["rewards"] = timestep.reward
             if mask is not None:
                 infos[name]["action_mask"] = to_mask(own.action, mask)
         return observations, infos
@@ -93,6 +103,7 @@ def to_pettingzoo(env: Env, *, render_mode: str | None = None) -> ParallelEnv[st
     """Return an env whose spec has `agents` under PettingZoo's parallel interface.
 
     Agents are named after their teams, as "prey_0", or else "agent_0" and so on. Each one's info
-    has the env's whole info and its own "action_mask".
+    has the env's whole info and its own "action_mask". A reward in parts is added up, and is
+    whole in "rewards".
     """
     return PettingZooEnv(env, render_mode)

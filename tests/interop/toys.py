@@ -47,8 +47,9 @@ class Relay(jaxenv.Env):
         return state
 
     def action_mask(self, state):
-        branches = jnp.ones(2, bool), jnp.arange(4) != state.count % 3
-        return {"choice": jnp.arange(3) != state.count % 3, "branches": branches, "push": None}
+        masked = state.count.astype(int) % 3
+        branches = jnp.ones(2, bool), jnp.arange(4) != masked
+        return {"choice": jnp.arange(3) != masked, "branches": branches, "push": None}
 
     def info(self, state):
         return {"count": state.count}
@@ -79,6 +80,18 @@ class Trio(jaxenv.Env):
 
     def action_mask(self, state):
         return ~jnp.eye(3, 4, dtype=bool)
+
+
+class Wages(Trio):
+    """Its reward has parts: each agent's choice, and a bonus of 10 for them all."""
+
+    @property
+    def spec(self):
+        reward = {"own": specs.Box(0, 3, (3,), np.int32), "shared": {"bonus": specs.Box(0, 10)}}
+        return super().spec.replace(reward=reward)
+
+    def transition(self, key, state, action):
+        return action, {"own": action, "shared": {"bonus": 10.0}}, False
 
 
 def action(choice=0, lanes=()):

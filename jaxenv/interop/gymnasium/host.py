@@ -11,29 +11,34 @@ from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, Vecto
 from jaxenv import interop
 from jaxenv.batch.host import HostBatch, Simulator
 from jaxenv.core.timestep import TimeStep
-from jaxenv.interop.gymnasium.reading import from_member, read_masks, to_action
+from jaxenv.interop.gymnasium import autoreset
+from jaxenv.interop.gymnasium.reading import from_member, observation_spec, read_masks, to_action
 from jaxenv.interop.gymnasium.spaces import from_space
 from jaxenv.interop.values import overwrite, rows, to_numpy
 from jaxenv.specs import EnvSpec
 
 _CURE = 'make it with gymnasium.make_vec(..., vectorization_mode="sync")'
-_VECTOR_OPTIONS = "num_envs", "vectorization_mode"
+_VECTOR_OPTIONS = "num_envs", "vectorization_mode", "autoreset_mode"
 
 
 class VectorSimulator(Simulator):
     """Restarts finished lanes at once, by a partial reset unless the env does it itself."""
 
-    def __init__(self, env: VectorEnv[Any, Any, Any], autoreset_mode: AutoresetMode) -> None:
-        self.env, self.n, self._mode = env, env.num_envs, autoreset_mode
+    def __init__(self, env: VectorEnv[Any, Any, Any]) -> None:
+        self.env, self.n = env, env.num_envs
+        self._known_mode = autoreset.known_mode(env)
+        self._mode = self._known_mode or autoreset.declared_mode(env)
+        if self._known_mode is AutoresetMode.SAME_STEP:
+            autoreset.require_wrapped_endings(env)
         self._observations, self._actions = env.single_observation_space, env.single_action_space
         self.spec = EnvSpec(
-            from_space(self._observations, name="the observation space"),
-            from_space(self._actions, name="the action space"),
+            observation_spec(self._observations), from_space(self._actions, name="the action space")
         )
-        # Only a stock env's lanes know the limit that they were really made with.
-        recipe = env.unwrapped.get_attr("spec")[0] if self._is_stock() else None  # type: ignore[attr-defined]
-        self.max_steps = getattr(recipe, "max_episode_steps", None)
-        self.masked = "action_mask" in self.env.reset()[1]
+        # Only a stock env's lanes know the limits that they were really made with.
+        recipes = env.unwrapped.get_attr("spec") if self._is_stock() else [None]  # type: ignore[attr-defined]
+        limits: list[Any] = [getattr(recipe, "max_episode_steps", None) for recipe in recipes]
+        self.max_steps = None if None in limits else max(limits)
+        self.masked = "action_mask" in self._gathered(self.env.reset()[1])
 
     def reset(self, seed: int) -> tuple[Any, Any]:
         return self._read(*self.env.reset(seed=seed))
@@ -43,10 +48,11 @@ class VectorSimulator(Simulator):
             to_action(self._actions, action)
         )
         reward, terminated, truncated = to_numpy((reward, terminated, truncated))
+        info = self._gathered(info)
         now = final = self._read(observation, info)
         if (done := np.logical_or(terminated, truncated)).any():
             copy = to_numpy(now)
-            if self._mode is AutoresetMode.SAME_STEP:
+            if self._has_restarted(info):
                 final = copy
                 overwrite(done, final, self._endings(info, done))
             else:
@@ -65,15 +71,30 @@ class VectorSimulator(Simulator):
         before = from_member(self._observations, self.env.reset()[0])
         try:
             after, _ = self.env.reset(options={"reset_mask": first})
-        except ValueError as error:
+        except (ValueError, AssertionError) as error:
             raise ValueError(
                 f"{self.env} refuses to restart one lane, so its dummy steps cannot be hidden; "
-                f"wrap each lane's env instead of the vector env. It says: {error}"
+                f"wrap each lane's env instead of the vector env. It says: {error!r}"
             ) from error
         return self._is_stock() or _equal_in(~first, before, from_member(self._observations, after))
 
-    def _read(self, observation: Any, info: dict[str, Any]) -> tuple[Any, Any]:
-        mask = read_masks(self.spec.action, info, self.n) if self.masked else None
+    def _has_restarted(self, info: dict[str, Any]) -> bool:
+        """Return whether the lanes that have just finished already show their next episodes."""
+        if self._known_mode is None and ("final_obs" in info or self._is_stock()):
+            return "final_obs" in info
+        return self._mode is AutoresetMode.SAME_STEP
+
+    def _gathered(self, info: Any) -> dict[str, Any]:
+        """Undo `DictInfoToList`."""
+        if not isinstance(info, list):
+            return info
+        gathered: dict[str, Any] = {}
+        for lane, own in enumerate(info):
+            self.env.unwrapped._add_info(gathered, own, lane)
+        return gathered
+
+    def _read(self, observation: Any, info: Any) -> tuple[Any, Any]:
+        mask = read_masks(self.spec.action, self._gathered(info), self.n) if self.masked else None
         return from_member(self._observations, observation), mask
 
     def _endings(self, info: dict[str, Any], done: np.ndarray) -> tuple[Any, Any]:
@@ -93,6 +114,7 @@ class VectorSimulator(Simulator):
 
     def _starts(self, before: Any, done: np.ndarray) -> tuple[Any, Any]:
         """Restart the finished lanes, and return their first observation and mask."""
+        autoreset.cancel_restarts(self.env, done)
         if done.all():
             return self._read(*self.env.reset())
         seen = self._read(*self.env.reset(options={"reset_mask": done.copy()}))
@@ -109,6 +131,7 @@ def from_gymnasium(vector_env: VectorEnv[Any, Any, Any]) -> HostBatch:
 
     No dummy step reaches the learner: a finished lane is restarted at once, by `reset_mask` if the
     env does not do it in the same step. Masks come from `info["action_mask"]`, if `reset` gives it.
+    Text in an observation is left out, with a warning.
     """
     if not isinstance(vector_env, VectorEnv):
         raise TypeError(
@@ -117,8 +140,7 @@ def from_gymnasium(vector_env: VectorEnv[Any, Any, Any]) -> HostBatch:
         )
     if hasattr(vector_env.unwrapped, "all_env_ids"):
         return interop.envpool.from_envpool(vector_env)  # Its partial reset is of another kind.
-    mode = AutoresetMode(vector_env.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP))
-    simulator = VectorSimulator(vector_env, mode)
+    simulator = VectorSimulator(vector_env)
     if simulator.restarts_single_lanes():
         return HostBatch(simulator)
     fault, recipe = f"{vector_env} cannot restart one lane while the others wait", vector_env.spec
@@ -136,10 +158,16 @@ def from_gymnasium_id(id: str, n: int, **params: Any) -> HostBatch:
         raise ValueError(f"a HostBatch needs at least 1 lane, got {n}")
     options = {"autoreset_mode": AutoresetMode.SAME_STEP}
     try:
-        env = gymnasium.make_vec(id, n, "sync", options, **params)
+        env = gymnasium.make_vec(id, n, "sync", options, [_with_own_metadata], **params)
     except (gymnasium.error.Error, ModuleNotFoundError) as error:
         raise ValueError(f"Gymnasium cannot make {id!r}: {error}") from error
     return from_gymnasium(env)
+
+
+def _with_own_metadata(env: gymnasium.Env[Any, Any]) -> Any:
+    """Keep Gymnasium 1.3 from writing our mode where the user's other vector envs read theirs."""
+    env.metadata = dict(env.metadata)
+    return env
 
 
 def _equal_in(lanes: np.ndarray, first: Any, second: Any) -> bool:

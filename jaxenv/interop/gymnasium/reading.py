@@ -1,15 +1,36 @@
 """Reading a vector env's observations and infos as our values, and writing its actions."""
 
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import jax
 import numpy as np
 from gymnasium import spaces
 
+from jaxenv.interop.gymnasium.spaces import from_space
 from jaxenv.interop.values import plain
 from jaxenv.specs import Box, Discrete, SpecError
 from jaxenv.specs.leaves import Leaf, Spec
+
+
+def observation_spec(space: spaces.Space[Any]) -> Spec:
+    """Return the spec of what `from_member` gives: all but the text, which no array can hold."""
+    name = "the observation space"
+    left_out: list[str] = []
+
+    def convert(space: spaces.Space[Any], path: str) -> Spec:
+        if not isinstance(space, spaces.Dict | spaces.Tuple):
+            return from_space(space, name=path)
+        left_out.extend(f"{path}[{key!r}]" for key, part in _parts(space) if _is_text(part))
+        return _without_text(space, lambda key, part: convert(part, f"{path}[{key!r}]"))
+
+    spec = convert(space, name)
+    if left_out and not jax.tree.leaves(spec):
+        raise SpecError(f"{name} holds only text, which has no spec; wrap the env to encode it")
+    for path in left_out:
+        warnings.warn(f"{path} is text, and is left out", stacklevel=4)
+    return spec
 
 
 def from_member(space: spaces.Space[Any], value: Any) -> Any:
@@ -37,11 +58,23 @@ def read_masks(spec: Spec, info: Mapping[str, Any], n: int) -> Any:
 
 
 def _each_leaf(function: Callable[[Any, Any], Any], space: spaces.Space[Any], value: Any) -> Any:
-    if isinstance(space, spaces.Dict):
-        return {name: _each_leaf(function, part, value[name]) for name, part in space.items()}
-    if isinstance(space, spaces.Tuple):
-        return tuple(_each_leaf(function, *pair) for pair in zip(space, value, strict=True))
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        return _without_text(space, lambda key, part: _each_leaf(function, part, value[key]))
     return function(space, np.asarray(value))
+
+
+def _without_text(space: spaces.Dict | spaces.Tuple, convert: Callable[[Any, Any], Any]) -> Any:
+    kept = {key: convert(key, part) for key, part in _parts(space) if not _is_text(part)}
+    return kept if isinstance(space, spaces.Dict) else tuple(kept.values())
+
+
+def _parts(space: spaces.Dict | spaces.Tuple) -> Iterable[tuple[Any, spaces.Space[Any]]]:
+    return space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+
+
+def _is_text(space: spaces.Space[Any]) -> bool:
+    # MiniGrid's mission, among others, is no `Text`.
+    return space.dtype is not None and space.dtype.kind in "SU"
 
 
 def _start(leaf: spaces.Space[Any]) -> Any:

@@ -1,17 +1,27 @@
 """Our ids in Gymnasium's registry."""
 
+import functools
 from typing import Any
 
 import gymnasium
 from gymnasium.vector import AutoresetMode
 
-from jaxenv.core.registry import make, registered
+from jaxenv.core.registry import _factories, make, registered
+from jaxenv.interop import forks
+from jaxenv.interop.gymnasium.remote import RemoteEnv, can_be_sent
 from jaxenv.interop.gymnasium.single import GymnasiumEnv
 from jaxenv.interop.gymnasium.vector import GymnasiumVectorEnv
 
 
 class RegisteredEnv(GymnasiumEnv):
     """A class, since `gymnasium.make` reads its metadata to offer "human" and list rendering."""
+
+    def __new__(cls, jaxenv_id: str = "", render_mode: str | None = None, **params: Any) -> Any:
+        if forks.is_forked() and jaxenv_id in _factories:
+            recipe = functools.partial(_factories[jaxenv_id], **params)
+            if can_be_sent(recipe):
+                return RemoteEnv(recipe, render_mode)
+        return super().__new__(cls)
 
     def __init__(self, jaxenv_id: str, render_mode: str | None = None, **params: Any) -> None:
         super().__init__(make(jaxenv_id, **params), render_mode)

@@ -70,7 +70,9 @@ class Restarting(Env):
         idle = order.wait | (state.clock < 0)
         before = State(state.inner, state.clock, idle, idle)
         after, reward = episode.advance_unless_done(self.env, key, before, order.action)
-        flags = _TERMINATED * after.terminated + _TRUNCATED * after.truncated
+        flags = jnp.where(after.terminated, _TERMINATED, 0) + jnp.where(
+            after.truncated, _TRUNCATED, 0
+        )
         clock = select(idle, state.clock, jnp.where(after.done, -flags, after.time))
         due = {AutoresetMode.SAME_STEP: clock < 0, AutoresetMode.NEXT_STEP: state.clock < 0}
         restart = order.restart | (due.get(self.mode, False) & ~order.wait)

@@ -3,10 +3,10 @@
 from typing import Any
 
 import gymnasium
-import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
+from jaxenv.interop import rewards
 from jaxenv.interop.episode import Episode, render_modes
 from jaxenv.interop.gymnasium.spaces import to_mask, to_member, to_space
 
@@ -33,7 +33,7 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         timestep = self._episode.step(self.np_random, action)
         observation, info = self._seen(timestep)
-        reward = float(timestep.reward.sum())
+        reward = float(rewards.total(timestep.reward))
         return observation, reward, bool(timestep.terminated), bool(timestep.truncated), info
 
     def render(self) -> Any:
@@ -43,7 +43,7 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         spec, info = self._episode.spec, timestep.info
         if timestep.action_mask is not None:
             info["action_mask"] = to_mask(spec.action, timestep.action_mask)
-        if np.ndim(timestep.reward):
+        if rewards.has_parts(timestep.reward):
             info["rewards"] = timestep.reward
         return to_member(spec.observation, timestep.observation), info
 
@@ -51,8 +51,8 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
 def to_gymnasium(env: Env, *, render_mode: str | None = None) -> gymnasium.Env[Any, Any]:
     """Return `env` under Gymnasium's interface.
 
-    A mask is in `info["action_mask"]`, as `action_space.sample` takes it. With several agents the
-    reward is their sum, and `info["rewards"]` has each one's.
+    A mask is in `info["action_mask"]`, as `action_space.sample` takes it. A reward of several
+    agents or parts is added up, and `info["rewards"]` has it whole.
     """
     return GymnasiumEnv(env, render_mode)
 

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 from jaxenv import specs
 from jaxenv.batch.batch import Batch
 from jaxenv.core.env import Env
+from jaxenv.interop import forks, rewards
 from jaxenv.interop.episode import first_timestep, key_words, on_device, render_modes
 from jaxenv.interop.gymnasium import programs
 from jaxenv.interop.gymnasium.restarting import Restarting
@@ -41,6 +42,7 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        forks.require_working_jax()
         options = dict(options or {})
         chosen = options.pop("reset_mask", None)
         refuse_options(options)
@@ -66,9 +68,9 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
         self._state, outcome = self._step(self._batch, state, actions)
         now, final, reward, terminated, truncated = to_numpy(outcome)
         info = self._info(now)
-        if reward.ndim > 1:
+        if rewards.has_parts(reward, lane_axes=1):
             info |= _flagged({"rewards": reward}, self._everyone)
-            reward = reward.reshape(self.num_envs, -1).sum(axis=1)
+            reward = rewards.total(reward, (self.num_envs,))
         if final is not None and (done := terminated | truncated).any():
             ends = _each_lane(to_member, self._spec.observation, final.observation, done)
             info |= {"final_obs": ends, "_final_obs": done.copy()}
@@ -109,8 +111,8 @@ def to_gymnasium_vector(
 ) -> VectorEnv[Any, Any, np.ndarray]:
     """Return `n` lanes of `env` under Gymnasium's vector interface, in any autoreset mode.
 
-    The default is Gymnasium's own, which all of its wrappers support. Masks and the rewards of
-    several agents are as in `to_gymnasium`.
+    The default is Gymnasium's own, which all of its wrappers support. Masks, and rewards of
+    several agents or parts, are as in `to_gymnasium`.
     """
     return GymnasiumVectorEnv(env, n, autoreset_mode, render_mode)
 

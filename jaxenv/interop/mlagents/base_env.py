@@ -15,6 +15,7 @@ from mlagents_envs.exception import UnityActionException
 
 from jaxenv.batch.batch import Batch, BatchState
 from jaxenv.core.timestep import TimeStep
+from jaxenv.interop import rewards
 from jaxenv.interop.agents import agent_spec, teams
 from jaxenv.interop.episode import as_key, key_words
 from jaxenv.interop.mlagents.behaviors import (
@@ -24,7 +25,6 @@ from jaxenv.interop.mlagents.behaviors import (
     to_observations,
 )
 from jaxenv.interop.values import ActionReader, rows, to_numpy
-from jaxenv.specs import SpecError
 
 
 class BatchAsBaseEnv(BaseEnv):
@@ -127,12 +127,14 @@ class BatchAsBaseEnv(BaseEnv):
     def _keep(self, state: BatchState, timestep: TimeStep) -> None:
         """Hold the timestep with one row for each agent, and clear the actions."""
         now = to_numpy(timestep.replace(info={}))
+        reward = rewards.for_each_agent(now.reward, self._agents, (self._batch.n,)).ravel()
+        now = now.replace(reward=None)
         flags = {
             name: getattr(now, name).repeat(self._agents) for name in ("terminated", "truncated")
         }
         if self._spec.agents is not None:
             now = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), now)
-        self._state, self._timestep = state, now.replace(**flags)
+        self._state, self._timestep = state, now.replace(reward=reward, **flags)
         self._actions = self._behavior.action_spec.empty_action(len(self._actions.discrete))
 
 
@@ -140,14 +142,13 @@ def to_mlagents(batch: Batch, *, name: str | None = None, seed: int | None = Non
     """Return a `Batch` as a `BaseEnv`, in which every agent decides on every step.
 
     Each team is a behaviour. Without teams there is one, called `name` or after the env's class.
+    A reward in parts is added up.
     """
     if not isinstance(batch, Batch):
         raise TypeError(f"to_mlagents takes jaxenv.Batch(env, n), got a {type(batch).__name__}")
     if not batch.autoreset:
         raise ValueError("ML-Agents' agents restart themselves, so the Batch needs autoreset=True")
-    spec = batch.env.spec
-    if spec.reward.shape != (() if spec.agents is None else (spec.agents,)):
-        raise SpecError(f"ML-Agents needs one reward for each agent that acts, not {spec.reward}")
+    rewards.require_one_each(batch.env.spec, "ML-Agents")
     return BatchAsBaseEnv(batch, name or type(batch.env).__name__, seed)
 
 

@@ -46,6 +46,7 @@ class Simulations(Simulator):
         self._finalizer = weakref.finalize(self, cleanup.close)  # It also runs at exit.
         self._spaces: tuple[Node | None, Node | None] | None = None
         self._generators = [np.random.default_rng([0, lane]) for lane in range(self.n)]
+        self._latest: dict[int, Any] = {}
         self._unplayed = self._start(range(self.n))
 
     def reset(self, seed: int) -> tuple[Any, None]:
@@ -61,7 +62,7 @@ class Simulations(Simulator):
         for link, frame in zip(self._links, frames, strict=True):
             link.reply(frame)
         states = [link.receive("EnvStateMsg") for link in self._links]
-        final = list(map(self._observation, states))
+        final = [self._observation(*pair) for pair in enumerate(states)]
         reward: Any = np.array([state["reward"] for state in states], np.float32)
         over = np.array([state["isGameOver"] for state in states])
         game_over = np.array([state["reason"] == "GameOver" for state in states])
@@ -93,7 +94,7 @@ class Simulations(Simulator):
                 self._links[lane].reply(_ACK)
             for lane in waiting:
                 if not (state := self._links[lane].receive("EnvStateMsg"))["isGameOver"]:
-                    first[lane] = self._observation(state)
+                    first[lane] = self._observation(lane, state)
             if not (waiting := [lane for lane in waiting if lane not in first]):
                 return first
         raise ProtocolError(
@@ -111,8 +112,12 @@ class Simulations(Simulator):
                 f"but the first had {(self.spec.observation, self.spec.action)}"
             )
 
-    def _observation(self, state: dict[str, Any]) -> Any:
-        return from_data(self.spec.observation, state["obsData"], "observation")
+    def _observation(self, lane: int, state: dict[str, Any]) -> Any:
+        # When its time runs out, a scenario may have gathered nothing since the last decision.
+        stand_in = self._latest[lane] if state["isGameOver"] else None
+        seen = from_data(self.spec.observation, state["obsData"], "observation", stand_in)
+        self._latest[lane] = seen
+        return seen
 
     def _action_frame(self, action: Any) -> bytes:
         # A scenario checks nothing, and some crash on an action that is out of range.
@@ -133,7 +138,8 @@ def connect(
     """Listen for ns3-gym simulations, and return them as a `HostBatch` once they have connected.
 
     Each episode is a new simulation. Its game over is a termination, and the end of its simulated
-    time a truncation. `batch.simulator.info` has each lane's latest text.
+    time a truncation. `batch.simulator.info` has each lane's latest text. If an episode's last
+    observation is empty, the one before it stands in.
 
     Args:
         port: One port for each lane. With a `command`, 0 picks a free one.

@@ -1,12 +1,11 @@
 """An action spec in the only form that the ns3gym client sends correctly: one level of vectors."""
 
-import math
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxenv.interop.ns3gym.spaces import from_data
+from jaxenv.interop.ns3gym.spaces import from_data, vector
 from jaxenv.interop.ns3gym.wire import Node
 from jaxenv.specs import Box, Discrete, SpecError
 from jaxenv.specs.leaves import Leaf, Spec
@@ -50,6 +49,6 @@ class FlatActions:
 
 def _parts(leaf: Leaf) -> list[tuple[str, Leaf]]:
     if isinstance(leaf, Box):
-        return [("", Box(leaf.low.ravel(), leaf.high.ravel(), math.prod(leaf.shape), leaf.dtype))]
+        return [("", vector(leaf))]
     sizes = np.broadcast_to(leaf.bounds[1] + 1, leaf.shape)
     return [("".join(f".{i}" for i in index), Discrete(n)) for index, n in np.ndenumerate(sizes)]

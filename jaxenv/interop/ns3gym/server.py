@@ -5,16 +5,18 @@ import json
 import time
 from typing import Any
 
+import jax
 import numpy as np
 import zmq
 
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
+from jaxenv.interop import rewards
 from jaxenv.interop.episode import Episode
 from jaxenv.interop.ns3gym import wire
 from jaxenv.interop.ns3gym.flat_actions import FlatActions
 from jaxenv.interop.ns3gym.sockets import DEFAULT_TIMEOUT, LOOPBACK, WatchedSocket, address, seconds
-from jaxenv.interop.ns3gym.spaces import to_data, to_space
+from jaxenv.interop.ns3gym.spaces import to_data, to_space, vector
 from jaxenv.interop.ns3gym.wire import ProtocolError
 
 _SECONDS_BETWEEN_TRIES = 0.01
@@ -56,7 +58,9 @@ class _Server:
         self._episode, self._generator = Episode(env), np.random.default_rng(seed)
         self._endpoint, self._timeout = endpoint, timeout
         spec = self._episode.spec
-        self._observations, self._actions = to_space(spec.observation), FlatActions(spec.action)
+        # The client never reshapes, so only a vector can lie in the space that it builds.
+        self._observations = to_space(jax.tree.map(vector, spec.observation))
+        self._actions = FlatActions(spec.action)
         # The process ids stay 0, since a client may signal them.
         spaces = {"obsSpace": self._observations, "actSpace": to_space(self._actions.spec)}
         self._init = wire.encode("SimInitMsg", **spaces)
@@ -91,12 +95,12 @@ class _Server:
         info = dict(timestep.info)
         if timestep.action_mask is not None:
             info["action_mask"] = timestep.action_mask
-        if timestep.reward.ndim:
+        if rewards.has_parts(timestep.reward):
             info["rewards"] = timestep.reward
         return wire.encode(
             "EnvStateMsg",
             obsData=to_data(self._observations, timestep.observation),
-            reward=float(timestep.reward.sum()),
+            reward=float(rewards.total(timestep.reward)),
             isGameOver=bool(timestep.done),
             reason="GameOver" if timestep.terminated else "SimulationEnd",
             info=json.dumps(info, default=np.ndarray.tolist) if info else "",

@@ -44,21 +44,40 @@ def to_space(spec: Spec) -> Node:
     return plain(_leaf_space, spec, dicts=dict_node, tuples=tuple_node)
 
 
-def from_data(spec: Spec, datum: Node | None, path: str) -> Any:
-    """Return a datum of any dtype in the spec's shapes and dtypes. Bounds are not checked."""
+def vector(leaf: Leaf) -> Leaf:
+    """Return a leaf as a `Box` of rank 1, unless it is a single choice."""
+    if isinstance(leaf, Discrete) and not leaf.shape:
+        return leaf
+    low, high = (np.broadcast_to(bound, leaf.shape).ravel() for bound in leaf.bounds)
+    return Box(low, high, low.shape, leaf.dtype)
+
+
+def from_data(spec: Spec, datum: Node | None, path: str, stand_in: Any = None) -> Any:
+    """Return a datum of any dtype in the spec's shapes and dtypes. Bounds are not checked.
+
+    Whatever is absent or empty is an error, unless it can be taken from a `stand_in`.
+    """
     if datum is None and spec == ():
         return ()
+    if stand_in is not None and (datum is None or [] in map(datum.get, ("values", "elements"))):
+        return stand_in
+
+    def part(key: Any, datum: Node | None) -> Any:
+        other = None if stand_in is None else stand_in[key]
+        return from_data(spec[key], datum, f"{path}[{key!r}]", other)
+
     kind = "nothing" if datum is None else datum["type"]
     if isinstance(spec, Leaf) and datum is not None and kind in ("Box", "Discrete"):
         return _array(spec, datum["values"] if kind == "Box" else [datum["value"]], path)
     if isinstance(spec, dict) and datum is not None and kind == "Dict":
-        if (parts := _by_name(datum)).keys() != spec.keys():
+        parts = _by_name(datum)
+        if parts.keys() - spec.keys() or (stand_in is None and len(parts) < len(spec)):
             raise ProtocolError(f"{path}: expected the names {list(spec)}, got {list(parts)}")
-        return {name: from_data(spec[name], parts[name], f"{path}[{name!r}]") for name in spec}
+        return {name: part(name, parts.get(name)) for name in spec}
     if isinstance(spec, tuple) and datum is not None and kind == "Tuple":
         if len(elements := datum["elements"]) != len(spec):
             raise ProtocolError(f"{path}: expected {len(spec)} elements, got {len(elements)}")
-        return tuple(from_data(part, elements[i], f"{path}[{i}]") for i, part in enumerate(spec))
+        return tuple(part(*pair) for pair in enumerate(elements))
     raise ProtocolError(f"{path}: expected {spec}, got {kind}")
 
 
@@ -122,11 +141,18 @@ def _leaf_space(leaf: Leaf) -> Node:
     # An empty shape would read as one that was never set.
     return {
         "type": "Box",
-        "low": low,
-        "high": high,
+        "low": -_float32_at_least(-low),
+        "high": _float32_at_least(high),
         "dtype": dtype,
         "shape": list(leaf.shape or [1]),
     }
+
+
+def _float32_at_least(bound: float) -> float:
+    """Round up, since bounds travel as float32 and the values within them need not."""
+    with np.errstate(over="ignore"):
+        near = np.float32(bound)
+        return float(near if float(near) >= bound else np.nextafter(near, np.float32(np.inf)))
 
 
 def _array(leaf: Leaf, values: list[Any], path: str) -> np.ndarray:

@@ -88,6 +88,30 @@ def test_episodes_follow_each_other_on_several_ports(key, background):
     assert simulations[1].result() == [ACK, field(1, choice(0)), STOP] * 4 + [ACK, STOP]
 
 
+def test_what_a_last_observation_lacks_is_taken_from_the_one_before(key, port, background):
+    def frame(load, queue, **fields):
+        box = {"type": "Box", "dtype": "UINT", "shape": [2], "values": load}
+        parts = {"load": spaces.tuple_node([box]), "queue": {"type": "Discrete", "value": queue}}
+        return wire.encode("EnvStateMsg", obsData=spaces.dict_node(parts), **fields)
+
+    spec = {"load": (jaxenv.specs.Box(0, 9, (2,), np.uint32),), "queue": jaxenv.specs.Discrete(9)}
+    start = wire.encode("SimInitMsg", obsSpace=spaces.to_space(spec))
+    absent = wire.encode("EnvStateMsg", isGameOver=True, reason="GameOver")
+    episodes = [
+        [start, frame([1, 2], 1), frame([3, 4], 2), frame([], 3, isGameOver=True, reward=5)],
+        [start, frame([5, 6], 4), absent],
+        [start, frame([7, 8], 5), frame([], 6)],
+    ]
+    background(simulate, port, *episodes)
+    with connect(port) as batch:
+        end, seen = jax.device_get(jaxenv.rollout(key, batch, lambda key, timestep: (), 3))
+        with pytest.raises(ProtocolError, match="expected 2 numbers"):  # Not its last.
+            batch.step(key, end.state, ())
+    assert seen.next_observation["load"][0][:, 0].tolist() == [[3, 4], [3, 4], [5, 6]]
+    assert seen.next_observation["queue"].ravel().tolist() == [2, 3, 4]
+    assert (seen.reward[1], seen.truncated[1], seen.terminated[2]) == (5, True, True)
+
+
 def test_absent_spaces_and_a_float_override(key, port, background):
     background(simulate, port, [b"", b"", b""])
     with connect(port) as batch:

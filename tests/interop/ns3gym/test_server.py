@@ -10,7 +10,7 @@ from jaxenv.interop.ns3gym import ProtocolError, serve, spaces, wire
 from jaxenv.interop.ns3gym.flat_actions import FlatActions
 from tests.interop.ns3gym import peers
 from tests.interop.ns3gym.peers import ACK, STOP, choice, field, listen
-from tests.interop.toys import Relay
+from tests.interop.toys import Relay, Wages
 from tests.toys import Clock
 
 
@@ -50,9 +50,31 @@ def test_speaks_in_the_only_forms_that_the_client_handles(port, background):
     assert [(s["reward"], s["isGameOver"]) for s in cut] == [(0, 0), (1, 0), (2, 0), (3, 1)]
     assert (cut[3]["reason"], ended[1]["reason"]) == ("SimulationEnd", "GameOver")
     _, count, echo = spaces.from_data(spaces.from_space(init["obsSpace"]), cut[3]["obsData"], "")
-    assert (count, echo["branches"].tolist(), echo["push"].tolist()) == (3, [1, 3], [[0.5, 3]])
+    assert (count, echo["branches"].tolist(), echo["push"].tolist()) == (3, [1, 3], [0.5, 3])
     info = json.loads(cut[1]["info"])
     assert (info["count"], info["action_mask"]["choice"]) == (1, [True, False, True])
+
+
+def test_an_observation_is_declared_flat_and_a_reward_in_parts_is_added_up(port, background):
+    served = background(serve, Wages(), port, episodes=1)
+    choices = spaces.tuple_node([{"type": "Discrete", "value": n} for n in (1, 2, 3)])
+    with listen(port) as client:
+        init = answer(client, ACK, "SimInitMsg")
+        answer(client, wire.encode("EnvActMsg", actData=choices))
+        state = answer(client, STOP)
+    assert served.result() == 1
+    assert init["obsSpace"]["shape"] == state["obsData"]["shape"] == [3]
+    assert state["reward"] == 16
+    assert json.loads(state["info"])["rewards"] == {"own": [1, 2, 3], "shared": {"bonus": 10}}
+
+
+@pytest.mark.parametrize(
+    "box", [specs.Box(0.1, 0.7, (1,), np.float64), specs.Box(0, 2**24 + 1, (1,), np.int32)]
+)
+def test_declared_bounds_hold_every_value(box):
+    sent = wire.decode("SimInitMsg", wire.encode("SimInitMsg", obsSpace=spaces.to_space(box)))
+    assert 0 <= box.low.item() - sent["obsSpace"]["low"] < 1e-7
+    assert 1 <= sent["obsSpace"]["high"] / box.high.item() < 1 + 2e-7
 
 
 def test_nested_actions_are_one_level_deep():

@@ -1,6 +1,7 @@
 import jax
 import numpy as np
 import pytest
+from gymnasium.wrappers.vector import TransformReward
 
 import jaxenv
 from jaxenv.interop.envpool import from_envpool
@@ -20,6 +21,16 @@ def test_every_step_is_a_real_one(key, adapt):
     assert (np.abs(after[seen.terminated][:, 2]) > 0.2094).all()
     assert (np.abs(before[1:][seen.done[:-1]]) <= 0.05).all()
     assert (batch.max_steps, seen.terminated.any(), seen.truncated.any()) == (20, True, True)
+
+
+def test_a_pool_is_stepped_and_restarted_through_its_wrappers(key):
+    pool = envpool.make_gymnasium("CartPole-v1", num_envs=8, max_episode_steps=20)
+    with from_gymnasium(TransformReward(pool, lambda reward: 3 * reward)) as batch:
+        _, seen = jax.device_get(jaxenv.rollout(key, batch, jaxenv.random_policy(batch), 100))
+    going_on = ~seen.done[:-1]
+    assert (seen.reward == 3).all()
+    assert (seen.observation[1:] == seen.next_observation[:-1])[going_on].all()
+    assert np.abs(seen.observation[1:][~going_on]).max() <= 0.05
 
 
 def test_what_has_no_fixed_batch_is_refused():
