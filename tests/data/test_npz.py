@@ -82,7 +82,7 @@ def repacked(change=bytes, compression=zipfile.ZIP_STORED):
 
 
 BAD_FILES = {
-    "observations: it holds pickled objects": saved(observations=np.array([{"a": 1}] * 7)),
+    "obs: it holds pickled objects": saved(observations=None, obs=np.array([{"a": 1}] * 7)),
     "no array named rewards, .* it has observations, actions, ter": saved(rewards=None),
     "no array named terminals, .* or done": saved(terminals=None),
     "obs and state could each be": saved(observations=None, obs=DONES, state=DONES),
@@ -107,3 +107,13 @@ BAD_FILES = {
 def test_a_bad_file_is_refused(opened, complaint):
     with pytest.raises(ValueError, match=f"steps.npz: .*{complaint}"):
         opened(BAD_FILES[complaint], max_bytes=10**5)
+
+
+def test_damage_to_the_list_of_arrays_hides_none(opened):
+    content = saved()
+    name, comment_length = content.rindex(b"timeouts"), content.rindex(b"terminals") - 14
+    for place in name, comment_length:
+        damaged = bytearray(content)
+        damaged[place] ^= 64
+        with pytest.raises(ValueError, match="damaged"):
+            opened(damaged)

@@ -231,6 +231,15 @@ def test_it_is_updated_in_place(name, lanes, key):
     assert memory.temp_size_in_bytes < capacity // 100
 
 
+def test_the_work_of_a_slice_barely_grows_with_the_capacity(key):
+    def operations(capacity):
+        buffer = jax.eval_shape(lambda: ReplayBuffer.empty(Clock().spec, capacity, 1))
+        sample = jax.jit(lambda buffer: buffer.sample_trajectories(key, 64, 2))
+        return sample.lower(buffer).cost_analysis()["flops"]
+
+    assert operations(2**20) < 3 * operations(2**12)
+
+
 def test_each_observation_is_stored_about_once():
     spec = jaxenv.EnvSpec(specs.Box(0, 255, (84, 84), np.uint8), specs.Discrete(4))
     buffer = jax.eval_shape(lambda: ReplayBuffer.empty(spec, 10**5, 64))

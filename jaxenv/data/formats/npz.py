@@ -33,17 +33,23 @@ _NAMES = {
 def read(path: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
     arrays = {}
     with zipfile.ZipFile(path) as archive:
-        members = {
-            member.filename.removesuffix(".npy"): member
-            for member in archive.infolist()
-            if member.filename.endswith(".npy")
-        }
+        members = _members(archive)
         for role, name in _roles(list(members)).items():
             with blamed_on(name):
                 arrays[role] = _array(archive, members[name], budget)
     flat.check_lengths(arrays)
     arrays = _without_dones(arrays)
     return flat.cut(arrays, (wanted or _masked_spec(arrays)) if "action_masks" in arrays else None)
+
+
+def _members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """The list of names has no checksum, and damage there would hide an array such as timeouts."""
+    for member in archive.infolist():
+        archive.open(member).close()  # Compares the name with its copy beside the array.
+        if member.comment:  # NumPy writes none; a wrong length makes one of the next entries.
+            raise ValueError("its list of arrays is damaged")
+    arrays = (member for member in archive.infolist() if member.filename.endswith(".npy"))
+    return {member.filename.removesuffix(".npy"): member for member in arrays}
 
 
 def _roles(names: list[str]) -> dict[str, str]:
