@@ -112,7 +112,7 @@ def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State,
     inner, reward, terminated = transition(env, key, state.inner, action)
     truncated = cast(_FLAG, env.truncated(inner), f"{type(env).__name__}'s truncated flag")
     if env.max_steps is None:
-        time = state.time + (state.time < _LONGEST)
+        time = state.time + (state.time < _LONGEST).astype(state.time.dtype)
     else:
         time = state.time + 1
         truncated |= time >= env.max_steps

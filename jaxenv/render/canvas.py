@@ -42,45 +42,46 @@ class Canvas(Record):
 
         The default units are pixels from the top left corner.
         """
-        left, right = (0, width) if x is None else x
-        top, bottom = (0, height) if y is None else y
+        left, right = _floats(*((0, width) if x is None else x))
+        top, bottom = _floats(*((0, height) if y is None else y))
         rows, columns = jnp.indices((height, width), jnp.float32) + 0.5
         return cls(
             x=left + columns * (right - left) / width,
             y=top + rows * (bottom - top) / height,
-            pixel=jnp.abs(right - left) / width,
+            pixel=jnp.float32(abs(right - left)) / width,
             rgb=jnp.broadcast_to(jnp.asarray(colour, jnp.float32), (height, width, 3)),
         )
 
     def fill(self, coverage: jax.Array, colour: Any, visible: Any = True) -> Self:
         """Paint each pixel by its `coverage`, from 0 to 1, in one colour or in one for each."""
-        weight = jnp.where(visible, jnp.nan_to_num(coverage), 0).astype(jnp.float32)[..., None]
+        weight = jnp.where(visible, jnp.nan_to_num(jnp.float32(coverage)), 0)[..., None]
         paint = jnp.broadcast_to(jnp.asarray(colour, jnp.float32), self.rgb.shape)
         return self.replace(rgb=self.rgb + weight * (paint - self.rgb))
 
     def shape(self, distance: jax.Array, colour: Any, visible: Any = True) -> Self:
         """Paint, with a smooth edge, where each pixel's signed `distance` is negative."""
-        return self.fill(jnp.clip(0.5 - distance / self.pixel, 0, 1), colour, visible)
+        return self.fill(jnp.clip(0.5 - jnp.float32(distance) / self.pixel, 0, 1), colour, visible)
 
     def disc(self, centre: Any, radius: Any, colour: Any, visible: Any = True) -> Self:
-        distance = jnp.sqrt((self.x - centre[0]) ** 2 + (self.y - centre[1]) ** 2)
+        x, y, radius = _floats(centre[0], centre[1], radius)
+        distance = jnp.sqrt((self.x - x) ** 2 + (self.y - y) ** 2)
         return self.shape(distance - radius, colour, visible)
 
     def discs(self, centres: Any, radius: Any, colour: Any) -> Self:
         """Draw any number of like discs, given as an array of x and an array of y."""
-        x, y = (jnp.asarray(values)[:, None, None] for values in centres)
+        x, y = (jnp.asarray(values, jnp.float32)[:, None, None] for values in centres)
         squares = (self.x[None] - x) ** 2 + (self.y[None] - y) ** 2
-        return self.shape(jnp.sqrt(squares.min(axis=0)) - radius, colour)
+        return self.shape(jnp.sqrt(squares.min(axis=0)) - jnp.float32(radius), colour)
 
     def rectangle(self, centre: Any, size: Any, colour: Any, visible: Any = True) -> Self:
-        beyond_x = jnp.abs(self.x - centre[0]) - size[0] / 2
-        beyond_y = jnp.abs(self.y - centre[1]) - size[1] / 2
+        x, y, width, height = _floats(centre[0], centre[1], size[0], size[1])
+        beyond_x, beyond_y = jnp.abs(self.x - x) - width / 2, jnp.abs(self.y - y) - height / 2
         return self.shape(jnp.maximum(beyond_x, beyond_y), colour, visible)
 
     def line(self, start: Any, end: Any, width: Any, colour: Any, visible: Any = True) -> Self:
         """Draw a line with round ends."""
-        dx, dy = end[0] - start[0], end[1] - start[1]
-        x, y = self.x - start[0], self.y - start[1]
+        x0, y0, x1, y1, width = _floats(start[0], start[1], end[0], end[1], width)
+        dx, dy, x, y = x1 - x0, y1 - y0, self.x - x0, self.y - y0
         along = jnp.clip((x * dx + y * dy) / jnp.maximum(dx**2 + dy**2, 1e-12), 0, 1)
         distance = jnp.sqrt((x - along * dx) ** 2 + (y - along * dy) ** 2)
         return self.shape(distance - width / 2, colour, visible)
@@ -105,10 +106,11 @@ class Canvas(Record):
         self, centre: Any, value: Any, height: Any, colour: Any, visible: Any = True
     ) -> Self:
         """Write a whole number from 0 to 999,999, on a canvas whose y grows downward."""
-        powers = 10 ** np.arange(6)
-        length = 1 + sum(jnp.asarray(value >= power, int) for power in powers[1:])
-        column = jnp.floor((self.x - centre[0]) * 5 / height + 2 * length - 0.5).astype(int)
-        row = jnp.floor((self.y - centre[1]) * 5 / height + 2.5).astype(int)
+        powers, value = 10 ** np.arange(6, dtype=np.int32), jnp.int32(value)
+        length = 1 + sum(jnp.int32(value >= power) for power in powers[1:])
+        x, y, height, half_width = _floats(centre[0], centre[1], height, 2 * length)
+        column = jnp.int32(jnp.floor((self.x - x) * 5 / height + half_width - 0.5))
+        row = jnp.int32(jnp.floor((self.y - y) * 5 / height + 2.5))
         place = length - 1 - column // 4
         digit = value // jnp.take(powers, place, mode="clip") % 10
         lit = jnp.take(_DIGITS, digit) >> (14 - 3 * row - column % 4) & 1
@@ -118,3 +120,8 @@ class Canvas(Record):
     def picture(self) -> jax.Array:
         """Return the finished picture, as uint8 of shape (height, width, 3)."""
         return jnp.round(jnp.clip(self.rgb, 0, 255)).astype(jnp.uint8)
+
+
+def _floats(*values: Any) -> list[Any]:
+    """Return arrays of any dtype as float32, and Python's numbers as they are."""
+    return [jnp.float32(value) if hasattr(value, "dtype") else value for value in values]

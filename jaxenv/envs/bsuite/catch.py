@@ -66,7 +66,7 @@ class Catch(Env):
             return jax.lax.dynamic_slice(spike, (start,), (area,), allow_negative_indices=False)
 
         def test_each_cell(cell: jax.Array) -> jax.Array:
-            return (jnp.arange(area) == cell).astype(jnp.float32)
+            return (jnp.arange(area, dtype=cell.dtype) == cell).astype(jnp.float32)
 
         # Copying is the faster on a CPU. A TPU would copy for one lane at a time.
         lit = by_platform(row * self.columns + column, cpu=copy_a_window, default=test_each_cell)

@@ -59,7 +59,7 @@ class DiscountingChain(Env):
 
     def render(self, state: DiscountingChainState) -> jax.Array:
         def point(chain: jax.Array | int, time: jax.Array | int) -> tuple[jax.Array | float, ...]:
-            return 14 + 164 * time / LENGTH, 30.0 + 19 * chain
+            return 14 + 164 * jnp.float32(time) / LENGTH, 30 + 19 * chain
 
         canvas = Canvas.blank(120, 192)
         for chain, payday in enumerate(PAYDAYS):

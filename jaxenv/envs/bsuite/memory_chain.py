@@ -51,26 +51,28 @@ class MemoryChain(Env):
     def transition(
         self, key: jax.Array, state: MemoryChainState, action: jax.Array
     ) -> tuple[MemoryChainState, jax.Array, jax.Array]:
-        answers = state.time >= self.memory_length
-        is_right = action == jnp.take(state.context, state.query, mode="clip")
+        answers = state.time >= jnp.int32(self.memory_length)
+        is_right = (action == 1) == jnp.take(state.context, state.query, mode="clip")
         reward = jnp.where(answers, jnp.where(is_right, 1.0, -1.0), 0.0)
         return state._replace(time=state.time + 1), reward, answers
 
     def observe(self, state: MemoryChainState) -> jax.Array:
-        shown_time = jnp.clip(state.time - 1, 0, self.memory_length)
-        time_left = (self.memory_length - shown_time) / self.memory_length
-        query = jnp.where(shown_time == self.memory_length - 1, state.query, 0)
+        length = jnp.int32(self.memory_length)
+        shown_time = jnp.clip(state.time - 1, 0, length)
+        time_left = (length - shown_time) / length
+        query = jnp.where(shown_time == length - 1, state.query, 0)
         context = jnp.where(shown_time == 0, jnp.where(state.context, 1, -1), 0)
         return jnp.hstack([time_left, query, context], dtype=jnp.float32)[None]
 
     def render(self, state: MemoryChainState) -> jax.Array:
-        canvas = track(state.time / (self.memory_length + 1))
+        length = jnp.int32(self.memory_length)
+        canvas = track(state.time / (length + 1))
         across = (canvas.x - 16) / 160 * self.num_bits
         bit = jnp.floor(across).astype(jnp.int32)
         is_card = (bit >= 0) & (bit < self.num_bits) & (jnp.abs(across % 1 - 0.5) < 0.45)
         is_card &= jnp.abs(canvas.y - 36) < 20
         value = jnp.take(self.observe(state)[0, 2:], bit, mode="clip")
-        asks = (state.time == self.memory_length) & (bit == state.query)
+        asks = (state.time == length) & (bit == state.query)
         return (
             canvas.fill(is_card, colours.LIGHT)
             .fill(is_card & (value > 0), colours.ORANGE)

@@ -51,18 +51,19 @@ class UmbrellaChain(Env):
         flips = coin_flips(key, 1 + self.n_distractor)
         has_umbrella = jnp.where(state.time == 0, action == 1, state.has_umbrella)
         time = state.time + 1
-        arrived = time >= self.chain_length
+        arrived = time >= jnp.int32(self.chain_length)
         wins = jnp.where(arrived, has_umbrella == state.needs_umbrella, flips[0])
         after = UmbrellaChainState(state.needs_umbrella, has_umbrella, time, flips[1:])
         return after, jnp.where(wins, 1.0, -1.0), arrived
 
     def observe(self, state: UmbrellaChainState) -> jax.Array:
-        time_left = jnp.maximum(self.chain_length - state.time, 0) / self.chain_length
+        length = jnp.int32(self.chain_length)
+        time_left = jnp.maximum(length - state.time, 0) / length
         parts = [state.needs_umbrella, state.has_umbrella, time_left, state.distractors]
         return jnp.hstack(parts, dtype=jnp.float32)[None]
 
     def render(self, state: UmbrellaChainState) -> jax.Array:
-        progress = state.time / self.chain_length
+        progress = state.time / jnp.int32(self.chain_length)
         canvas, x = track(progress), 16 + 160 * progress
         canopy = jnp.maximum(jnp.hypot(canvas.x - x, canvas.y - 60) - 15, canvas.y - 60)
         rains = state.needs_umbrella

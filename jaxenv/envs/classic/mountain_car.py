@@ -115,6 +115,7 @@ class MountainCarContinuous(_Valley):
     def transition(
         self, key: jax.Array, state: CarState, action: jax.Array
     ) -> tuple[CarState, jax.Array, jax.Array]:
-        throttle = clipped(action[0], self.min_action, self.max_action)
+        wanted = action[0].astype(state.velocity.dtype)
+        throttle = clipped(wanted, self.min_action, self.max_action)
         state, arrived = self._drive(state, throttle * self.power)
-        return state, jnp.where(arrived, 100.0, 0.0) - 0.1 * action[0] ** 2, arrived
+        return state, jnp.where(arrived, 100.0, 0.0) - 0.1 * wanted**2, arrived

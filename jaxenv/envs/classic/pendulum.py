@@ -52,7 +52,7 @@ class Pendulum(Env):
     def transition(
         self, key: jax.Array, state: PendulumState, action: jax.Array
     ) -> tuple[PendulumState, jax.Array, bool]:
-        torque = clipped(action[0], -self.max_torque, self.max_torque)
+        torque = clipped(action[0].astype(state.theta.dtype), -self.max_torque, self.max_torque)
         cost = wrapped(state.theta) ** 2 + 0.1 * state.theta_dot**2 + 0.001 * torque**2
         sin, _ = sin_cos(state.theta)
         acceleration = 3 * self.g / (2 * self.l) * sin + 3 / (self.m * self.l**2) * torque

@@ -107,6 +107,6 @@ class Game2048(Env):
         return canvas.number(centre, label, height, ink, exponent > 0).picture()
 
     def _add_tile(self, rows: Rows, words: jax.Array, wanted: jax.Array | bool) -> Rows:
-        is_four = (words[0] >> 8).astype(jnp.float32) < self.four_probability * 2**24
-        exponent = jnp.where(wanted, 1 + is_four, 0).astype(jnp.uint32)
+        is_four = (words[0] >> 8).astype(jnp.float32) < jnp.float32(self.four_probability * 2**24)
+        exponent = jnp.where(wanted, 1 + is_four.astype(jnp.uint32), 0)
         return tiles.add_tile(rows, exponent, words[1])

@@ -78,7 +78,7 @@ class Snake(Env):
         # A crash leaves the head, whose rank is 0, where it is.
         rank = jnp.where(safe, rank, 0)
         eats = rank == state.fruit
-        length = state.length + eats
+        length = state.length + jnp.int16(eats)
         new_fruit = self._free_rank(jax.random.bits(key, (), jnp.uint32), length)
         state = SnakeState(
             ranks=_to_front(state.ranks, rank),
@@ -126,11 +126,12 @@ class Snake(Env):
 
     def _look(self, state: SnakeState, action: jax.Array) -> tuple[jax.Array, ...]:
         """Return the row, column and rank of the cell that a move leads to, and if it is safe."""
-        row = state.row + (action == DOWN) - (action == UP)
-        column = state.column + (action == RIGHT) - (action == LEFT)
+        row = state.row + jnp.int32(action == DOWN) - jnp.int32(action == UP)
+        column = state.column + jnp.int32(action == RIGHT) - jnp.int32(action == LEFT)
         inside = (row >= 0) & (row < self.rows) & (column >= 0) & (column < self.columns)
-        rank = jnp.take(state.ranks, row * self.columns + column, mode="clip")
-        tail_gives_way = state.length > 2
+        cell = jnp.clip(row * self.columns + column, 0, self.area - 1)
+        rank = jnp.take(state.ranks, cell, mode="clip")
+        tail_gives_way = jnp.int16(state.length > 2)
         return row, column, rank, inside & (rank >= state.length - tail_gives_way)
 
     def _free_rank(self, word: jax.Array, length: jax.Array) -> jax.Array:
@@ -144,4 +145,4 @@ def _joined(ranks: jax.Array, others: jax.Array, length: jax.Array) -> jax.Array
 
 
 def _to_front(ranks: jax.Array, chosen: jax.Array) -> jax.Array:
-    return jnp.where(ranks == chosen, 0, ranks + (ranks < chosen))
+    return jnp.where(ranks == chosen, 0, ranks + jnp.int16(ranks < chosen))

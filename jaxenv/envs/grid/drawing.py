@@ -30,20 +30,24 @@ def picture(
     """Draw the world, with the cells that are `seen[column, row]` in the agent's view lit up."""
     pixels = size * max(_SMALLEST_CELL, _PIXELS // size)
     canvas = Canvas.blank(pixels, pixels, x=(0, size), y=(0, size), colour=colours.BLACK)
-    y, x = jnp.indices((size, size))
+    y, x = jnp.indices((size, size), jnp.int32)
     cell = Cell(*map(canvas.per_cell, cell_at(blocks, x, y)))
     # With coordinates from the middle of each pixel's own cell, one shape serves all cells.
     tiles = canvas.replace(x=canvas.x % 1 - 0.5, y=canvas.y % 1 - 0.5)
-    tiles = _draw_cells(tiles, cell).fill(
-        0.22 * canvas.per_cell(_lit(pose, seen, x, y)), colours.SKY
-    )
+    is_lit = canvas.per_cell(_lit(pose, seen, x, y))
+    tiles = _draw_cells(tiles, cell).fill(jnp.where(is_lit, 0.22, 0), colours.SKY)
 
     right, ahead = pose.relative(canvas.x - 0.5, canvas.y - 0.5)
     arrow = jnp.maximum(-0.32 - ahead, 0.9 * jnp.abs(right) + 0.44 * (ahead - 0.42))
     return (
         canvas.replace(rgb=tiles.rgb)
         .shape(arrow, colours.RED)
-        .disc((pose.x + 0.5, pose.y + 0.5), 0.14, colours.YELLOW, held.is_a(KEY))
+        .disc(
+            (jnp.float32(pose.x) + 0.5, jnp.float32(pose.y) + 0.5),
+            0.14,
+            colours.YELLOW,
+            held.is_a(KEY),
+        )
         .picture()
     )
 
@@ -51,7 +55,8 @@ def picture(
 def _lit(pose: Pose, seen: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
     right, ahead = pose.relative(x, y)
     column, row = right + len(seen) // 2, len(seen) - 1 - ahead
-    return seen.at[column, row].get(mode="fill", fill_value=False, wrap_negative_indices=False)
+    nearest = jnp.clip(column, 0, len(seen) - 1), jnp.clip(row, 0, len(seen) - 1)
+    return seen[nearest] & (column == nearest[0]) & (row == nearest[1])
 
 
 def _draw_cells(tiles: Canvas, cell: Cell) -> Canvas:

@@ -75,8 +75,9 @@ class MiniGrid(Env):
         x, y = pose.x + dx, pose.y + dy
         ahead = cell_at(self.blocks(state.level), x, y)
         moves = (action == FORWARD) & ~ahead.is_opaque & ~ahead.is_a(KEY)
-        turn = jnp.where(action == TURN_LEFT, -1, action == TURN_RIGHT)
-        pose = Pose(pose.x + moves * dx, pose.y + moves * dy, (pose.direction + turn) & 3)
+        turn = jnp.where(action == TURN_LEFT, -1, jnp.int32(action == TURN_RIGHT))
+        stride = jnp.int32(moves)
+        pose = Pose(pose.x + stride * dx, pose.y + stride * dy, (pose.direction + turn) & 3)
         level = self.handle(state.level, action, Block(ahead, x, y))
 
         won, burnt = moves & ahead.is_a(GOAL), moves & ahead.is_a(LAVA)

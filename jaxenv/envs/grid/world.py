@@ -64,8 +64,9 @@ class Pose(NamedTuple):
 
     def relative(self, x: Any, y: Any) -> tuple[jax.Array, jax.Array]:
         """Return how far a place is to the agent's right, and how far ahead."""
-        dx, dy = self.heading
-        x, y = x - self.x, y - self.y
+        dtype = jnp.result_type(x, y)
+        dx, dy, own_x, own_y = (part.astype(dtype) for part in (*self.heading, self.x, self.y))
+        x, y = x - own_x, y - own_y
         return y * dx - x * dy, x * dx + y * dy
 
 

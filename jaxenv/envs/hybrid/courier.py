@@ -74,8 +74,10 @@ class Courier(Env):
     ) -> tuple[CourierState, jax.Array, bool]:
         (steering,), (gear, hands) = action["continuous"], action["discrete"]
         served = self._at_stop(state) & (hands == jnp.where(state.loaded, UNLOAD, LOAD))
-        heading = (state.heading + self.turn_rate * jnp.clip(steering, -1, 1)) % (2 * math.pi)
-        distance = self.speed * jnp.minimum(gear, jnp.where(state.loaded, DRIVE, SPRINT))
+        turn = self.turn_rate * jnp.clip(steering, -1, 1).astype(float)
+        heading = (state.heading + turn) % (2 * math.pi)
+        gear = jnp.minimum(gear, jnp.where(state.loaded, DRIVE, SPRINT))
+        distance = self.speed * gear.astype(float)
         after = CourierState(
             position=jnp.clip(state.position + distance * _direction(heading), -WALL, WALL),
             heading=heading,
@@ -88,7 +90,7 @@ class Courier(Env):
         x, y = state.stop - state.position
         bearing = _direction(jnp.arctan2(y, x) - state.heading)
         parts = bearing, jnp.hypot(x, y), state.loaded, state.position, _direction(state.heading)
-        observation = {"vector": jnp.hstack(parts)}
+        observation = {"vector": jnp.hstack(parts, dtype=jnp.float32)}
         if self.camera:
             observation["camera"] = self._film(state)
         return observation
@@ -110,7 +112,7 @@ class Courier(Env):
         # Wide enough to show any stop from any corner, whatever the heading.
         edge = math.sqrt(2) * (WALL + FARTHEST_STOP)
         view = Canvas.blank(CAMERA_PIXELS, CAMERA_PIXELS, x=(-edge, edge), y=(edge, -edge))
-        (x, y), (cos, sin) = state.position, _direction(state.heading)
+        (x, y), (cos, sin) = jnp.float32(state.position), jnp.float32(_direction(state.heading))
         view = view.replace(x=x + view.x * sin + view.y * cos, y=y - view.x * cos + view.y * sin)
         return self._draw(view, state)
 

@@ -136,8 +136,8 @@ def _arrive(objects: Objects, due: jax.Array, luck: Arrival) -> Objects:
     entered = once(jnp.where(due, empty & digits.equal(ranks, drawn + 1), 0))
     return Objects(
         places=objects.places + jnp.where(luck.rightward, entered, 10 * entered),
-        rightward=objects.rightward & ~entered | entered * luck.rightward,
-        gold=objects.gold & ~entered | entered * luck.gold,
+        rightward=objects.rightward & ~entered | entered * one_if(luck.rightward),
+        gold=objects.gold & ~entered | entered * one_if(luck.gold),
     )
 
 

@@ -175,7 +175,9 @@ class SpaceInvaders(Game):
             for ours in (OWN_BULLET, CANNON)
             for direction in (LEFTWARD, RIGHTWARD)
         ]
-        return bitboard.draw(layers, legends, 2 * one_if(rows() == GROUND) + world.rightward)
+        return bitboard.draw(
+            layers, legends, 2 * one_if(rows() == GROUND) + one_if(world.rightward)
+        )
 
 
 def _new_wave() -> Wave:

@@ -77,7 +77,7 @@ class SimpleSpread(Env):
         # Python's `reduce` and `sum` fuse with their neighbours, where XLA's call a library.
         uncovered = functools.reduce(jnp.minimum, _length(_offsets(position, state.landmarks)))
         touching = _length(self._offsets_to_others(position)) < 2 * AGENT_RADIUS
-        touches = sum(jnp.unstack(touching, axis=1), jnp.zeros(self.N))
+        touches = sum(jnp.unstack(touching.astype(float), axis=1), jnp.zeros(self.N))
         reward = -self.local_ratio * touches - (1 - self.local_ratio) * sum(uncovered)
         succeeds = self.terminate_on_success and (uncovered < COVERING_DISTANCE).all()
         return SpreadState(position, velocity, state.landmarks), reward, succeeds
@@ -105,6 +105,7 @@ class SimpleSpread(Env):
 
     def _thrust(self, action: jax.Array) -> jax.Array:
         push = jnp.clip(action, 0, 1) if self.continuous_actions else jax.nn.one_hot(action, 5)
+        push = push.astype(float)
         return THRUST * jnp.stack([push[:, RIGHT] - push[:, LEFT], push[:, UP] - push[:, DOWN]], -1)
 
     def _contact_force(self, position: jax.Array) -> jax.Array:

@@ -87,10 +87,10 @@ class Tag(Env):
     def transition(
         self, key: jax.Array, state: TagState, action: jax.Array
     ) -> tuple[TagState, jax.Array, jax.Array]:
-        wanted_x = state.x + (action == EAST) - (action == WEST)
-        wanted_y = state.y + (action == NORTH) - (action == SOUTH)
-        x = jnp.clip(wanted_x, 0, self.map_width).astype(jnp.int32)
-        y = jnp.clip(wanted_y, 0, self.map_length).astype(jnp.int32)
+        wanted_x = state.x + jnp.int32(action == EAST) - jnp.int32(action == WEST)
+        wanted_y = state.y + jnp.int32(action == NORTH) - jnp.int32(action == SOUTH)
+        x = jnp.clip(wanted_x, 0, jnp.int32(self.map_width))
+        y = jnp.clip(wanted_y, 0, jnp.int32(self.map_length))
         hits_wall = (x != wanted_x) | (y != wanted_y)
 
         after = TagState(x, y, state.time + 1)
@@ -107,9 +107,11 @@ class Tag(Env):
         if self.partial_observation:
             nearest = jnp.argmin(_distances_to_prey(state))
             opponent = (jnp.where(self._is_prey, u[nearest], u[-1]) for u in (x, y))
-            return jnp.stack([x, y, *opponent, self._is_prey, time], axis=-1)
+            return jnp.stack([x, y, *opponent, jnp.float32(self._is_prey), time], axis=-1)
         is_observer = jnp.eye(self.agents, dtype=jnp.float32)
-        shared = (jnp.broadcast_to(u, is_observer.shape) for u in (x, y, self._is_prey))
+        shared = (
+            jnp.broadcast_to(u, is_observer.shape) for u in (x, y, jnp.float32(self._is_prey))
+        )
         blocks = jnp.stack([*shared, is_observer], axis=-1).reshape(self.agents, -1)
         return jnp.concatenate([blocks, time[:, None]], axis=-1)
 

@@ -108,7 +108,7 @@ class Blackjack(Env):
         return after, reward, sticks | player.is_bust
 
     def _payout(self, player: Hand, dealer: Hand) -> jax.Array:
-        outcome = jnp.where(dealer.is_bust, 1.0, jnp.sign(player.total - dealer.total))
+        outcome = jnp.float32(jnp.where(dealer.is_bust, 1, jnp.sign(player.total - dealer.total)))
         if self.sab:
             return jnp.where(player.is_natural & ~dealer.is_natural, 1.0, outcome)
         if self.natural:

@@ -108,8 +108,8 @@ class Taxi(Env):
         draw = jax.random.uniform(key, dtype=jnp.float32)
         to_the_left = jnp.where(action < EAST, action + 2, WEST - action)
         # Opposite directions differ in their lowest bit.
-        sideways = to_the_left ^ (draw >= (1 + self.rainy_probability) / 2)
-        return once(jnp.where(draw < self.rainy_probability, action, sideways) & 3)
+        sideways = to_the_left ^ jnp.int32(draw >= jnp.float32((1 + self.rainy_probability) / 2))
+        return once(jnp.where(draw < jnp.float32(self.rainy_probability), action, sideways) & 3)
 
     def observe(self, state: TaxiState) -> jax.Array:
         return (state.cell * 5 + state.passenger) * 4 + state.destination
@@ -126,7 +126,7 @@ class Taxi(Env):
         for cell in _WALLED_TO_THE_EAST:
             x, y = centre(cell, SIDE)
             canvas = canvas.line((x + 0.5, y - 0.5), (x + 0.5, y + 0.5), 0.12, colours.BLACK)
-        places = jnp.append(jnp.array(STANDS), state.cell)
+        places = jnp.append(jnp.int32(STANDS), state.cell)
         goal_x, goal_y = centre(places[state.destination], SIDE)
         from_goal = jnp.hypot(canvas.x - goal_x, canvas.y - goal_y)
         taxi, passenger = centre(state.cell, SIDE), centre(places[state.passenger], SIDE)

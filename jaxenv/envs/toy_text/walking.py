@@ -15,8 +15,8 @@ _MOST_WORDS = 8
 def slip(key: jax.Array, heading: jax.Array, success_rate: Any) -> jax.Array:
     """Return `heading`, one of four in turning order, or else either of its two neighbours."""
     draw = jax.random.uniform(key, dtype=jnp.float32)
-    sideways = (1 - success_rate) / 2
-    return once((heading - (draw < sideways) + (draw >= 1 - sideways)) & 3)
+    sideways = jnp.float32((1 - success_rate) / 2)
+    return once((heading - jnp.int32(draw < sideways) + jnp.int32(draw >= 1 - sideways)) & 3)
 
 
 def walk(
@@ -25,8 +25,8 @@ def walk(
     """Return the next cell in whichever direction is true, or the same cell at an edge."""
     rows, columns = shape
     column = jax.lax.rem(cell, np.int32(columns))
-    across = jnp.int32(right & (column < columns - 1)) - (left & (column > 0))
-    along = jnp.int32(down & (cell < (rows - 1) * columns)) - (up & (cell >= columns))
+    across = jnp.int32(right & (column < columns - 1)) - jnp.int32(left & (column > 0))
+    along = jnp.int32(down & (cell < (rows - 1) * columns)) - jnp.int32(up & (cell >= columns))
     return cell + across + along * columns
 
 
@@ -43,4 +43,4 @@ def is_marked(marks: np.ndarray, cell: jax.Array) -> jax.Array:
 
 def centre(cell: Any, columns: int) -> tuple[Any, Any]:
     """Return the point of a canvas at the middle of a cell."""
-    return cell % columns + 0.5, cell // columns + 0.5
+    return jnp.float32(cell % columns) + 0.5, jnp.float32(cell // columns) + 0.5
