@@ -24,7 +24,7 @@ class Clock(jaxenv.Env):
         return {**state, "count": state["count"] + 1}, 1.0, action == 1
 
     def observe(self, state):
-        return jnp.stack([state["start"], state["count"]])
+        return jnp.stack([state["start"], state["count"]], dtype=float)
 
     def info(self, state):
         return {"count": state["count"]}
@@ -94,7 +94,7 @@ class Fuse(jaxenv.Env):
         return jax.random.uniform(key), jnp.int32(0)
 
     def transition(self, key, state, action):
-        place, time = state[0] + jax.random.uniform(key) - action, state[1] + 1
+        place, time = state[0] + jax.random.uniform(key) - action.astype(float), state[1] + 1
         return (place, time), jnp.where(time > self.length, jnp.nan, -abs(place)), False
 
     def observe(self, state):

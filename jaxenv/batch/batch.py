@@ -1,6 +1,6 @@
 """`Batch`: many episodes of one env, stepped together and restarted as they end."""
 
-import contextlib
+import re
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -13,6 +13,7 @@ from jaxenv.batch import keys, restarts
 from jaxenv.batch.devices import lanes_per_device, on_each_device
 from jaxenv.batch.lanes import Lanes
 from jaxenv.batch.restarts import Restarts, Schedule, choose
+from jaxenv.batch.starter import Starter
 from jaxenv.core import actions
 from jaxenv.core import env as episode
 from jaxenv.core.arrays import select, varying_like
@@ -24,6 +25,7 @@ from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.wrapper import checked_values
 
 _MANY_PARTS = 14
+_ABOUT_KEYS = re.compile("flatfry|threefry|prng", re.IGNORECASE)
 
 
 class BatchState(State):
@@ -36,7 +38,7 @@ class Outcome(Record):
     """Where a step led, before any lane restarted, and what it paid."""
 
     after: State
-    reward: jax.Array
+    reward: Any
 
 
 Result: TypeAlias = tuple[BatchState, TimeStep]
@@ -135,7 +137,8 @@ def _accepted(batch: Batch, state: BatchState, action: Any) -> Any:
 def _reset(batch: Batch, key_words: jax.Array) -> Result:
     def reset(lanes: Lanes, numbers: jax.Array, key_words: jax.Array) -> Result:
         start_keys, n = keys.first_starts(key_words, numbers), len(numbers)
-        inner, pending = restarts.begin(lanes, start_keys, batch.schedule or choose(lanes, n))
+        starter = Starter.of(lanes, start_keys)
+        inner, pending = restarts.begin(starter, start_keys, batch.schedule or choose(starter, n))
         first = jax.vmap(episode.starting, axis_size=n)(lanes.live(inner))
         timestep = lanes.map(episode.timestep, first)
         return _pack(lanes, first, pending if batch.autoreset else None), timestep
@@ -166,8 +169,9 @@ def _advance(
         if state.restarts is None:
             return _pack(lanes, after, None), outcome
 
-        done, schedule = after.done, batch.schedule or choose(lanes, len(numbers))
-        inner, pending = restarts.restart(lanes, state.restarts, done, inner, schedule)
+        starter = Starter.of(lanes, state.restarts.start_keys)
+        done, schedule = after.done, batch.schedule or choose(starter, len(numbers))
+        inner, pending = restarts.restart(starter, state.restarts, done, inner, schedule)
         # No lane is ever left finished, so the state's flags stay as they are: all false.
         time = select(done, jnp.zeros_like(after.time), after.time)
         return state.replace(inner=inner, time=time, restarts=pending), outcome
@@ -193,15 +197,20 @@ def _run(
     def on_one_device(shared: Any, own: Any) -> Any:
         (env, key_words), (per_env, rows) = varying_like((shared, own), (shared, own))
         mesh, n = batch.mesh, batch.n // (batch.mesh.size if batch.mesh else 1)
-        numbers = jnp.arange(n) + (jax.lax.axis_index(mesh.axis_names) * n if mesh else 0)
+        numbers = jnp.arange(n, dtype=jnp.int32) + (
+            jax.lax.axis_index(mesh.axis_names) * n if mesh else 0
+        )
 
         def with_keys(impl: Any) -> Any:
             result = function(Lanes(env, per_env, impl), numbers, key_words, *rows)
             return varying_like(result, (key_words, rows))
 
-        # `jax.random.poisson` insists on JAX's own keys. Any other fault shows on the second try.
-        with contextlib.suppress(NotImplementedError, TypeError, ValueError):
+        try:
             return with_keys(keys.FLAT)
+        except (NotImplementedError, TypeError, ValueError) as error:
+            # `jax.random.poisson` insists on JAX's own keys, as does code that mixes in its own.
+            if not _ABOUT_KEYS.search(str(error)):
+                raise
         return with_keys(keys.DEFAULT)
 
     arguments = (batch.env, key_words), (batch.per_env or {}, rows)

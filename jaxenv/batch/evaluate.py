@@ -9,7 +9,7 @@ from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.policies import Policy, act
 from jaxenv.batch.rollout import RolloutState, first_state
-from jaxenv.core import loops
+from jaxenv.core import loops, sums
 from jaxenv.core.arrays import select, typed_key
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
@@ -21,24 +21,26 @@ class Evaluation(Record):
     """The outcome of each episode.
 
     Attributes:
-        returns: The undiscounted returns, of shape `(episodes, *reward.shape)`.
+        returns: The undiscounted returns, of shape `(episodes, *reward.shape)`. For a tree of
+            rewards it is such a tree, as are `mean` and `standard_error`.
         lengths: The number of steps in each episode.
         finished: False for an episode that `evaluate` cut short, whose return is partial.
     """
 
-    returns: jax.Array
+    returns: Any
     lengths: jax.Array
     finished: jax.Array
 
     @property
-    def mean(self) -> jax.Array:
+    def mean(self) -> Any:
         """The mean return, with the reward's shape."""
-        return self.returns.mean(self._episode_axis)
+        return jax.tree.map(lambda part: part.mean(self._episode_axis), self.returns)
 
     @property
-    def standard_error(self) -> jax.Array:
+    def standard_error(self) -> Any:
         """The standard error of `mean`; NaN for a single episode."""
-        return self.returns.std(self._episode_axis, ddof=1) / self.lengths.shape[-1] ** 0.5
+        axis, root = self._episode_axis, self.lengths.shape[-1] ** 0.5
+        return jax.tree.map(lambda part: part.std(axis, ddof=1) / root, self.returns)
 
     @property
     def _episode_axis(self) -> int:
@@ -62,6 +64,8 @@ def evaluate(
 
     A `HostBatch` has a fixed number of lanes, so it plays in rounds, and is reset for each.
     """
+    if isinstance(env, Batch):
+        raise TypeError("evaluate makes its own Batch, with a lane an episode; pass `batch.env`")
     if episodes < 1 or (max_steps is not None and max_steps < 1):
         raise ValueError(f"episodes and max_steps must be at least 1, got {episodes}, {max_steps}")
     key, limit = typed_key(key), max_steps or env.max_steps or DEFAULT_MAX_STEPS
@@ -86,13 +90,14 @@ def _play(
         policy_key, step_key = jax.random.split(jax.random.fold_in(key, time))
         action, remembered = act(policy, policy_key, now.timestep, now.memory)
         state, timestep = batch.step(step_key, now.state, action)
-        grown = Evaluation(score.returns + timestep.reward, score.lengths + 1, timestep.done)
+        grown = Evaluation(
+            sums.plus(score.returns, timestep.reward), score.lengths + 1, timestep.done
+        )
         score = select(score.finished | (time >= limit), score, grown)
         return time + 1, RolloutState(state, timestep, remembered), score
 
     start = first_state(key, batch, memory)
-    reward, done = start.timestep.reward, start.timestep.done
-    returns = jnp.zeros_like(reward, jnp.result_type(reward, "f4"))
+    returns, done = sums.zeros_like(start.timestep.reward), start.timestep.done
     nothing = Evaluation(returns, jnp.zeros_like(done, jnp.int32), done)
     is_watched = isinstance(batch, HostBatch) or batch.env.checked  # Spare steps would show.
     repeat = jax.lax.while_loop if is_watched else loops.repeat_while

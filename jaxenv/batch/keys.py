@@ -23,6 +23,8 @@ DEFAULT = "threefry2x32"
 _STARTS = 0x5EED
 # The halves of 2**64 over the golden ratio. Both are odd, so their multiples take every value.
 _STRIDE = np.array([[0x9E3779B9, 0x7F4A7C15]], np.uint32)
+# Those of MurmurHash3's last stage, and of its mixing of each block.
+_MULTIPLIERS = 0x85EBCA6B, 0xC2B2AE35, 0xCC9E2D51
 
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 _PARITY = np.uint32(0x1BD11BDA)
@@ -48,7 +50,7 @@ def for_policy(key: jax.Array, lanes: jax.Array) -> jax.Array:
 
 
 def additive(key: jax.Array) -> jax.Array:
-    """Return a key whose `split` and `fold_in` add, as `for_step` does, and so compile at once.
+    """Return a key whose `split` and `fold_in` only add, and so compile at once.
 
     It suits code that runs only once. Two paths of folds with the same sum give the same key.
     """
@@ -72,7 +74,19 @@ def next_starts(lane_words: jax.Array, advance: jax.Array) -> jax.Array:
 
 
 def for_step(key_words: jax.Array, numbers: jax.Array) -> jax.Array:
-    """Return the key words of one step, for the lanes with these `numbers`."""
+    """Return the key words of one step, for the lanes with these `numbers`.
+
+    The step's key may itself be a lane's, and sums commute. So it first passes through a small
+    Feistel network, which is one-to-one and leaves no trace of an addition.
+    """
+    left, right = key_words
+    for multiplier in _MULTIPLIERS:
+        product = right * np.uint32(multiplier)
+        left, right = right, left ^ product ^ (product >> 16)
+    return _strided((left, right), numbers)
+
+
+def _strided(key_words: Any, numbers: jax.Array) -> jax.Array:
     lanes = numbers.astype(jnp.uint32) + 1
     return jnp.stack([key_words[i] + lanes * _STRIDE[0, i] for i in (0, 1)], axis=-1)
 
@@ -133,4 +147,4 @@ def _define(tag: str, derive: Callable[[jax.Array, Any], jax.Array]) -> Any:
 
 
 FLAT = _define("flatfry", lambda key_words, numbers: _derive(key_words, 0, numbers))
-_ADDITIVE = _define("addfry", for_step)
+_ADDITIVE = _define("addfry", _strided)

@@ -1,12 +1,12 @@
 """One env spread over lanes, each with its own parameters and keys."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 
-from jaxenv.batch.survey import Survey, survey
 from jaxenv.core.arrays import is_key
 from jaxenv.core.env import Env, initial_state
 from jaxenv.core.fields import static
@@ -20,28 +20,22 @@ class Lanes(Configurable):
     per_env: dict[str, Any]
     key_impl: Any = static()
 
-    @property
-    def survey(self) -> Survey:
-        return survey(self.env, self.key_impl)
+    def env_with(self, own: dict[str, Any]) -> Env:
+        return self.env.replace(**own) if own else self.env
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Return `function(env, *arguments)` for each lane, where `env` is that lane's own."""
 
         def one_lane(own: dict[str, Any], *arguments: Any) -> Any:
-            return function(self.env.replace(**own) if own else self.env, *arguments)
+            return function(self.env_with(own), *arguments)
 
         return jax.vmap(one_lane)(self.per_env, *arguments)
 
     def key(self, words: jax.Array) -> jax.Array:
         return jax.random.wrap_key_data(words, impl=self.key_impl)
 
-    def starts(self, words: jax.Array) -> Any:
-        return self.stored(self.map(initial_state, self.key(words)))
-
-    def take(self, indices: jax.Array) -> "Lanes":
-        return self.replace(per_env=take(self.per_env, indices))
-
-    def stored(self, inner: Any) -> Any:
+    @staticmethod
+    def stored(inner: Any) -> Any:
         return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, inner)
 
     def live(self, inner: Any) -> Any:
@@ -50,8 +44,10 @@ class Lanes(Configurable):
         def rewrap(like: Any, data: jax.Array) -> jax.Array:
             return jax.random.wrap_key_data(data, dtype=like.dtype) if is_key(like) else data
 
-        return jax.tree.map(rewrap, self.survey.state, inner)
+        return jax.tree.map(rewrap, _any_start.eval_shape(self.env, self.key_impl), inner)
 
 
-def take(tree: Any, indices: jax.Array) -> Any:
-    return jax.tree.map(lambda rows: jnp.take(rows, indices, axis=0, mode="clip"), tree)
+@functools.partial(jax.jit, static_argnums=1)
+def _any_start(env: Env, key_impl: Any) -> Any:
+    """JAX remembers the types of what this returns, so `initial` is traced for them only once."""
+    return initial_state(env, jax.random.wrap_key_data(np.zeros(2, np.uint32), impl=key_impl))

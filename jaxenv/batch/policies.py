@@ -10,7 +10,7 @@ from jaxenv import specs
 from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
-from jaxenv.core.arrays import select, strong
+from jaxenv.core.arrays import copied, select, strong
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 from jaxenv.specs.leaves import Spec
@@ -41,6 +41,7 @@ def random_policy(env: Env | Batch | HostBatch) -> Policy:
 
 def act(policy: Policy, key: jax.Array, timestep: TimeStep, memory: Any) -> tuple[Any, Any]:
     """Return the policy's action and its next memory, which is `None` if it has none."""
+    timestep, memory = copied((timestep, memory))
     if memory is None:
         return policy(key, timestep), None
     result = policy(key, timestep, memory)

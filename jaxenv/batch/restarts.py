@@ -1,22 +1,19 @@
 """Three schedules for giving finished lanes their next start, and the choice between them.
 
-A start is a function of the lane's seed, its episode number and its parameters, so it may be
+A start is a function of the lane's seed, its episode number and the `Starter`, so it may be
 computed at any time. All schedules give the values, and the derivatives, of the plain one.
 """
 
 import functools
-import hashlib
-import math
 from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxenv.batch import keys
-from jaxenv.batch.lanes import Lanes, take
+from jaxenv.batch.starter import Starter, take
 from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.loops import HASH_COST
 from jaxenv.core.platforms import by_platform
@@ -36,7 +33,7 @@ _LANES_PER_GPU_SLOT = 32
 
 
 class Spare(Record):
-    """A start for each lane, whether it has been used, and the parameters that it was made with."""
+    """A start for each lane, whether it has been used, and the stamp of what made it."""
 
     inner: Any
     used: jax.Array
@@ -50,37 +47,38 @@ class Restarts(Record):
     spare: Spare | None
 
 
-def choose(lanes: Lanes, n: int) -> Schedule:
+def choose(starter: Starter, n: int) -> Schedule:
     """Return the schedule that should be fastest for this env."""
-    cost = lanes.survey.cost
+    cost = starter.cost
     if cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK:
         return "compact"
     if cost < HASH_COST or cost * n < _SPARE_FROM:
         return "plain"
-    stamped = sum(math.prod(jnp.shape(leaf)) for leaf in _shared_parameters_read(lanes))
-    return "spare" if stamped <= _MOST_STAMPED else "plain"
+    return "spare" if starter.shared_numbers <= _MOST_STAMPED else "plain"
 
 
-def begin(lanes: Lanes, start_keys: jax.Array, schedule: Schedule) -> tuple[Any, Restarts]:
+def begin(starter: Starter, start_keys: jax.Array, schedule: Schedule) -> tuple[Any, Restarts]:
     """Return the first starts, and what is needed to make the later ones."""
-    inner = lanes.starts(start_keys)
+    inner = starter(start_keys)
     if schedule != "spare":
         return inner, Restarts(start_keys, None)
     empty, n = jax.tree.map(jnp.zeros_like, inner), len(start_keys)
-    return inner, Restarts(start_keys, Spare(empty, jnp.ones(n, bool), _stamp(lanes, n)))
+    return inner, Restarts(start_keys, Spare(empty, jnp.ones(n, bool), starter.stamp(n)))
 
 
 def restart(
-    lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any, schedule: Schedule
+    starter: Starter, restarts: Restarts, done: jax.Array, inner: Any, schedule: Schedule
 ) -> tuple[Any, Restarts]:
     """Return `inner` with the next start wherever `done`."""
     spare = restarts.spare
     # The state decides whether there are spares, so that a scan's carry keeps its structure.
     if spare is None and schedule != "compact":
-        return _plain(lanes, restarts, done, inner)
-    if spare is not None and spare.stamp.shape != _stamp(lanes, len(done)).shape:
-        return _plain(lanes, restarts, done, inner)
-    arguments = lanes, restarts, done, inner
+        return _plain(starter, restarts, done, inner)
+    if spare is not None and not (
+        starter.is_stampable and spare.stamp.shape == starter.stamp(len(done)).shape
+    ):
+        return _plain(starter, restarts, done, inner)
+    arguments = starter, restarts, done, inner
     if spare is not None:  # On an accelerator, a cheap start costs less than the test for it.
         return by_platform(*arguments, cpu=_differentiable(_spare), default=_plain)
     compact = functools.partial(by_platform, default=_compact, gpu=_compact_without_waiting)
@@ -95,41 +93,45 @@ def _differentiable(schedule: Callable[..., tuple[Any, Restarts]]) -> Callable[.
     return with_derivative
 
 
-def _plain(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tuple[Any, Restarts]:
+def _plain(
+    starter: Starter, restarts: Restarts, done: jax.Array, inner: Any
+) -> tuple[Any, Restarts]:
     """Compute every lane's next start, and keep those that are needed."""
     spare = restarts.spare
     start_keys = keys.next_starts(restarts.start_keys, done if spare is None else done & spare.used)
     if spare is not None:
         spare = spare.replace(used=spare.used | done)
-    inner = select(done, lanes.starts(start_keys), inner)
+    inner = select(done, starter(start_keys), inner)
     return inner, Restarts(start_keys, spare)
 
 
-def _spare(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tuple[Any, Restarts]:
+def _spare(
+    starter: Starter, restarts: Restarts, done: jax.Array, inner: Any
+) -> tuple[Any, Restarts]:
     """Hand out the spares, refilling them all first if a needed one is used or out of date."""
     assert restarts.spare is not None
-    stamp = _stamp(lanes, len(done))
-    compared = slice(None if lanes.per_env else 1)  # Without `per_env`, all rows are alike.
-    stale = jnp.any(restarts.spare.stamp[compared] != stamp[compared])
-    any_used, any_done = _any_each(done & restarts.spare.used, done)
+    stamp = starter.stamp(len(done))
+    # Each lane is compared, as a caller may have put a state together from several.
+    stale = (restarts.spare.stamp != stamp).any(axis=1)
+    lacking = _largest_under_vmap(_any(done & (restarts.spare.used | stale)))
 
     def refill(carry: tuple[jax.Array, jax.Array, Spare]) -> tuple[jax.Array, jax.Array, Spare]:
         lacking, start_keys, spare = carry
         start_keys = keys.next_starts(start_keys, spare.used)
-        fresh = Spare(lanes.starts(start_keys), jnp.zeros_like(done), _stamp(lanes, len(done)))
+        fresh = Spare(starter(start_keys), jnp.zeros_like(done), starter.stamp(len(done)))
         return ~lacking, start_keys, varying_like(fresh, spare)
 
-    # This runs at most once. A `cond` would turn into a select under a vmap, and always run.
+    # This runs at most once. Unlike a `cond`, it leaves its operands where they are.
     _, start_keys, spare = lax.while_loop(
-        lambda carry: carry[0],
-        refill,
-        (any_used | (any_done & stale), restarts.start_keys, restarts.spare),
+        lambda carry: carry[0], refill, (lacking, restarts.start_keys, restarts.spare)
     )
     inner = select(done, spare.inner, inner)
     return inner, Restarts(start_keys, spare.replace(used=spare.used | done))
 
 
-def _compact(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> tuple[Any, Restarts]:
+def _compact(
+    starter: Starter, restarts: Restarts, done: jax.Array, inner: Any
+) -> tuple[Any, Restarts]:
     """Compute starts for the finished lanes alone, a small block of them at a time."""
     n = len(done)
     block = min(n, max(_SMALLEST_BLOCK, n // _MOST_BLOCKS))
@@ -138,18 +140,18 @@ def _compact(lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any) -> t
 
     def restart_block(carry: tuple[jax.Array, Any]) -> tuple[jax.Array, Any]:
         restarted, inner = carry
-        # Ranks past the last finished lane give the index n.
         ranks = restarted + jnp.arange(block, dtype=jnp.int32)
-        indices = jnp.searchsorted(finished_so_far, ranks, side="right")
-        return restarted + block, _with_starts(lanes, start_keys, indices, inner)
+        indices = jnp.minimum(jnp.searchsorted(finished_so_far, ranks, side="right"), n - 1)
+        return restarted + block, _with_starts(starter, start_keys, done, indices, inner)
 
     start = varying_like((jnp.int32(0), inner), start_keys)
-    _, inner = lax.while_loop(lambda carry: carry[0] < finished_so_far[-1], restart_block, start)
+    finished = _largest_under_vmap(finished_so_far[-1])
+    _, inner = lax.while_loop(lambda carry: carry[0] < finished, restart_block, start)
     return inner, Restarts(start_keys, None)
 
 
 def _compact_without_waiting(
-    lanes: Lanes, restarts: Restarts, done: jax.Array, inner: Any
+    starter: Starter, restarts: Restarts, done: jax.Array, inner: Any
 ) -> tuple[Any, Restarts]:
     """Compute starts for one block of lanes if the finished ones fit in it, and else for all.
 
@@ -161,27 +163,34 @@ def _compact_without_waiting(
 
     def restart_block(inner: Any) -> Any:
         slots = jnp.where(done, jnp.cumsum(done, dtype=jnp.int32) - 1, block)
-        indices = jnp.full(block, n).at[slots].set(jnp.arange(n), mode="drop")
-        return _with_starts(lanes, start_keys, indices, inner)
+        lanes = jnp.arange(n, dtype=jnp.int32)
+        indices = jnp.zeros(block + 1, jnp.int32).at[slots].set(lanes, mode="drop")[:block]
+        return _with_starts(starter, start_keys, done, indices, inner)
 
     def restart_all(inner: Any) -> Any:
-        return select(done, lanes.starts(start_keys), inner)
+        return select(done, starter(start_keys), inner)
 
     finished = _largest_under_vmap(done.sum(dtype=jnp.int32))
     arms = lambda inner: inner, restart_block, restart_all
-    inner = lax.switch(jnp.sign(finished) + (finished > block), arms, inner)
+    inner = lax.switch(jnp.sign(finished) + jnp.int32(finished > block), arms, inner)
     return inner, Restarts(start_keys, None)
 
 
-def _with_starts(lanes: Lanes, start_keys: jax.Array, indices: jax.Array, inner: Any) -> Any:
-    """Return `inner` with the starts of some lanes. An index past the last lane is ignored."""
-    starts = lanes.take(indices).starts(take(start_keys, indices))
+def _with_starts(
+    starter: Starter, start_keys: jax.Array, done: jax.Array, indices: jax.Array, inner: Any
+) -> Any:
+    """Return `inner` with the starts of those lanes among `indices` that are `done`."""
+    starts = starter.take(indices)(take(start_keys, indices))
+    starts = select(take(done, indices), starts, take(inner, indices))
     return jax.tree.map(lambda old, new: old.at[indices].set(new, mode="drop"), inner, starts)
 
 
 @jax.custom_batching.custom_vmap
 def _largest_under_vmap(count: jax.Array) -> jax.Array:
-    """Return one count for all that a `vmap` maps over, since with several it runs every branch."""
+    """Return one count for all that a `vmap` maps over, since with several it runs every branch.
+
+    Nor can `checkify` enter a loop whose length is mapped.
+    """
     return count
 
 
@@ -202,29 +211,7 @@ def _(primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Any, Any]:
     return _with_plain_derivative(*primals), tangent
 
 
-def _shared_parameters_read(lanes: Lanes) -> list[Any]:
-    leaves = zip(jax.tree.leaves(lanes.env), lanes.survey.reads, strict=True)
-    return [leaf for leaf, is_read in leaves if is_read]
-
-
-def _stamp(lanes: Lanes, n: int) -> jax.Array:
-    """Return, for each lane, the bits of everything but the key that its start depends on."""
-
-    def bits(leaf: Any, rows: int) -> jax.Array:
-        leaf = lax.stop_gradient(lanes.stored(jnp.asarray(leaf)))
-        wide = leaf if leaf.dtype.itemsize >= 4 else leaf.astype(jnp.float32)
-        words = lax.bitcast_convert_type(wide, jnp.uint32).reshape(rows, -1)
-        return jnp.broadcast_to(words, (n, words.shape[1]))
-
-    statics = hashlib.blake2s(str(jax.tree.structure(lanes)).encode(), digest_size=8).digest()
-    shared = _shared_parameters_read(lanes)
-    own = jax.tree.leaves(lanes.per_env) if shared else []
-    parts = [bits(leaf, 1) for leaf in [np.frombuffer(statics, np.uint32), *shared]]
-    return jnp.concatenate(parts + [bits(leaf, n) for leaf in own], axis=1)
-
-
-def _any_each(first: jax.Array, second: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Return `any` of both in one kernel, where XLA on CPU splits a single `any` into three."""
-    return lax.reduce(
-        (first, second), (False, False), lambda a, b: (a[0] | b[0], a[1] | b[1]), (0,)
-    )
+def _any(flags: jax.Array) -> jax.Array:
+    """Return `flags.any()` in one kernel, where XLA on CPU splits a lone reduction into three."""
+    pair = flags, ~flags
+    return lax.reduce(pair, (False, False), lambda a, b: (a[0] | b[0], a[1] | b[1]), (0,))[0]

@@ -33,7 +33,7 @@ class Trajectory(Record):
     observation: Any
     action_mask: Any
     action: Any
-    reward: jax.Array
+    reward: Any
     next_observation: Any
     next_action_mask: Any
     terminated: jax.Array

@@ -1,15 +1,18 @@
-"""What the traced program of an env's `initial` says about how to schedule its resets."""
+"""What the traced program of an env's `initial` costs, reads and is."""
 
-import dataclasses
-import functools
+import hashlib
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import jax
-from jax.extend.core import Jaxpr, JaxprEqn, Var, jaxprs_in_params
+import numpy as np
+from jax.extend.core import ClosedJaxpr, Jaxpr, JaxprEqn, Var, jaxprs_in_params
 
-from jaxenv.core.env import Env, initial_state
+from jaxenv.core.arrays import is_key
 from jaxenv.core.loops import HASH_COST, HASHES
+from jaxenv.core.programs import Code
 
 # Costs are in simple vector operations on one element.
 _IRREGULAR_COST = 40
@@ -18,42 +21,82 @@ _IRREGULAR = ("gather", "scatter", "sort", "top_k", "dynamic_", "cum", "argm")
 _FREE = {"broadcast_in_dim", "reshape", "squeeze", "slice", "random_wrap", "random_unwrap"}
 
 
-@dataclasses.dataclass(frozen=True)
-class Survey:
-    """Facts about one env's starts.
-
-    Attributes:
-        state: The shapes and dtypes of one lane's state.
-        cost: An estimate of the work that differs from one start to the next.
-        reads: For each of the env's leaves, whether a start may depend on it.
-    """
-
-    state: Any
-    cost: int
-    reads: tuple[bool, ...]
+class _OpaqueError(Exception):
+    """A part of a program may change without any sign of it."""
 
 
-def survey(env: Env, key_impl: Any) -> Survey:
-    leaves, structure = jax.tree.flatten(env)
-    shapes = tuple(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in map(jax.typeof, leaves))
-    return _survey(structure, shapes, key_impl, jax.dtypes.canonicalize_dtype(float))
+def cost(code: Code) -> int:
+    """Estimate the work that depends on the first argument, and so differs between starts."""
+    return _cost(code.jaxpr, varying={code.jaxpr.invars[0]})
 
 
-@functools.lru_cache(maxsize=256)
-def _survey(structure: Any, shapes: tuple[Any, ...], key_impl: Any, _default_float: Any) -> Survey:
-    def start(key_words: jax.Array, *leaves: jax.Array) -> Any:
-        key = jax.random.wrap_key_data(key_words, impl=key_impl)
-        return initial_state(structure.unflatten(leaves), key)
-
-    key_words = jax.ShapeDtypeStruct((2,), "uint32")
-    program, state = jax.make_jaxpr(start, return_shape=True)(key_words, *shapes)
-    jaxpr = program.jaxpr
+def reads(code: Code) -> list[bool]:
+    """Return, for each argument, whether a result may depend on it."""
+    jaxpr = code.jaxpr
     used = _variables([*jaxpr.outvars, *(atom for eqn in jaxpr.eqns for atom in eqn.invars)])
-    return Survey(
-        state=state,
-        cost=_cost(jaxpr, varying={jaxpr.invars[0]}),
-        reads=tuple(leaf in used for leaf in jaxpr.invars[1:]),
-    )
+    return [argument in used for argument in jaxpr.invars]
+
+
+def fingerprint(code: Code) -> bytes | None:
+    """Return a hash of the operations and constants, or `None` if results depend on more.
+
+    It holds no address, so that another process finds the same program in a compilation cache.
+    """
+    digest = hashlib.blake2s(digest_size=8)
+    try:
+        for part in itertools.chain(_spelt_jaxpr(code.jaxpr), _spelt(code.constants)):
+            digest.update(len(part).to_bytes(8) + part)
+    except _OpaqueError:
+        return None
+    return digest.digest()
+
+
+def _spelt(value: Any) -> Iterator[bytes]:
+    if isinstance(value, ClosedJaxpr):
+        yield from _spelt_jaxpr(value.jaxpr)
+        yield from _spelt(list(value.consts))
+    elif isinstance(value, Jaxpr):
+        yield from _spelt_jaxpr(value)
+    elif type(value) in (tuple, list):
+        yield b"%d parts" % len(value)
+        for part in value:
+            yield from _spelt(part)
+    elif isinstance(value, type | jax.sharding.Mesh):
+        yield str(value).encode()
+    elif isinstance(value, jax.Ref) or callable(value):
+        raise _OpaqueError
+    elif hasattr(value, "__array__"):
+        with jax.ensure_compile_time_eval():
+            array = np.asarray(jax.random.key_data(value) if is_key(value) else value)
+        yield f"{value.dtype}{value.shape}".encode() + array.tobytes()
+    elif " at 0x" in str(value):
+        raise _OpaqueError
+    else:
+        yield str(value).encode()
+
+
+def _spelt_jaxpr(jaxpr: Jaxpr) -> Iterator[bytes]:
+    numbers: dict[Var, int] = {}
+
+    def named(atoms: Any) -> list[Any]:
+        return [
+            (str(atom.aval), numbers.setdefault(atom, len(numbers)))
+            if isinstance(atom, Var)
+            else (str(atom.aval), "literal", atom.val)
+            for atom in atoms
+        ]
+
+    yield from _spelt((named(jaxpr.constvars), named(jaxpr.invars)))
+    for eqn in jaxpr.eqns:
+        if not eqn.outvars and "debug" in eqn.primitive.name:
+            continue
+        yield from _spelt((eqn.primitive.name, named(eqn.invars), named(eqn.outvars)))
+        # Beside its body, these have only rules for transformations, which change no value.
+        is_plain_call = eqn.primitive.name.startswith(("custom_jvp", "custom_vjp", "custom_vmap"))
+        for name, value in sorted(eqn.params.items()):
+            if name != "policy" and (not is_plain_call or isinstance(value, Jaxpr | ClosedJaxpr)):
+                yield from _spelt((name, value))
+    yield from _spelt(named(jaxpr.outvars))
 
 
 def _variables(atoms: Any) -> set[Var]:

@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 Tree = TypeVar("Tree")
 
@@ -42,6 +43,16 @@ def strong(tree: Tree) -> Tree:
     return jax.tree.map(strengthen, tree)
 
 
+def copied(tree: Tree) -> Tree:
+    """Return a tree that a user's function may edit in place. JAX's own arrays need no copy."""
+    return jax.tree.map(lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, tree)
+
+
+def varying_axes(value: Any) -> frozenset[Any]:
+    """Return the axes of a `shard_map` along which `value` may differ."""
+    return jax.typeof(value).manual_axis_type.varying
+
+
 def varying_like(tree: Tree, inputs: Any) -> Tree:
     """Return `tree` marked as differing between devices wherever any of `inputs` does.
 
@@ -52,10 +63,8 @@ def varying_like(tree: Tree, inputs: Any) -> Tree:
     if not manual:
         return tree
 
-    def axes_of(value: Any) -> frozenset[Any]:
-        return jax.typeof(value).manual_axis_type.varying
-
-    axes = frozenset().union(*map(axes_of, jax.tree.leaves(inputs))) or frozenset(manual)
+    axes = frozenset().union(*map(varying_axes, jax.tree.leaves(inputs))) or frozenset(manual)
     return jax.tree.map(
-        lambda leaf: jax.lax.pcast(leaf, tuple(sorted(axes - axes_of(leaf))), to="varying"), tree
+        lambda leaf: jax.lax.pcast(leaf, tuple(sorted(axes - varying_axes(leaf))), to="varying"),
+        tree,
     )

@@ -2,15 +2,18 @@
 
 import abc
 import dataclasses
+import warnings
 from typing import Any, final
 
 import jax
 import jax.numpy as jnp
 
 from jaxenv.core import actions
-from jaxenv.core.arrays import select, strong, typed_key
+from jaxenv.core.arrays import copied, strong, typed_key
+from jaxenv.core.discarding import unless
 from jaxenv.core.fields import static
 from jaxenv.core.pytree import Configurable
+from jaxenv.core.spelling import misspellings
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.specs import Box, EnvSpec, SpecError
 from jaxenv.specs.masks import cast_mask
@@ -43,6 +46,8 @@ class Env(Configurable, abc.ABC):
         for name, hooks in {"reset": "`initial`", "step": "`transition` and `observe`"}.items():
             if getattr(cls, name) is not getattr(Env, name):
                 raise TypeError(f"{cls.__name__} overrides `{name}`, which is final; write {hooks}")
+        for message in misspellings(cls):
+            warnings.warn(message, stacklevel=3)
         super().__init_subclass__(**kwargs)
         # However a subclass annotates its own default, users may still switch the limit off.
         cls.__dataclass_fields__["max_steps"].type = "int | None"
@@ -91,12 +96,19 @@ class Env(Configurable, abc.ABC):
         """Take one step. A finished episode stays as it is and pays zero."""
         if not isinstance(state, State):
             raise TypeError(f"expected the State from reset or step, got {type(state).__name__}")
+        if type(state) is not State:
+            raise TypeError("this state holds the lanes of a Batch, so pass it to Batch.step")
         action = actions.accept(self.spec.action, action, checked=self.checked)
         state, reward = advance_unless_done(self, typed_key(key), state, action)
         return state, timestep(self, state, reward)
 
 
 def initial_state(env: Env, key: jax.Array) -> Any:
+    if env.spec.done != _FLAG:
+        raise SpecError(
+            f"{type(env).__name__}'s spec declares done as {env.spec.done}, but an episode has "
+            "one bool, for all its agents; leave `done` out"
+        )
     return strong(env.initial(key))
 
 
@@ -110,7 +122,7 @@ def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State,
     if env.checked:
         action = actions.refuse_masked(env.spec.action, action, mask(env, state.inner), state.done)
     inner, reward, terminated = transition(env, key, state.inner, action)
-    truncated = cast(_FLAG, env.truncated(inner), f"{type(env).__name__}'s truncated flag")
+    truncated = cast(_FLAG, env.truncated(copied(inner)), f"{type(env).__name__}'s truncated flag")
     if env.max_steps is None:
         time = state.time + (state.time < _LONGEST).astype(state.time.dtype)
     else:
@@ -122,13 +134,13 @@ def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State,
 def advance_unless_done(
     env: Env, key: jax.Array, state: State, action: Any
 ) -> tuple[State, jax.Array]:
-    return select(state.done, (state, _no_reward(env)), advance(env, key, state, action))
+    return unless(state.done, (state, _no_reward(env)), advance, env, key, state, action)
 
 
 def transition(
     env: Env, key: jax.Array, inner: Any, action: Any
 ) -> tuple[Any, jax.Array, jax.Array]:
-    name, result = type(env).__name__, env.transition(key, inner, action)
+    name, result = type(env).__name__, env.transition(key, *copied((inner, action)))
     if not (isinstance(result, tuple) and len(result) == 3):
         raise TypeError(f"{name}.transition must return (state, reward, terminated)")
     reward = cast(env.spec.reward, result[1], f"{name}'s reward")
@@ -140,11 +152,13 @@ def transition(
 
 
 def observation(env: Env, inner: Any) -> Any:
-    return cast(env.spec.observation, env.observe(inner), f"{type(env).__name__}'s observation")
+    seen = env.observe(copied(inner))
+    return cast(env.spec.observation, seen, f"{type(env).__name__}'s observation")
 
 
 def mask(env: Env, inner: Any) -> Any:
-    return cast_mask(env.spec.action, env.action_mask(inner), f"{type(env).__name__}'s action_mask")
+    allowed = env.action_mask(copied(inner))
+    return cast_mask(env.spec.action, allowed, f"{type(env).__name__}'s action_mask")
 
 
 def timestep(env: Env, state: State, reward: jax.Array | None = None) -> TimeStep:
@@ -152,7 +166,7 @@ def timestep(env: Env, state: State, reward: jax.Array | None = None) -> TimeSte
     seen, allowed, info = (
         observation(env, state.inner),
         mask(env, state.inner),
-        env.info(state.inner),
+        env.info(copied(state.inner)),
     )
     if not isinstance(info, dict):
         raise TypeError(f"{type(env).__name__}.info must return a dict, got {type(info).__name__}")

@@ -127,6 +127,8 @@ def _leaf_value(name: str, field: dataclasses.Field[Any], kind: str, value: Any)
         return array
     is_float = jnp.issubdtype(array.dtype, jnp.floating)
     if not is_float and array.dtype.kind not in "iub":
+        if array.size and all(type(number) is int for number in array.flat):
+            raise ValueError(f"{name} is too large for an array, got {reprlib.repr(value)}")
         if kind:
             raise ValueError(f"{name} must be a number, got {reprlib.repr(value)}")
         raise TypeError(
@@ -137,13 +139,31 @@ def _leaf_value(name: str, field: dataclasses.Field[Any], kind: str, value: Any)
         raise ValueError(f"{name} must be of type {kind}, got {reprlib.repr(value)}")
     dtype = jax.dtypes.canonicalize_dtype(np.dtype(kind) if kind else array.dtype)
     if isinstance(array, jax.core.Tracer):
-        return jnp.asarray(array, dtype)
+        return jnp.asarray(_saturated(array, dtype), dtype)
     _check_limits(name, field, np.asarray(array))
+    narrow = _narrowed(name, np.asarray(array), dtype)
+    _check_limits(name, field, narrow)  # A tiny number may have rounded to a forbidden zero.
     if array.ndim == 0:
-        return np.asarray(array, dtype)[()]
+        return narrow[()]
     # A table must be a JAX array, or indexing it with a traced value would fail.
     with jax.ensure_compile_time_eval():
         return jnp.asarray(array, dtype)
+
+
+def _narrowed(name: str, given: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Return `given` in `dtype`, which may round a float but must not wrap an integer."""
+    narrow = given.astype(dtype)
+    if dtype.kind in "iu" and (wrapped := given[narrow != given]).size:
+        cure = "; turn on jax_enable_x64" if dtype.itemsize == 4 else ""
+        raise ValueError(f"{name} does not fit in {dtype}, got {wrapped[0]}{cure}")
+    return narrow
+
+
+def _saturated(traced: jax.Array, dtype: np.dtype) -> jax.Array:
+    """Keep an unsigned number, which cannot be refused while traced, from turning negative."""
+    if dtype.kind == "i" and traced.dtype.kind == "u" and traced.dtype.itemsize >= dtype.itemsize:
+        return jnp.minimum(traced, traced.dtype.type(np.iinfo(dtype).max))
+    return traced
 
 
 def _check_limits(name: str, field: dataclasses.Field[Any], value: Any) -> None:

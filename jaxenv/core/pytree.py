@@ -1,8 +1,8 @@
 """Two bases for frozen pytrees: `Record` for results, and `Configurable` for checked parameters."""
 
-import contextlib
 import dataclasses
 import inspect
+import numbers
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self, dataclass_transform
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from jaxenv.core import fields
 from jaxenv.core.names import unknown
+from jaxenv.core.unknowns import certain_refusal
 
 
 @dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(dataclasses.field,))
@@ -34,7 +35,7 @@ class Configurable:
 
     Parameters are checked at construction and by `replace`, but not when JAX rebuilds the tree,
     since it may then hold tracers, shapes or axis numbers. A subclass may add checks of its own
-    in `__post_init__`; they are abandoned on reaching a traced value.
+    in `__post_init__`. A traced value counts as passing any check that reads it.
     """
 
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
@@ -73,7 +74,7 @@ class Configurable:
 
     def _assign(self, values: dict[str, Any]) -> None:
         cls = type(self)
-        declared = parameters(cls)
+        declared, earlier = parameters(cls), dict(vars(self))
         for name, value in values.items():
             kind = declared[name].type
             if isinstance(kind, type) and issubclass(kind, Configurable):
@@ -85,10 +86,14 @@ class Configurable:
             else:
                 value = fields.canonical(cls, declared[name], value)
             vars(self)[name] = value
-        with contextlib.suppress(
-            jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError
-        ):
-            self.__post_init__()
+        try:
+            return self.__post_init__()
+        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError):
+            if earlier and all(isinstance(value, jax.core.Tracer) for value in values.values()):
+                return None  # The values that are known have passed already.
+        if refusal := _refusal_despite_tracing(self, earlier):
+            raise refusal
+        return None
 
     def __repr__(self) -> str:
         def shown(value: Any) -> str:
@@ -105,6 +110,23 @@ def parameters(cls: type[Configurable]) -> dict[str, dataclasses.Field[Any]]:
         for field in sorted(dataclasses.fields(cls), key=lambda f: f.name in cls._keyword_only)
         if not isinstance(getattr(cls, field.name, None), property)
     }
+
+
+def _refusal_despite_tracing(node: Configurable, earlier: dict[str, Any]) -> ValueError | None:
+    declared = parameters(type(node))
+    values = {name: vars(node)[name] for name in declared if not fields.is_static(declared[name])}
+
+    def usual(name: str) -> Any:
+        known = earlier.get(name), declared[name].default, 1
+        number = next(each for each in known if isinstance(each, numbers.Real | np.bool_))
+        return jax.tree.map(lambda leaf: np.full(np.shape(leaf), number), values[name])
+
+    def check(standing_in: dict[str, Any]) -> None:
+        copy = object.__new__(type(node))
+        vars(copy).update(vars(node) | standing_in)
+        copy.__post_init__()
+
+    return certain_refusal(check, values, {name: usual(name) for name in values})
 
 
 def _check_names(cls: type[Configurable], names: Iterable[str]) -> None:

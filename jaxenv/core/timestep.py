@@ -43,7 +43,7 @@ class TimeStep(Record):
 
     observation: Any
     final_observation: Any
-    reward: jax.Array
+    reward: Any
     terminated: jax.Array
     truncated: jax.Array
     action_mask: Any

@@ -5,6 +5,7 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 
+from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
 from jaxenv.core.fields import canonical, is_static
 from jaxenv.core.names import unknown
@@ -39,27 +40,27 @@ class Wrapper(Env):
     def transition(self, key: jax.Array, state: Any, action: Any) -> tuple[Any, Any, Any]:
         """Return the result of the wrapped env's `transition` on its part of `state`."""
         env, inner = self.unwrap(state)
-        return env.transition(key, inner, action)
+        return env.transition(key, *copied((inner, action)))
 
     def observe(self, state: Any) -> Any:
         env, inner = self.unwrap(state)
-        return env.observe(inner)
+        return env.observe(copied(inner))
 
     def truncated(self, state: Any) -> Any:
         env, inner = self.unwrap(state)
-        return env.truncated(inner)
+        return env.truncated(copied(inner))
 
     def action_mask(self, state: Any) -> Any:
         env, inner = self.unwrap(state)
-        return env.action_mask(inner)
+        return env.action_mask(copied(inner))
 
     def info(self, state: Any) -> dict[str, Any]:
         env, inner = self.unwrap(state)
-        return env.info(inner)
+        return env.info(copied(inner))
 
     def render(self, state: Any) -> jax.Array:
         env, inner = self.unwrap(state)
-        return env.render(inner)
+        return env.render(copied(inner))
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some parameters changed, in whichever layers have them.
@@ -77,6 +78,9 @@ class Wrapper(Env):
             rebuilt = Configurable.replace(
                 layer, **({} if rebuilt is None else {"env": rebuilt}) | own
             )
+        for name in changes.keys() - {"checked"}:
+            if name.rpartition(".")[2] != "env":
+                _refuse_overridden(rebuilt, name)
         return rebuilt
 
     def _overrides(self) -> list[tuple[Env, str]]:
@@ -105,15 +109,22 @@ def checked_values(env: Env, name: str, values: Any, leading: tuple[int, ...]) -
     field = parameters(type(owner))[own_name]
     if is_static(field):
         raise ValueError(f"{name!r} cannot vary: it is static, so all episodes must share it")
-    for layer in layers(env):
-        if isinstance(layer, Wrapper) and (owner, own_name) in layer._overrides():
-            raise ValueError(f"{name!r} would have no effect: {type(layer).__name__} sets it")
+    _refuse_overridden(env, name)
     values = canonical(type(owner), field, values)
     expected = jax.tree.map(lambda one: (*leading, *jnp.shape(one)), getattr(owner, own_name))
     if (found := jax.tree.map(jnp.shape, values)) != expected:
         each = "one value a lane" if leading else "one value"
         raise ValueError(f"{name!r} needs {each}: shape {expected}, not {found}")
     return values
+
+
+def _refuse_overridden(env: Env, name: str) -> None:
+    owner, own_name = locate(env, name)
+    for layer in layers(env):
+        if layer is owner:
+            return
+        if isinstance(layer, Wrapper) and (owner, own_name) in layer._overrides():
+            raise ValueError(f"{name!r} would have no effect: {type(layer).__name__} sets it")
 
 
 def _depth(stack: list[Env], name: str) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,7 +18,9 @@ from jaxenv.batch.rollout import rollout
 from jaxenv.core import env as episode
 from jaxenv.core.arrays import is_key, select, typed_key
 from jaxenv.core.env import Env
+from jaxenv.core.spelling import misspellings
 from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.wrapper import layers
 from jaxenv.specs import EnvSpec, SpecError
 from jaxenv.specs.leaves import is_float
 from jaxenv.specs.trees import leaves
@@ -34,11 +37,14 @@ def check_env(env: Env, *, key: jax.Array | None = None, lanes: int = 8, steps: 
     """Raise `CheckError`, with the cause and the cure, unless `env` keeps the contract.
 
     It traces the hooks, with x64 on and off, and plays `steps` random steps in each of `lanes`.
-    So it sees only the states that random play reaches.
+    So it sees only the states that random play reaches. It warns of a hook that seems misspelt.
     """
     if not isinstance(env, Env):
         raise TypeError(f"check_env takes an instance of Env, got {env!r}")
     key = jax.random.key(0) if key is None else typed_key(key)
+    for layer in layers(env):
+        for message in misspellings(type(layer)):
+            warnings.warn(message, stacklevel=2)
     _check_spec(env)
     _check_tracing(env, key)
     _check_state_types(env, key)

@@ -8,7 +8,10 @@ import numpy as np
 
 from jaxenv import specs
 from jaxenv.core import env as episode
-from jaxenv.core.arrays import select, varying_like
+from jaxenv.core import sums
+from jaxenv.core.arrays import copied, select, varying_like
+from jaxenv.core.discarding import unless
+from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.core.timestep import State
 from jaxenv.core.wrapper import Wrapper
@@ -30,13 +33,15 @@ class ActionRepeat(Remembering):
 
     @property
     def spec(self) -> EnvSpec:
-        spec = self.env.spec
-        low, high = (bound.astype(float) for bound in spec.reward.bounds)
-        dtype = np.result_type(spec.reward.dtype, np.float32)
         # A sum of floats can round past the product, by at most one part for each term.
         most = self.repeats * (1 + self.repeats * float(np.finfo(np.float32).eps))
-        low, high = np.minimum(low, low * most), np.maximum(high, high * most)
-        return spec.replace(reward=Box(low, high, spec.reward.shape, dtype))
+
+        def summed(reward: Leaf) -> Box:
+            low, high = (bound.astype(float) for bound in reward.bounds)
+            low, high = np.minimum(low, low * most), np.maximum(high, high * most)
+            return Box(low, high, reward.shape, np.result_type(reward.dtype, np.float32))
+
+        return self.env.spec.replace(reward=jax.tree.map(summed, self.env.spec.reward))
 
     def initial(self, key: jax.Array) -> Layered:
         return Layered(self.env.initial(key), jnp.zeros((), jnp.int32))
@@ -44,19 +49,19 @@ class ActionRepeat(Remembering):
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
         env = self.env.replace(checked=False)  # The outermost layer has checked the action.
 
-        def repeat(carry: tuple[State, jax.Array, jax.Array], key: jax.Array) -> tuple[Any, None]:
-            before, total, going = carry
+        def once(env: Env, key: jax.Array, before: State, action: Any, total: Any) -> Any:
             after, reward = episode.advance(env, key, before, action)
-            after, total = select(going, (after, total + reward), (before, total))
+            return after, sums.plus(total, reward)
+
+        def repeat(carry: tuple[State, Any, jax.Array], key: jax.Array) -> tuple[Any, None]:
+            before, total, going = carry
+            after, total = unless(~going, (before, total), once, env, key, before, action, total)
             allowed = all_allowed(env.spec.action, action, episode.mask(env, after.inner))
             return (after, total, going & ~after.done & allowed), None
 
         start = episode.starting(state.inner).replace(time=state.kept)
-        carry = (
-            start,
-            jnp.zeros(self.spec.reward.shape, dtype_of(self.spec.reward)),
-            jnp.bool_(True),
-        )
+        nothing = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, dtype_of(leaf)), self.spec.reward)
+        carry = start, nothing, jnp.bool_(True)
         (end, total, _), _ = jax.lax.scan(
             repeat, varying_like(carry, key), jax.random.split(key, self.repeats)
         )
@@ -86,7 +91,7 @@ class StickyActions(Remembering):
         allowed = all_allowed(spec.action, last, episode.mask(self.env, state.inner), len(agents))
         sticks = (jax.random.uniform(sticky_key, agents) < self.probability) & has_acted & allowed
         action = select(sticks, last, action)
-        inner, reward, terminated = self.env.transition(key, state.inner, action)
+        inner, reward, terminated = self.env.transition(key, state.inner, copied(action))
         return Layered(inner, (action, jnp.ones((), bool))), reward, terminated
 
 
@@ -122,11 +127,12 @@ class RescaleAction(Wrapper):
             if not _is_continuous(leaf):
                 return part
             fraction = (part - self.low) / (self.high - self.low)
-            value = (leaf.low * (1 - fraction) + leaf.high * fraction).astype(part.dtype)
+            low, high = (np.asarray(bound, part.dtype) for bound in (leaf.low, leaf.high))
+            value = low * (1 - fraction) + high * fraction
             # Rounding must not carry an action that was within bounds outside them.
             inside = (part >= self.low) & (part <= self.high)
-            rounding = jnp.where(inside, jnp.clip(value, leaf.low, leaf.high) - value, 0)
-            return value + jax.lax.stop_gradient(rounding).astype(part.dtype)
+            rounding = jnp.where(inside, jnp.clip(value, low, high) - value, 0)
+            return value + jax.lax.stop_gradient(rounding)
 
         return self.env.transition(key, state, jax.tree.map(original, self.env.spec.action, action))
 

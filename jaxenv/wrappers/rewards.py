@@ -6,10 +6,13 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxenv import specs
 from jaxenv.core import env as episode
+from jaxenv.core import sums
 from jaxenv.core.fields import static
 from jaxenv.core.wrapper import Wrapper
-from jaxenv.specs import Box, EnvSpec
+from jaxenv.specs import EnvSpec
+from jaxenv.specs.leaves import Spec
 from jaxenv.wrappers.observations import unbounded_result
 from jaxenv.wrappers.remembering import Layered, Remembering, refuse_around
 
@@ -20,8 +23,8 @@ class TransformReward(Wrapper):
     `function` is static: define it once, or each new lambda compiles anew.
     """
 
-    function: Callable[[jax.Array], jax.Array] = static()
-    reward_spec: Box | None = static(None)
+    function: Callable[[Any], Any] = static()
+    reward_spec: Spec = static(None)
 
     @property
     def spec(self) -> EnvSpec:
@@ -44,9 +47,8 @@ class EpisodeStatistics(Remembering):
         refuse_around(self, EpisodeStatistics, "its totals would be overwritten; keep one")
 
     def initial(self, key: jax.Array) -> Layered:
-        reward = self.env.spec.reward
         totals = {
-            "episode_return": jnp.zeros(reward.shape, jnp.result_type(reward.dtype, jnp.float32)),
+            "episode_return": sums.zeros_like(specs.zeros(self.env.spec.reward)),
             "episode_length": jnp.zeros((), jnp.int32),
         }
         return Layered(self.env.initial(key), totals)
@@ -54,7 +56,7 @@ class EpisodeStatistics(Remembering):
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
         inner, reward, terminated = episode.transition(self.env, key, state.inner, action)
         totals = {
-            "episode_return": state.kept["episode_return"] + reward,
+            "episode_return": sums.plus(state.kept["episode_return"], reward),
             "episode_length": state.kept["episode_length"] + 1,
         }
         return Layered(inner, totals), reward, terminated

@@ -140,7 +140,7 @@ def test_a_gpu_skips_starts_while_no_lane_needs_one_even_under_vmap(key, as_on):
 def test_a_gpu_evaluates_no_step_past_the_limit(key, as_on, limit):
     def score(key):
         def stop_in_turn(key, timestep):
-            return timestep.observation[:, 1] == jnp.arange(16)
+            return timestep.observation[:, 1] == jnp.arange(16.0)
 
         return jaxenv.evaluate(key, Clock(max_steps=None), stop_in_turn, 16, max_steps=limit)
 

@@ -35,7 +35,7 @@ def test_memory_is_restored_at_each_start_and_carried_between_rollouts(key):
     batch, memory = Batch(Clock(), 2), {"seen": 10}
     end, first = jaxenv.rollout(key, batch, stop_on_second_step, 3, memory=memory)
     _, second = jaxenv.rollout(key, batch, stop_on_second_step, 3, memory=memory, start=end)
-    assert [*first.terminated[:, 0], *second.terminated[:, 0]] == [0, 1, 0, 1, 0, 1]
+    assert [*first.terminated[:, 0], *second.terminated[:, 0]] == [False, True] * 3
     with pytest.raises(ValueError, match="pass the starting `memory`"):
         jaxenv.rollout(key, batch, wait, 3, start=end)
     score = jaxenv.evaluate(key, Clock(), stop_on_second_step, 2, memory=memory)
@@ -56,7 +56,7 @@ def test_evaluation_is_unbiased(key):
     assert score.standard_error == pytest.approx(
         float(np.std(score.returns, ddof=1)) / 20_000**0.5, 1e-3
     )
-    assert (score.returns == score.lengths).all()
+    assert score.returns.tolist() == score.lengths.tolist()
     assert score.finished.all()
 
 
@@ -99,7 +99,7 @@ class Wide(Drift):
         return super().spec.replace(observation=specs.Box(-np.inf, np.inf, 8))
 
     def observe(self, state):
-        return jnp.arange(8) * self.spread + super().observe(state).sum()
+        return jnp.arange(8.0) * self.spread + super().observe(state).sum()
 
 
 def step_by_step(key, batch, policy, steps, start):
@@ -120,7 +120,7 @@ def step_by_step(key, batch, policy, steps, start):
 def test_a_rollout_is_a_loop_of_steps_from_the_timestep_given(blind, unroll, impl):
     def attentive(key, timestep):
         seen = timestep.observation.sum(1) + timestep.final_observation.sum(1) + timestep.reward
-        return jnp.sin(seen + timestep.done).reshape(batch.spec.action.shape)
+        return jnp.sin(seen + jnp.float32(timestep.done)).reshape(batch.spec.action.shape)
 
     key, batch = jax.random.key(0, impl=impl), Batch(Wide(spread=2.0), 3, unroll=unroll)
     policy = jaxenv.random_policy(batch) if blind else attentive

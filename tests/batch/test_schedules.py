@@ -8,6 +8,7 @@ import pytest
 import jaxenv
 from jaxenv.batch import keys, restarts
 from jaxenv.batch.lanes import Lanes
+from jaxenv.batch.starter import Starter
 from tests.toys import Clock, Drift, Echo, assert_trees_close
 
 SCHEDULES = ["plain", "spare", "compact"]
@@ -125,9 +126,10 @@ def test_starts_are_skipped_while_no_lane_needs_one_even_under_vmap(key, schedul
 def test_the_choice_follows_the_cost_of_a_start():
     class Shuffled(Drift):
         def initial(self, key):
-            return jax.random.permutation(key, 200)[0] * self.spread
+            return jax.random.permutation(key, jnp.arange(200.0))[0] * self.spread
 
     def chosen(env):
-        return restarts.choose(Lanes(env, {}, keys.FLAT), 1024)
+        starter = Starter.of(Lanes(env, {}, keys.FLAT), np.zeros((1, 2), np.uint32))
+        return restarts.choose(starter, 1024)
 
     assert [chosen(env) for env in (Echo(), Drift(), Shuffled())] == SCHEDULES

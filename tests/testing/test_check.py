@@ -104,7 +104,11 @@ def test_a_sound_env_passes_even_with_an_empty_mask_at_its_end():
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_is_named_with_its_cure(fault):
     hooks, message = FAULTS[fault]
-    with pytest.raises(CheckError, match=f"(?s)^Broken .*{message}.*Cure: "):
+    # Strict promotion would refuse some of these faults before the checker could.
+    with (
+        jax.numpy_dtype_promotion("standard"),
+        pytest.raises(CheckError, match=f"(?s)^Broken .*{message}.*Cure: "),
+    ):
         jaxenv.check_env(type("Broken", (Sound,), dict(hooks))())
 
 
@@ -119,5 +123,6 @@ def test_a_static_field_that_differs_from_its_copy_compiles_again():
         def __post_init__(self):
             vars(self)["tag"] = Identity()
 
-    with pytest.raises(CheckError, match="compiles again"):
+    # Strict promotion would refuse some of these faults before the checker could.
+    with jax.numpy_dtype_promotion("standard"), pytest.raises(CheckError, match="compiles again"):
         jaxenv.check_env(Copied())

@@ -73,9 +73,10 @@ class Catch(Env):
         return lit.reshape(self.rows, self.columns)
 
     def render(self, state: CatchState) -> jax.Array:
+        ball_x, ball_y, paddle_x = map(jnp.float32, state)
         return (
             board(self.rows, self.columns, colours.LIGHT)
-            .rectangle((state.paddle_x + 0.5, self.rows - 0.2), (0.94, 0.34), colours.BLUE)
-            .disc((state.ball_x + 0.5, state.ball_y + 0.35), 0.3, colours.RED)
+            .rectangle((paddle_x + 0.5, self.rows - 0.2), (0.94, 0.34), colours.BLUE)
+            .disc((ball_x + 0.5, ball_y + 0.35), 0.3, colours.RED)
             .picture()
         )

@@ -71,7 +71,8 @@ class DeepSea(Env):
             held_back = jax.random.uniform(current_key, dtype=jnp.float32) < 1 / self.size
             move = jnp.where(goes_right & held_back, 0, move)
             in_corner = (state.row == last) & ((state.column == 0) | (state.column == last))
-            reward += jnp.where(in_corner, jax.random.normal(noise_key, dtype=jnp.float32), 0)
+            noise = jax.random.normal(noise_key, dtype=jnp.float32)
+            reward += jnp.where(in_corner, noise, 0).astype(reward.dtype)
         after = DeepSeaState(state.row + 1, jnp.clip(state.column + move, 0, last))
         return after, reward, state.row == last
 
@@ -88,6 +89,6 @@ class DeepSea(Env):
         return (
             board(self.size + 1, self.size, depths)
             .rectangle((self.size - 0.5, self.size + 0.5), (0.76, 0.76), colours.YELLOW)
-            .disc((state.column + 0.5, state.row + 0.5), 0.3, colours.RED)
+            .disc((jnp.float32(state.column) + 0.5, jnp.float32(state.row) + 0.5), 0.3, colours.RED)
             .picture()
         )

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
+from jaxenv.core.fusion import clipped
 from jaxenv.envs.classic.angles import sin_cos
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
@@ -31,7 +32,9 @@ class CartPole(Env):
     - Start: each variable is uniform within 0.05 of zero.
     - End: the cart passes `x_threshold`, or the pole passes `theta_threshold_radians`.
 
-    `length` is half the pole's length, and `tau` the seconds in a step.
+    `length` is half the pole's length, and `tau` the seconds in a step. The observed position and
+    angle stop at their bounds, twice the thresholds, where Gymnasium's leave their space. That
+    takes a far longer step or a far smaller threshold than the default.
     """
 
     gravity: float = 9.8
@@ -83,7 +86,9 @@ class CartPole(Env):
         return CartPoleState(x, x_dot, theta, theta_dot), reward, fallen
 
     def observe(self, state: CartPoleState) -> jax.Array:
-        return jnp.stack(state)
+        x, _, theta, _ = self.spec.observation.high.tolist()
+        shown = clipped(state.x, -x, x), state.x_dot, clipped(state.theta, -theta, theta)
+        return jnp.stack([*shown, state.theta_dot])
 
     def render(self, state: CartPoleState) -> jax.Array:
         edge = self.x_threshold + 0.3

@@ -19,4 +19,4 @@ class Dice:
     def roll_except(self, taken: Any, stop: Any) -> jax.Array:
         """Return a number below `stop` that is not `taken`."""
         number = self.roll(0, stop - 1)
-        return number + (number >= taken)
+        return number + jnp.int32(number >= taken)

@@ -61,7 +61,7 @@ class FourRooms(MiniGrid):
         side = self.size - 3
 
         def place(number: jax.Array) -> tuple[jax.Array, ...]:
-            y, x = (1 + n + (1 + n >= middle) for n in divmod(number, side))
+            y, x = (1 + n + jnp.int32(1 + n >= middle) for n in divmod(number, side))
             for gap, (gap_x, gap_y) in enumerate(self._gap_places(*gaps), start=side**2):
                 x, y = jnp.where(number == gap, gap_x, x), jnp.where(number == gap, gap_y, y)
             return x, y

@@ -73,7 +73,7 @@ class Game(Env):
         """Return whether a step with this key repeats the last action, and its `luck`."""
         word, *words = jax.random.bits(key, (1 + self.random_words,), jnp.uint32)
         uniform = (word >> 8).astype(jnp.float32) / 2**24
-        return uniform < self.sticky_action_prob, self.luck(once(words))
+        return uniform < jnp.float32(self.sticky_action_prob), self.luck(once(words))
 
     def transition(
         self, key: jax.Array, state: GameState, action: jax.Array

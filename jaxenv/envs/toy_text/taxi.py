@@ -77,7 +77,8 @@ class Taxi(Env):
             (draws[0] // place % choices).astype(jnp.int32)
             for place, choices in [(1, 25), (25, 4), (100, 3), (300, 3)]
         )
-        is_fickle = self.fickle_passenger and (draws[1] >> 8) / 2**24 < self.fickle_probability
+        uniform = jnp.float32(draws[1] >> 8) / 2**24
+        is_fickle = self.fickle_passenger and uniform < jnp.float32(self.fickle_probability)
         destination = (passenger + 1 + onward) & 3
         return TaxiState(cell, passenger, destination, jnp.where(is_fickle, 1 + whim, 0))
 

@@ -1,0 +1,78 @@
+"""An env's `initial` as one traced program, which every reset schedule runs.
+
+A start depends on its key, on the program's code and on the program's inputs, and on nothing else.
+So a schedule that watches those cannot miss a change, and one that passes them on cannot lose a
+derivative, whether they came from a parameter or from a closure.
+"""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxenv.batch import survey
+from jaxenv.batch.lanes import Lanes
+from jaxenv.core.env import initial_state
+from jaxenv.core.programs import Program, traced
+from jaxenv.core.pytree import Record
+
+
+class Starter(Record):
+    """The program of one lane's start, which takes key words and that lane's own parameters."""
+
+    program: Program
+    per_env: dict[str, Any]
+
+    @classmethod
+    def of(cls, lanes: Lanes, start_keys: jax.Array) -> "Starter":
+        def start(key_words: jax.Array, own: dict[str, Any]) -> Any:
+            return lanes.stored(initial_state(lanes.env_with(own), lanes.key(key_words)))
+
+        # Only `vmap` knows the type of one lane's row on a mesh.
+        programs: list[Program] = []
+        jax.vmap(lambda *row: programs.append(traced(start, *row)))(start_keys, lanes.per_env)
+        return cls(programs[0], lanes.per_env)
+
+    def __call__(self, start_keys: jax.Array) -> Any:
+        return jax.vmap(lambda *row: self.program(*row))(start_keys, self.per_env)
+
+    def take(self, indices: jax.Array) -> "Starter":
+        return self.replace(per_env=take(self.per_env, indices))
+
+    @property
+    def cost(self) -> int:
+        return survey.cost(self.program.code)
+
+    @property
+    def shared_numbers(self) -> int:
+        """How many numbers, the same for all lanes, a start reads."""
+        return sum(math.prod(leaf.shape) for leaf in self.program.captured)
+
+    @property
+    def is_stampable(self) -> bool:
+        """Whether a `stamp` tells all. It does not if a start calls the host, or reads a ref."""
+        return survey.fingerprint(self.program.code) is not None
+
+    def stamp(self, n: int) -> jax.Array:
+        """Return, for each lane, the bits of everything but the key that its start depends on."""
+        code = self.program.code
+        fingerprint = np.frombuffer(survey.fingerprint(code) or bytes(8), np.uint32)
+        leaves = zip(jax.tree.leaves(self.per_env), survey.reads(code)[1:], strict=True)
+        shared = [_bits(leaf, 1) for leaf in [fingerprint, *self.program.captured]]
+        own = [_bits(leaf, n) for leaf, is_read in leaves if is_read]
+        return jnp.hstack([jnp.broadcast_to(row, (n, row.shape[1])) for row in shared] + own)
+
+
+def take(tree: Any, indices: jax.Array) -> Any:
+    return jax.tree.map(lambda rows: jnp.take(rows, indices, axis=0, mode="clip"), tree)
+
+
+def _bits(leaf: Any, rows: int) -> jax.Array:
+    leaf = lax.stop_gradient(Lanes.stored(jnp.asarray(leaf)))
+    if jnp.iscomplexobj(leaf):
+        leaf = jnp.stack([leaf.real, leaf.imag], axis=-1)
+    wide = leaf if leaf.dtype.itemsize >= 4 else leaf.astype(jnp.float32)
+    return lax.bitcast_convert_type(wide, jnp.uint32).reshape(rows, -1)

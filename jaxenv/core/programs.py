@@ -1,0 +1,44 @@
+"""Traced functions that hide no input, not even a value that they closed over."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax.extend.core import Jaxpr
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Code:
+    """What is settled once a function is traced. A constant of `None` stands for a captured one."""
+
+    jaxpr: Jaxpr
+    constants: tuple[Any, ...]
+    results: Any
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Program:
+    """A callable pytree, whose leaves are the traced arrays that its function closed over."""
+
+    captured: list[jax.Array]
+    code: Code = dataclasses.field(metadata={"static": True})
+
+    def __call__(self, *arguments: Any) -> Any:
+        captured = iter(self.captured)
+        constants = [next(captured) if each is None else each for each in self.code.constants]
+        results = jax.core.eval_jaxpr(self.code.jaxpr, constants, *jax.tree.leaves(arguments))
+        return self.code.results.unflatten(results)
+
+
+def traced(function: Callable[..., Any], *arguments: Any) -> Program:
+    """Run `function` once, and return what does the same for arguments of these types."""
+    closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+    constants = tuple(None if _is_traced(each) else each for each in closed.consts)
+    code = Code(closed.jaxpr, constants, jax.tree.structure(shapes))
+    return Program(list(filter(_is_traced, closed.consts)), code)
+
+
+def _is_traced(value: Any) -> bool:
+    return isinstance(value, jax.core.Tracer) and isinstance(value, jax.Array)
