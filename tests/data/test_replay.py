@@ -168,6 +168,7 @@ def test_small_rewards_survive_between_large_ones_that_cancel():
     assert_exact_returns(gains, np.zeros(gains.shape, bool))
 
 
+@pytest.mark.slow
 def test_a_tree_of_rewards_passes_every_check_of_jaxs(key):
     """Whole numbers and floats meet, the ring wraps, and an episode ends in an infinite reward."""
     ends = np.arange(8)[:, None] % 3 == 2
