@@ -82,14 +82,8 @@ def first_optimiser_state(agent: Agent, settings: Settings) -> Any:
 
 def _optimiser(settings: Settings) -> optax.GradientTransformation:
     """Return Adam for one flat vector, on which it is a few kernels rather than a few a layer."""
-    most = jnp.asarray(settings.max_gradient_norm, jnp.float32)
-
-    def clipped(gradient: Any, _: Any) -> jax.Array:
-        # Optax's own clipping divides by a norm of zero, which `checkify` reports.
-        norm = jnp.sqrt((gradient**2).sum())
-        return jnp.where(norm < most, gradient, gradient / jnp.maximum(norm, most) * most)
-
-    return optax.chain(optax.stateless(clipped), optax.scale_by_adam(eps=1e-5))
+    clip = optax.clip_by_global_norm(jnp.asarray(settings.max_gradient_norm, jnp.float32))
+    return optax.chain(clip, optax.scale_by_adam(eps=1e-5))
 
 
 def _loss(

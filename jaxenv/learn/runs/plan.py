@@ -73,10 +73,10 @@ class Plan:
     def from_json(cls, text: bytes) -> Self:
         """Undo `to_json`. A missing field raises `KeyError`, since a default may have changed."""
         fields = dict(json.loads(text))
-        if (version := fields["version"]) not in range(1, VERSION + 1):
-            raise ValueError(
-                f"its version is {version!r}, and this jaxenv reads 1 to {VERSION}; upgrade jaxenv"
-            )
+        if type(version := fields["version"]) is not int or version < 1:
+            raise ValueError(f"its version must be a positive whole number, got {version!r}")
+        if version > VERSION:
+            raise ValueError(f"its version is {version}, and this reads {VERSION}; upgrade jaxenv")
         if version == 1:
             fields.setdefault("env", {})
         settings = dict(fields["settings"])
