@@ -172,7 +172,8 @@ def test_a_version_1_folder_plays_and_resumes(shell, version_1, key):
     action, _ = jax.jit(agent.__call__)(key, timestep, agent.memory)
     assert action[0] == pytest.approx(0.07755978, rel=1e-4)
     before = (version_1 / "metrics.csv").read_text()
-    assert shell.result("train Pendulum-v1 --out old --resume")["steps"] == 48
+    status, out, err = shell.run("train Pendulum-v1 --out old --resume")
+    assert (status, "after 48 steps" in out, "warning" in err) == (0, True, False), err
     assert (version_1 / "metrics.csv").read_text().startswith(before)
 
 
@@ -215,7 +216,7 @@ def test_a_version_2_folder_plays_and_resumes_past_a_damaged_checkpoint(shell, k
     (hurt / "metrics.csv").write_text("lost")
     damaged = storage.files_in(hurt / "checkpoints/2")
     status, _, err = shell.run(f"train Pendulum-v1 --out '{hurt}' --resume --checkpoint-seconds 0")
-    assert status == 0
+    assert (status, err.count("warning")) == (0, 1), err
     assert err.startswith(f"jaxenv: warning: the checkpoint {hurt}/checkpoints/2 is damaged")
     assert storage.files_in(hurt / "checkpoints/2.damaged-1") == damaged
     assert checkpoints.newest(hurt) == 3

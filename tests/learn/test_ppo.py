@@ -122,7 +122,7 @@ def test_devices_pool_their_lanes_and_end_with_equal_parameters(key):
     for leaf in jax.tree.leaves(agent):
         np.testing.assert_array_equal(*(shard.data for shard in leaf.addressable_shards))
     assert (agent.statistics["all"].count == 13 * 32 * 128).all()
-    steps_in_ended_episodes = metrics["episodes"][0] * metrics["mean_length"][0]
+    steps_in_ended_episodes = int(metrics["episodes"][0]) * metrics["mean_length"][0]
     assert 32 * 100 < steps_in_ended_episodes <= 32 * 128
     assert metrics["mean_return"][-1] > 120
 
@@ -162,7 +162,7 @@ def test_a_rollout_past_any_memory_is_refused(key):
 TINY = Settings(steps=4, lanes=2, rollout_steps=1, epochs=1, minibatches=1, hidden=())
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_an_update_with_no_episode_is_nan_unless_nans_are_being_hunted(key):
     np.testing.assert_array_equal(train(key, TwoSteps(), TINY)[1]["mean_return"], [np.nan, 1])
     with jax.debug_nans(True):

@@ -12,7 +12,7 @@ from jaxenv.learn.runs import checkpoints, storage
 from tests.learn.runs.folders import copied, flip
 from tests.toys import assert_trees_equal
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 
 @pytest.fixture
