@@ -23,6 +23,8 @@ configure_jax(
 
 # An (n,) that meets an (n, 1) is a fault, not a broadcast.
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# Users who forbid implicit casts must be able to call everything.
+jax.config.update("jax_numpy_dtype_promotion", "strict")
 
 settings.register_profile(
     "seeded",

@@ -23,16 +23,17 @@ _MEANT = {name: meant for meant, others in _OTHER_NAMES.items() for name in (mea
 
 def misspellings(cls: type) -> Iterator[str]:
     """Yield a message for each such member that `cls` itself defines."""
-    authors = [each for each in cls.__mro__[:-1] if not each.__module__.startswith("jaxenv.")]
-    members = {name: member for each in authors for name, member in vars(each).items()}
-    used = {name for member in members.values() for name in _names_read(member)}
-    for name, member in vars(cls).items() if cls in authors else ():
+    # The library's base classes read such names too, but of other objects.
+    authors = (each for each in cls.__mro__ if not each.__module__.startswith("jaxenv.core."))
+    used = {name for each in authors for part in vars(each).values() for name in _names_read(part)}
+    own = vars(cls)
+    for name, member in own.items():
         if name in used or name in _OTHER_NAMES or (name[0] == "_" and "post_init" not in name):
             continue
         bare = name.lower().removeprefix("get_").removeprefix("is_")
         for nearest in difflib.get_close_matches(bare, _MEANT, n=1, cutoff=0.85):
             meant = _MEANT[nearest]
-            if meant not in members and inspect.isfunction(member) == (meant != "max_steps"):
+            if meant not in own and inspect.isfunction(member) == (meant != "max_steps"):
                 yield f"nothing uses {cls.__name__}.{name}; did you mean `{meant}`?"
 
 

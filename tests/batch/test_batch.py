@@ -123,6 +123,36 @@ def test_an_env_may_use_samplers_that_need_jaxs_own_keys(key):
     assert ts.reward.mean() == pytest.approx(4, abs=0.2)
 
 
+def test_an_env_may_mix_its_keys_with_jaxs_own(key):
+    class Seeded(Drift):
+        def initial(self, key):
+            return jax.random.uniform(jnp.stack([key, jax.random.key(0)])[0])
+
+    assert len(np.unique(Batch(Seeded(), 3).reset(key)[1].observation)) == 3
+
+
+@pytest.mark.parametrize("kind", [ValueError, TypeError, NotImplementedError])
+def test_an_error_in_a_hook_is_raised_and_the_hook_not_run_again(key, kind):
+    calls = []
+
+    class Faulty(Drift):
+        def initial(self, key):
+            calls.append(key)
+            raise kind("no such level")
+
+    with pytest.raises(kind, match="no such level"):
+        Batch(Faulty(), 2).reset(key)
+    assert len(calls) == 1
+
+
+def test_a_batch_or_its_state_in_the_place_of_an_envs_is_named(key):
+    batch = Batch(Clock(), 2)
+    with pytest.raises(TypeError, match=r"pass it to Batch\.step"):
+        jax.vmap(Clock().step, (None, 0, None))(key, batch.reset(key)[0], 0)
+    with pytest.raises(TypeError, match=r"pass `batch\.env`"):
+        jaxenv.evaluate(key, batch, jaxenv.random_policy(batch), 2)
+
+
 @pytest.mark.parametrize("make", [jax.random.PRNGKey, lambda s: jax.random.key(s, impl="rbg")])
 def test_any_kind_of_key_serves(make):
     starts = [Batch(Clock(), 2).reset(make(seed))[1].observation[:, 0] for seed in (0, 0, 1)]
@@ -135,3 +165,15 @@ def test_a_nan_stays_in_its_lane_and_its_episode(key):
     _, ts = jax.lax.scan(lambda s, action: batch.step(key, s, action), batch.reset(key)[0], actions)
     assert np.isnan(ts.reward).T.tolist() == [[0] * 6, [1, 1, 1, 0, 0, 0]]
     assert np.isfinite(ts.observation[2:]).all()
+
+
+def test_the_lanes_of_a_batch_in_anothers_lane_draw_independently(key):
+    inner = Batch(Drift(spread=1e-30), 4)
+
+    class Crowd(Drift):
+        spec = Drift().spec.replace(reward=inner.spec.reward)
+
+        def transition(self, key, state, action):
+            return state, inner.step(key, inner.reset(key)[0], np.zeros(4))[1].reward, False
+
+    assert len(np.unique(steps(Batch(Crowd(), 4), key, [np.zeros(4)])[1].reward)) == 16

@@ -45,7 +45,15 @@ def start_keys():
     )[1]
 
 
-@pytest.mark.parametrize("make", [step_keys, start_keys])
+def nested_keys():
+    return jax.vmap(keys.for_step, (0, None))(keys.for_step(np.zeros(2, np.uint32), LANES), LANES)
+
+
+def step_keys_from_start_keys():
+    return jax.vmap(keys.for_step, (0, None))(start_keys()[:, 0], LANES)
+
+
+@pytest.mark.parametrize("make", [step_keys, start_keys, nested_keys, step_keys_from_start_keys])
 def test_draws_are_independent_across_lanes_and_time(make):
     words = make().reshape(-1, 2)
     assert len(np.unique(np.asarray(words).view(np.uint64))) == len(words)

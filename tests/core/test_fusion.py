@@ -16,3 +16,16 @@ def test_changes_no_value_and_no_dtype():
 def test_clipping_keeps_a_nan():
     values = np.float32([-np.inf, -1, 0.5, 7, np.nan])
     np.testing.assert_array_equal(jax.jit(clipped)(values, -1, 2), np.clip(values, -1, 2))
+
+
+def test_a_cpu_computes_a_shared_result_in_one_kernel():
+    def kernels_that_multiply(keep):
+        def spread(numbers):
+            shared = keep(numbers * 12345 + 1)
+            return shared + 2, shared[::-1] ^ 3
+
+        options = {"xla_backend_optimization_level": 3}
+        program = jax.jit(spread, compiler_options=options).lower(np.ones(64, np.int32))
+        return program.compile().as_text().count(" multiply(")
+
+    assert kernels_that_multiply(once) == 1 < kernels_that_multiply(lambda array: array)

@@ -123,6 +123,16 @@ def test_a_static_field_that_differs_from_its_copy_compiles_again():
         def __post_init__(self):
             vars(self)["tag"] = Identity()
 
-    # Strict promotion would refuse some of these faults before the checker could.
-    with jax.numpy_dtype_promotion("standard"), pytest.raises(CheckError, match="compiles again"):
+    with pytest.raises(CheckError, match="compiles again"):
         jaxenv.check_env(Copied())
+
+
+@pytest.mark.filterwarnings("ignore:nothing uses")
+def test_a_misspelt_hook_is_named_even_inside_a_wrapper():
+    class Typo(Sound):
+        spec = None  # Which spares the test the other checks.
+
+        def action_masks(self, state): ...
+
+    with pytest.warns(UserWarning, match="Typo.action_masks"), pytest.raises(CheckError):
+        jaxenv.check_env(jaxenv.Wrapper(Typo()))

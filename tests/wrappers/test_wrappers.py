@@ -259,3 +259,25 @@ RANDOMIZED = Randomize(Nested(), draw_pay)
 def test_wrong_stacks_fail_at_construction(build, message):
     with pytest.raises((TypeError, ValueError, NotImplementedError), match=message):
         build()
+
+
+def test_a_tree_of_rewards_is_added_up_part_by_part(key):
+    class Costly(Clock):
+        spec = Clock().spec.replace(
+            reward={"gain": specs.Box(0, 1), "hits": specs.Box(0, 200, (), "u1")}
+        )
+
+        def transition(self, key, state, action):
+            return super().transition(key, state, action)[0], {"gain": 0.5, "hits": 200}, False
+
+    env, totals = EpisodeStatistics(ActionRepeat(Costly(), 2)), {"gain": 1.5, "hits": 600}
+    assert env.spec.reward["hits"].high >= 400
+
+    @jax.jit
+    def play(key):
+        policy = jaxenv.random_policy(env)
+        score = jaxenv.evaluate(key, env, policy, 2)
+        end, _ = jaxenv.rollout(key, Batch(env, 1), policy, 2)
+        return score.mean, score.standard_error, end.timestep.info["episode_return"]
+
+    assert play(key) == (totals, {"gain": 0, "hits": 0}, totals)
