@@ -33,6 +33,11 @@ def select(condition: jax.Array, if_true: Tree, if_false: Tree) -> Tree:
     return jax.tree.map(choose, if_true, if_false)
 
 
+def nearest(table: Any, index: Any) -> jax.Array:
+    """Return `table[index]`, or the entry at the nearer end. `checkify` objects to `mode="clip"`."""
+    return jnp.take(table, jnp.clip(index, 0, len(table) - 1), axis=0, mode="clip")
+
+
 def strong(tree: Tree) -> Tree:
     """Return a tree of strongly typed arrays. A weak type would cost its user a second trace."""
 

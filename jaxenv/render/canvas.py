@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenv.core.arrays import nearest
 from jaxenv.core.pytree import Record
 from jaxenv.render import colours
 
@@ -100,7 +101,10 @@ class Canvas(Record):
     def per_cell(self, grid: Any) -> jax.Array:
         """Return, for each pixel, the entry of `grid[row, column]` whose unit square holds it."""
         row, column = jnp.floor(self.y).astype(int), jnp.floor(self.x).astype(int)
-        return jnp.asarray(grid).at[row, column].get(mode="clip")
+        grid = jnp.asarray(grid)
+        rows, columns = grid.shape[:2]
+        # As with any index, a negative one counts from the end.
+        return grid[jnp.clip(row, -rows, rows - 1), jnp.clip(column, -columns, columns - 1)]
 
     def number(
         self, centre: Any, value: Any, height: Any, colour: Any, visible: Any = True
@@ -112,7 +116,7 @@ class Canvas(Record):
         column = jnp.int32(jnp.floor((self.x - x) * 5 / height + half_width - 0.5))
         row = jnp.int32(jnp.floor((self.y - y) * 5 / height + 2.5))
         place = length - 1 - column // 4
-        digit = value // jnp.take(powers, place, mode="clip") % 10
+        digit = value // nearest(powers, place) % 10
         lit = jnp.take(_DIGITS, digit) >> (14 - 3 * row - column % 4) & 1
         inside = (place >= 0) & (place < length) & (row >= 0) & (row < 5) & (column % 4 < 3)
         return self.fill(inside & (lit == 1), colour, visible)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxenv.core.arrays import nearest
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.render import Canvas, colours
@@ -129,8 +130,7 @@ class Snake(Env):
         row = state.row + jnp.int32(action == DOWN) - jnp.int32(action == UP)
         column = state.column + jnp.int32(action == RIGHT) - jnp.int32(action == LEFT)
         inside = (row >= 0) & (row < self.rows) & (column >= 0) & (column < self.columns)
-        cell = jnp.clip(row * self.columns + column, 0, self.area - 1)
-        rank = jnp.take(state.ranks, cell, mode="clip")
+        rank = nearest(state.ranks, row * self.columns + column)
         tail_gives_way = jnp.int16(state.length > 2)
         return row, column, rank, inside & (rank >= state.length - tail_gives_way)
 

@@ -55,8 +55,8 @@ def picture(
 def _lit(pose: Pose, seen: jax.Array, x: jax.Array, y: jax.Array) -> jax.Array:
     right, ahead = pose.relative(x, y)
     column, row = right + len(seen) // 2, len(seen) - 1 - ahead
-    nearest = jnp.clip(column, 0, len(seen) - 1), jnp.clip(row, 0, len(seen) - 1)
-    return seen[nearest] & (column == nearest[0]) & (row == nearest[1])
+    inside = jnp.clip(column, 0, len(seen) - 1), jnp.clip(row, 0, len(seen) - 1)
+    return seen[inside] & (column == inside[0]) & (row == inside[1])
 
 
 def _draw_cells(tiles: Canvas, cell: Cell) -> Canvas:
