@@ -11,7 +11,7 @@ PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
 COMPILERS = $(patsubst %,.venv-accelerators/%.installed,accelerators $(CHIPS))
 REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)
 
-.PHONY: run test test-all test-peers test-accelerators budgets lint docs bench counts
+.PHONY: run test test-all test-floors test-peers test-accelerators budgets lint docs bench counts
 
 run: $(VENV)/run.installed
 	$(VENV)/bin/python examples/rollout.py
@@ -22,6 +22,9 @@ test: $(VENV)/test.installed
 
 test-all: $(VENV)/test.installed
 	$(PYTEST) $(ARGS)
+
+test-floors: .venv-floors/floors.installed
+	.venv-floors/bin/pytest -q -n 2 --dist worksteal --quick-compiles -m "not exhaustive" $(ARGS)
 
 test-peers: .venv-peers/peers.installed
 	.venv-peers/bin/python -c "import brax, envpool, gymnax, jumanji, pgx"
@@ -61,6 +64,14 @@ $(VENV)/run.installed: pyproject.toml | $(VENV)/bin/uv
 $(VENV)/test.installed: pyproject.toml | $(VENV)/bin/uv
 	$(INSTALL) --editable . --group test $(WITH)
 	$(VENV)/bin/pip install --quiet --no-deps --ignore-requires-python mlagents-envs==1.1.0
+	touch $@
+
+# The floors override what the tests' own packages ask for. The peers' extras are left out.
+.venv-floors/floors.installed: pyproject.toml | .venv-floors/bin/uv
+	$(@D)/bin/uv pip compile --quiet --python $(@D) --resolution lowest-direct --no-deps --no-strip-extras \
+		$(patsubst %,--extra %,d3rlpy dm-env minari ns3gym pettingzoo) pyproject.toml -o $(@D)/floors.txt
+	$(INSTALL) --editable . --group test --overrides $(@D)/floors.txt
+	$(@D)/bin/pip install --quiet --no-deps --ignore-requires-python mlagents-envs==1.1.0
 	touch $@
 
 $(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv

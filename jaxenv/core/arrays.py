@@ -34,7 +34,7 @@ def select(condition: jax.Array, if_true: Tree, if_false: Tree) -> Tree:
 
 
 def nearest(table: Any, index: Any) -> jax.Array:
-    """Return `table[index]`, or the entry at the nearer end. `checkify` objects to `mode="clip"`."""
+    """Return `table[index]`, or the entry at the nearer end. `checkify` reports `mode="clip"`."""
     return jnp.take(table, jnp.clip(index, 0, len(table) - 1), axis=0, mode="clip")
 
 

@@ -1,11 +1,16 @@
 """What every registered id must do, whatever its rules."""
 
+import contextlib
+import itertools
+
 import jax
 import numpy as np
 import pytest
+from jax.experimental import checkify
 
 import jaxenv
 from jaxenv import specs
+from jaxenv.core.pytree import parameters
 from jaxenv.testing.check import QUICK_COMPILATION
 from tests.ids import every_id
 
@@ -90,3 +95,52 @@ def test_runs_and_renders_through_resets_with_x64_and_other_sizes(env_id):
     changed = (frames[1:] != frames[:-1]).any(axis=(2, 3, 4))
     within_an_episode = ~trajectory.done[:-1]
     assert changed[within_an_episode].any() if within_an_episode.any() else changed.any()
+
+
+@pytest.mark.parametrize("env_id", every_id("Snake-v0", "bsuite/DeepSea-v0"))
+def test_checkify_finds_no_bad_index_or_division_even_past_the_end(key, env_id):
+    env = Filmed(jaxenv.make(env_id, **OTHER_SIZES[env_id], max_steps=3 * LIMIT))
+    batch, policy = jaxenv.Batch(env, LANES, autoreset=False), jaxenv.random_policy(env)
+    play = checkify.checkify(
+        lambda key: jaxenv.rollout(key, batch, policy, STEPS)[0],
+        checkify.index_checks | checkify.div_checks,
+    )
+    error, end = jax.jit(play, compiler_options=QUICK_COMPILATION)(key)
+    assert error.get() is None
+    assert end.timestep.done.all()
+
+
+def with_each_leaf_changed(env):
+    """Return one lane's values for each legal way to scale one of the env's numbers."""
+    names = [n for n in parameters(type(env)) if isinstance(getattr(env, n), np.number)]
+    lanes = [env]
+    for name, factor in itertools.product(names, (-1, 0, 10, 100)):
+        with contextlib.suppress(ValueError):
+            lanes.append(env.replace(**{name: factor * getattr(env, name)}))
+    return len(lanes), {name: [getattr(lane, name) for lane in lanes] for name in names}
+
+
+@pytest.mark.parametrize("env_id", every_id("CartPole-v1"))
+def test_stays_in_its_spec_under_extreme_parameters(key, env_id):
+    small = {"theta_threshold_radians": 0.01} if env_id == "CartPole-v1" else {}
+    env = jaxenv.make(env_id, **OTHER_SIZES[env_id] | small)
+    n, per_env = with_each_leaf_changed(env)
+    batch, policy = jaxenv.Batch(env, n, per_env=per_env), jaxenv.random_policy(env)
+    play = jax.jit(
+        lambda batch: jaxenv.rollout(key, batch, policy, 60)[1], compiler_options=QUICK_COMPILATION
+    )
+    trajectory, spec = play(batch), specs.batched(batch.spec, 60)
+    assert specs.contains(spec.observation, trajectory.observation)
+    assert specs.contains(spec.observation, trajectory.next_observation)
+    assert specs.contains(spec.reward, trajectory.reward)
+
+
+@pytest.mark.slow
+def test_every_id_steps_with_no_implicit_promotion(key):
+    def step(env, key):
+        state, timestep = env.reset(key)
+        return env.step(key, state, specs.sample(key, env.spec.action, timestep.action_mask))[1]
+
+    for env_id in jaxenv.registered():
+        with jax.numpy_dtype_promotion("strict"):
+            assert jax.eval_shape(step, jaxenv.make(env_id), key).terminated.dtype == bool
