@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 
 from jaxenv.core.arrays import is_key
 from jaxenv.core.env import Env, initial_state
@@ -50,4 +50,4 @@ class Lanes(Configurable):
 @functools.partial(jax.jit, static_argnums=1)
 def _any_start(env: Env, key_impl: Any) -> Any:
     """JAX remembers the types of what this returns, so `initial` is traced for them only once."""
-    return initial_state(env, jax.random.wrap_key_data(np.zeros(2, np.uint32), impl=key_impl))
+    return initial_state(env, jax.random.wrap_key_data(jnp.zeros(2, jnp.uint32), impl=key_impl))

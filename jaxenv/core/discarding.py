@@ -34,7 +34,8 @@ def _chosen(discard: jax.Array, instead: Tree, program: Program) -> Tree:
 
 @functools.partial(_chosen.defjvp, symbolic_zeros=True)
 def _(primals: tuple[Any, ...], tangents: tuple[Any, ...]) -> tuple[Any, Any]:
-    (discard, *_), (values, structure) = primals, jax.tree.flatten(primals[1:])
+    discard, values = primals[0], jax.tree.leaves(primals[1:])
+    structure: Any = jax.tree.structure(primals[1:])
     slopes = structure.flatten_up_to(tangents[1:])
     moving = {i: slope for i, slope in enumerate(slopes) if not isinstance(slope, SymbolicZero)}
     first_captured = len(jax.tree.leaves(primals[1]))

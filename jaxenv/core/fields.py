@@ -127,7 +127,7 @@ def _leaf_value(name: str, field: dataclasses.Field[Any], kind: str, value: Any)
         return array
     is_float = jnp.issubdtype(array.dtype, jnp.floating)
     if not is_float and array.dtype.kind not in "iub":
-        if array.size and all(type(number) is int for number in array.flat):
+        if array.size and all(type(number) is int for number in np.ravel(value)):
             raise ValueError(f"{name} is too large for an array, got {reprlib.repr(value)}")
         if kind:
             raise ValueError(f"{name} must be a number, got {reprlib.repr(value)}")
