@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.batch import keys
-from jaxenv.core import fields
+from jaxenv.core import fields, sums
 from jaxenv.core.arrays import select
 from jaxenv.core.pytree import Record
 from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
@@ -140,16 +140,12 @@ def counting(count: int, like: jax.Array) -> jax.Array:
 
 def return_spec(spec: EnvSpec) -> Spec:
     return jax.tree.map(
-        lambda leaf: Box(-np.inf, np.inf, leaf.shape, _sum_dtype(leaf.dtype)), spec.reward
+        lambda leaf: Box(-np.inf, np.inf, leaf.shape, sums.dtype_for(leaf)), spec.reward
     )
 
 
 def as_float(rewards: Any) -> Any:
-    return jax.tree.map(lambda part: part.astype(_sum_dtype(part.dtype)), rewards)
-
-
-def _sum_dtype(dtype: Any) -> Any:
-    return np.float64 if dtype == np.float64 else np.float32
+    return jax.tree.map(lambda part: part.astype(sums.dtype_for(part)), rewards)
 
 
 @functools.partial(jax.jit, static_argnames=("n_steps", "frames"))
