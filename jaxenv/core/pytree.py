@@ -1,6 +1,7 @@
 """Two bases for frozen pytrees: `Record` for results, and `Configurable` for checked parameters."""
 
 import dataclasses
+import functools
 import inspect
 import numbers
 from collections.abc import Iterable
@@ -136,9 +137,9 @@ def _check_names(cls: type[Configurable], names: Iterable[str]) -> None:
 
 
 def _default(cls: type, field: dataclasses.Field[Any]) -> Any:
-    if field.default is not dataclasses.MISSING:
+    if not isinstance(field.default, type(dataclasses.MISSING)):  # A worker gets a copy of it.
         return field.default
-    if field.default_factory is not dataclasses.MISSING:
+    if callable(field.default_factory):
         return field.default_factory()
     raise TypeError(f"{cls.__name__} needs the parameter {field.name!r}")
 
@@ -164,28 +165,28 @@ def _inherit_declarations(cls: type[Configurable]) -> None:
 
 
 def _register(cls: type[Configurable]) -> None:
-    declared = parameters(cls)
-    statics = [name for name, field in declared.items() if fields.is_static(field)]
-    children = [name for name in declared if name not in statics]
-    keys = [jax.tree_util.GetAttrKey(name) for name in children]
+    # Not before it is needed: cloudpickle makes a class empty, and gives it its fields afterwards.
+    @functools.cache
+    def names() -> tuple[list[str], list[str]]:
+        declared = parameters(cls)
+        statics = [name for name, field in declared.items() if fields.is_static(field)]
+        return statics, [name for name in declared if name not in statics]
 
     def flatten(node: Configurable) -> tuple[list[Any], tuple[Any, ...]]:
-        values = vars(node)
+        (statics, children), values = names(), vars(node)
         return [values[name] for name in children], tuple(
             fields.frozen(values[name]) for name in statics
         )
 
     def flatten_with_keys(node: Configurable) -> tuple[Iterable[Any], tuple[Any, ...]]:
         child_values, static_values = flatten(node)
+        keys = map(jax.tree_util.GetAttrKey, names()[1])
         return list(zip(keys, child_values, strict=True)), static_values
 
     def unflatten(static_values: tuple[Any, ...], child_values: Iterable[Any]) -> Configurable:
-        node = object.__new__(cls)
-        vars(node).update(
-            zip(
-                statics + children, (*map(fields.thawed, static_values), *child_values), strict=True
-            )
-        )
+        (statics, children), node = names(), object.__new__(cls)
+        values = *map(fields.thawed, static_values), *child_values
+        vars(node).update(zip(statics + children, values, strict=True))
         return node
 
     jax.tree_util.register_pytree_with_keys(cls, flatten_with_keys, unflatten, flatten)

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import cloudpickle
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -136,3 +137,17 @@ def test_register(monkeypatch):
     assert jaxenv.make("Drift-v0", pull=3).pull == 3
     with pytest.raises(ValueError, match="already registered"):
         jaxenv.register("Drift-v0", Clock)
+
+
+def test_an_env_whose_class_is_sent_to_a_worker_keeps_its_parameters(monkeypatch):
+    class Local(Drift):
+        speed: float = 0.1
+        table: jax.Array = np.ones(2)
+
+    sent = cloudpickle.dumps(Local(speed=2.0))
+    # In a new process the class is not there to be found, and is made again.
+    monkeypatch.setattr(cloudpickle.cloudpickle, "_DYNAMIC_CLASS_TRACKER_BY_ID", {})
+    env = cloudpickle.loads(sent)
+    assert type(env) is not Local
+    assert jax.jit(lambda env: env.speed)(env) == 2
+    assert type(env)().table.tolist() == [1, 1]

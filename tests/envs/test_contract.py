@@ -120,10 +120,17 @@ def with_each_leaf_changed(env):
     return len(lanes), {name: [getattr(lane, name) for lane in lanes] for name in names}
 
 
+def test_cartpole_starts_and_falls_within_its_spec_under_a_small_threshold(key):
+    env = jaxenv.make("CartPole-v1", theta_threshold_radians=0.01)
+    state, first = env.reset(key)
+    assert abs(state.inner.theta) > 0.02
+    assert specs.contains(env.spec.observation, first.observation)
+    assert specs.contains(env.spec.observation, env.step(key, state, 0)[1].observation)
+
+
 @pytest.mark.parametrize("env_id", every_id("CartPole-v1"))
 def test_stays_in_its_spec_under_extreme_parameters(key, env_id):
-    small = {"theta_threshold_radians": 0.01} if env_id == "CartPole-v1" else {}
-    env = jaxenv.make(env_id, **OTHER_SIZES[env_id] | small)
+    env = jaxenv.make(env_id, **OTHER_SIZES[env_id])
     n, per_env = with_each_leaf_changed(env)
     batch, policy = jaxenv.Batch(env, n, per_env=per_env), jaxenv.random_policy(env)
     play = jax.jit(

@@ -14,6 +14,8 @@ from jaxenv.envs.classic.angles import sin_cos
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
+START = 0.05
+
 
 class CartPoleState(NamedTuple):
     x: jax.Array
@@ -32,9 +34,9 @@ class CartPole(Env):
     - Start: each variable is uniform within 0.05 of zero.
     - End: the cart passes `x_threshold`, or the pole passes `theta_threshold_radians`.
 
-    `length` is half the pole's length, and `tau` the seconds in a step. The observed position and
-    angle stop at their bounds, twice the thresholds, where Gymnasium's leave their space. That
-    takes a far longer step or a far smaller threshold than the default.
+    `length` is half the pole's length, and `tau` the seconds in a step. Under a much longer step or
+    smaller threshold than the default, Gymnasium's position and angle can leave their space.
+    Ours stop at its bounds, twice the thresholds, which changes no reward and no ending.
     """
 
     gravity: float = 9.8
@@ -63,7 +65,7 @@ class CartPole(Env):
         return EnvSpec(observation=Box(-high, high), action=Discrete(2))
 
     def initial(self, key: jax.Array) -> CartPoleState:
-        return CartPoleState(*jax.random.uniform(key, (4,), minval=-0.05, maxval=0.05))
+        return CartPoleState(*jax.random.uniform(key, (4,), minval=-START, maxval=START))
 
     def transition(
         self, key: jax.Array, state: CartPoleState, action: jax.Array
@@ -83,12 +85,14 @@ class CartPole(Env):
 
         fallen = (jnp.abs(x) > self.x_threshold) | (jnp.abs(theta) > self.theta_threshold_radians)
         reward = jnp.where(fallen, -1.0, 0.0) if self.sutton_barto_reward else jnp.ones(())
+        x = _stopped(x, state.x, self.x_threshold)
+        theta = _stopped(theta, state.theta, self.theta_threshold_radians)
         return CartPoleState(x, x_dot, theta, theta_dot), reward, fallen
 
     def observe(self, state: CartPoleState) -> jax.Array:
-        x, _, theta, _ = self.spec.observation.high.tolist()
-        shown = clipped(state.x, -x, x), state.x_dot, clipped(state.theta, -theta, theta)
-        return jnp.stack([*shown, state.theta_dot])
+        if min(self.x_threshold, self.theta_threshold_radians) < START:  # A start may be past it.
+            return jnp.clip(jnp.stack(state, dtype=jnp.float32), *self.spec.observation.bounds)
+        return jnp.stack(state)
 
     def render(self, state: CartPoleState) -> jax.Array:
         edge = self.x_threshold + 0.3
@@ -103,3 +107,9 @@ class CartPole(Env):
             .disc(axle, 0.06, colours.SKY)
             .picture()
         )
+
+
+def _stopped(value: jax.Array, before: jax.Array, threshold: float) -> jax.Array:
+    """Let a fall overshoot by at most the threshold, counted from `before` if that is past it."""
+    limit = threshold + jnp.where(abs(before) > threshold, abs(before), threshold)
+    return clipped(value, -limit, limit)

@@ -103,7 +103,9 @@ class Tag(Env):
     def observe(self, state: TagState) -> jax.Array:
         x = state.x.astype(jnp.float32) / jnp.float32(self.map_width)
         y = state.y.astype(jnp.float32) / jnp.float32(self.map_length)
-        time = jnp.full(self.agents, state.time / (self.max_steps or np.inf), jnp.float32)
+        time = jnp.full(
+            self.agents, jnp.float32(state.time) / (self.max_steps or np.inf), jnp.float32
+        )
         if self.partial_observation:
             nearest = jnp.argmin(_distances_to_prey(state))
             opponent = (jnp.where(self._is_prey, u[nearest], u[-1]) for u in (x, y))

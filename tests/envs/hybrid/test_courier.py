@@ -22,7 +22,7 @@ def play(key, steering=np.nan, gear=-1, hands=-1):
         cos, sin = timestep.observation["vector"][:, :2].T
         gears, hands_allowed = timestep.action_mask["discrete"]
         best_gear = jnp.where(cos > 0.5, gears.sum(axis=-1) - 1, PARK)
-        best_hands = (hands_allowed * np.arange(3)[None]).max(axis=-1)
+        best_hands = (jnp.int32(hands_allowed) * jnp.arange(3, dtype=jnp.int32)[None]).max(axis=-1)
         best_steering = jnp.arctan2(sin, cos) / BLIND.turn_rate
         pairs = (gear, best_gear), (hands, best_hands)
         return {

@@ -32,7 +32,7 @@ def test_actions_stick_as_often_as_asked_whatever_else_is_drawn(key):
     chances = jax.jit(jax.vmap(Seaquest.chance, (None, 0)))
     for p in 0, 0.1, 0.75, 1:
         repeats, luck = chances(Seaquest(sticky_action_prob=p), jax.random.split(key, 20_000))
-        assert_frequencies(2 * luck.enemy.rightward + repeats, [1 - p, p] * 2)
+        assert_frequencies(2 * np.array(luck.enemy.rightward) + np.array(repeats), [1 - p, p] * 2)
 
 
 def test_a_new_episode_forgets_the_last_action(key):
