@@ -1,7 +1,6 @@
 """The package's shape: what it offers, which way its imports point, and what importing it costs."""
 
 import ast
-import functools
 import importlib.util
 import inspect
 import subprocess
@@ -15,7 +14,6 @@ import jaxenv
 from jaxenv.core.pytree import Configurable, parameters
 
 SOURCE = Path(jaxenv.__file__).parent
-PROPERTIES = property, functools.cached_property
 LAYERS = [
     ["specs"],
     ["core", "render"],
@@ -61,9 +59,10 @@ def described(name, value):
             for member, function in inspect.getmembers(value, inspect.isroutine):
                 if member[0] != "_" and function.__module__.startswith("jaxenv"):
                     yield from described(f"{name}.{member}", function)
-        for member, _ in inspect.getmembers(value, lambda each: isinstance(each, PROPERTIES)):
-            is_the_bases = value is not jaxenv.Env and hasattr(jaxenv.Env, member)
-            if member[0] != "_" and not (issubclass(value, jaxenv.Env) and is_the_bases):
+        for member, found in inspect.getmembers(value, lambda each: isinstance(each, property)):
+            is_a_task = value is not jaxenv.Env and issubclass(value, jaxenv.Env)
+            is_new = not (is_a_task and hasattr(jaxenv.Env, member))
+            if member[0] != "_" and is_new and found.fget.__module__.startswith("jaxenv"):
                 yield f"{name}.{member}"
     else:
         yield f"{name}({', '.join(signature(value).parameters)})"

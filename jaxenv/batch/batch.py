@@ -25,7 +25,7 @@ from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.wrapper import checked_values
 
 _MANY_PARTS = 14
-_ABOUT_KEYS = re.compile("flatfry|threefry|prng", re.IGNORECASE)
+_ABOUT_KEYS = re.compile("key<|flatfry|threefry|prng", re.IGNORECASE)
 
 
 class BatchState(State):

@@ -36,6 +36,8 @@ def from_json(text: str | bytes) -> Spec:
     _check_length(text)
     try:
         document = json.loads(text.encode() if isinstance(text, str) else text)
+        if type(document["version"]) is str:
+            raise SpecError(f"the spec's version must be a number, got {document['version']!r}")
         if document["version"] != VERSION:
             raise SpecError(
                 f"the spec has format version {document['version']!r}, "

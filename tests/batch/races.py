@@ -16,7 +16,7 @@ def rig_races(monkeypatch, *speeds):
     def race(workloads, n, steps, rounds):
         now = speeds[min(len(raced), len(speeds) - 1)]
         by_name = {str(each): speed for each, speed in now.items()}
-        raced.append(SimpleNamespace(workloads=workloads, n=n, steps=steps))
+        raced.append(SimpleNamespace(workloads=workloads, n=n, steps=steps, rounds=rounds))
         return {name: Timing(by_name.get(name, 1), 0, 0) for name in workloads}
 
     monkeypatch.setattr(tuning, "race_workloads", race)

@@ -56,7 +56,7 @@ def test_results_depend_on_neither_the_schedule_nor_the_lane_count(key, schedule
 
 
 def changing_leaves(schedule, key):
-    spreads = 1.0 + jnp.arange(STEPS) // 2 % 3
+    spreads = 1.0 + np.arange(STEPS) // 2 % 3
     return jit_play(jaxenv.Batch(Drift(), 40, schedule=schedule), key, spreads=spreads)[1]
 
 

@@ -26,6 +26,7 @@ def test_the_best_schedule_is_unrolled_and_all_else_is_kept(monkeypatch):
     assert (tuned.schedule, tuned.unroll) == ("compact", 4)
     assert_trees_close(tuned.replace(schedule=None, unroll=None), batch)
     assert all(str(Tuning()) in race.workloads for race in raced)
+    assert all(3 <= race.rounds <= 100 for race in raced)
     workloads = [each for race in raced for each in race.workloads.values()]
     assert len({each.play for each in workloads}) == 8
     assert len({each.begin for each in workloads}) == 4

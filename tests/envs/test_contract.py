@@ -121,9 +121,9 @@ def with_each_leaf_changed(env):
 
 
 def test_cartpole_starts_and_falls_within_its_spec_under_a_small_threshold(key):
-    env = jaxenv.make("CartPole-v1", theta_threshold_radians=0.01)
+    env = jaxenv.make("CartPole-v1", theta_threshold_radians=0.005)
     state, first = env.reset(key)
-    assert abs(state.inner.theta) > 0.02
+    assert abs(state.inner.theta) > 0.01
     assert specs.contains(env.spec.observation, first.observation)
     assert specs.contains(env.spec.observation, env.step(key, state, 0)[1].observation)
 
