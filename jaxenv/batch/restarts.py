@@ -112,8 +112,8 @@ def _spare(
     assert restarts.spare is not None
     stamp = starter.stamp(len(done))
     # Each lane is compared, as a caller may have put a state together from several.
-    stale = (restarts.spare.stamp != stamp).any(axis=1)
-    lacking = _largest_under_vmap(_any(done & (restarts.spare.used | stale)))
+    stale = functools.reduce(jnp.logical_or, jnp.unstack(restarts.spare.stamp != stamp, axis=1))
+    lacking = _largest_under_vmap(_any_of_either(done & restarts.spare.used, done & stale))
 
     def refill(carry: tuple[jax.Array, jax.Array, Spare]) -> tuple[jax.Array, jax.Array, Spare]:
         lacking, start_keys, spare = carry
@@ -137,17 +137,19 @@ def _compact(
     block = min(n, max(_SMALLEST_BLOCK, n // _MOST_BLOCKS))
     start_keys = keys.next_starts(restarts.start_keys, done)
     finished_so_far = jnp.cumsum(done, dtype=jnp.int32)
+    finished = finished_so_far[-1]
 
     def restart_block(carry: tuple[jax.Array, Any]) -> tuple[jax.Array, Any]:
         restarted, inner = carry
-        ranks = restarted + jnp.arange(block, dtype=jnp.int32)
-        indices = jnp.minimum(jnp.searchsorted(finished_so_far, ranks, side="right"), n - 1)
-        return restarted + block, _with_starts(starter, start_keys, done, indices, inner)
+        # Slots that are left over repeat the last finished lane.
+        ranks = jnp.minimum(restarted + jnp.arange(block, dtype=jnp.int32), finished - 1)
+        indices = jnp.searchsorted(finished_so_far, ranks, side="right")
+        return restarted + block, _with_starts(starter, start_keys, indices, inner)
 
     start = varying_like((jnp.int32(0), inner), start_keys)
-    finished = _largest_under_vmap(finished_so_far[-1])
-    _, inner = lax.while_loop(lambda carry: carry[0] < finished, restart_block, start)
-    return inner, Restarts(start_keys, None)
+    most = _largest_under_vmap(finished)
+    _, restarted = lax.while_loop(lambda carry: carry[0] < most, restart_block, start)
+    return _undone_if_idle(finished == 0, restarted, inner), Restarts(start_keys, None)
 
 
 def _compact_without_waiting(
@@ -159,30 +161,42 @@ def _compact_without_waiting(
     """
     n = len(done)
     block = min(n, max(_SMALLEST_BLOCK, n // _LANES_PER_GPU_SLOT))
-    start_keys = keys.next_starts(restarts.start_keys, done)
+    start_keys, finished = keys.next_starts(restarts.start_keys, done), done.sum(dtype=jnp.int32)
 
     def restart_block(inner: Any) -> Any:
         slots = jnp.where(done, jnp.cumsum(done, dtype=jnp.int32) - 1, block)
         lanes = jnp.arange(n, dtype=jnp.int32)
         indices = jnp.zeros(block + 1, jnp.int32).at[slots].set(lanes, mode="drop")[:block]
-        return _with_starts(starter, start_keys, done, indices, inner)
+        indices = jnp.where(lanes[:block] < finished, indices, indices[0])
+        restarted = _with_starts(starter, start_keys, indices, inner)
+        return _undone_if_idle(finished == 0, restarted, inner)
 
     def restart_all(inner: Any) -> Any:
         return select(done, starter(start_keys), inner)
 
-    finished = _largest_under_vmap(done.sum(dtype=jnp.int32))
+    most = _largest_under_vmap(finished)
     arms = lambda inner: inner, restart_block, restart_all
-    inner = lax.switch(jnp.sign(finished) + jnp.int32(finished > block), arms, inner)
+    inner = lax.switch(jnp.sign(most) + jnp.int32(most > block), arms, inner)
     return inner, Restarts(start_keys, None)
 
 
-def _with_starts(
-    starter: Starter, start_keys: jax.Array, done: jax.Array, indices: jax.Array, inner: Any
-) -> Any:
-    """Return `inner` with the starts of those lanes among `indices` that are `done`."""
+def _with_starts(starter: Starter, start_keys: jax.Array, indices: jax.Array, inner: Any) -> Any:
+    """Return `inner` with the starts of some lanes, which may be named more than once."""
     starts = starter.take(indices)(take(start_keys, indices))
-    starts = select(take(done, indices), starts, take(inner, indices))
     return jax.tree.map(lambda old, new: old.at[indices].set(new, mode="drop"), inner, starts)
+
+
+@jax.custom_batching.custom_vmap
+def _undone_if_idle(is_idle: jax.Array, restarted: Any, inner: Any) -> Any:
+    """Return `restarted`. Only under `vmap` is a block restarted when no lane has finished."""
+    return restarted
+
+
+@_undone_if_idle.def_vmap
+def _undone(size: int, is_mapped: list[Any], *arguments: Any) -> tuple[Any, Any]:
+    axes = jax.tree.map(lambda mapped: 0 if mapped else None, tuple(is_mapped))
+    undone = jax.vmap(lambda idle, new, old: select(idle, old, new), axes, axis_size=size)
+    return undone(*arguments), jax.tree.map(lambda _: True, arguments[1])
 
 
 @jax.custom_batching.custom_vmap
@@ -211,7 +225,9 @@ def _(primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Any, Any]:
     return _with_plain_derivative(*primals), tangent
 
 
-def _any(flags: jax.Array) -> jax.Array:
-    """Return `flags.any()` in one kernel, where XLA on CPU splits a lone reduction into three."""
-    pair = flags, ~flags
-    return lax.reduce(pair, (False, False), lambda a, b: (a[0] | b[0], a[1] | b[1]), (0,))[0]
+def _any_of_either(first: jax.Array, second: jax.Array) -> jax.Array:
+    """Reduce both in one kernel, where XLA on CPU splits a single `any` into three."""
+    each = lax.reduce(
+        (first, second), (False, False), lambda a, b: (a[0] | b[0], a[1] | b[1]), (0,)
+    )
+    return each[0] | each[1]
