@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
+from jaxenv.core.fusion import once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -21,7 +22,7 @@ _CARDS_A_WORD = 3
 
 def deal(key: jax.Array, count: int) -> list[jax.Array]:
     """Return the values of cards from an endless deck: 1 for an ace, and 10 for a picture."""
-    words = jax.random.bits(key, (-(-count // _CARDS_A_WORD),), jnp.uint32)
+    words = once(jax.random.bits(key, (-(-count // _CARDS_A_WORD),), jnp.uint32))
     places = (divmod(card, _CARDS_A_WORD) for card in range(count))
     ranks = (words[word] // _RANKS**digit % _RANKS for word, digit in places)
     return [jnp.minimum(rank.astype(jnp.int32) + 1, 10) for rank in ranks]
