@@ -94,7 +94,7 @@ def gradients(schedule, key):
     return jax.tree.leaves(found)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "scenario", [changing_leaves, changing_static_fields, changing_per_env, many_seeds, gradients]
 )

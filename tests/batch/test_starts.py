@@ -167,6 +167,7 @@ def test_equal_functions_at_two_addresses_give_one_program():
     assert "stablehlo.while" in first
 
 
+@pytest.mark.slow
 @every_schedule
 def test_checkify_finds_nothing_even_under_vmap(draws, schedule):
     def play(scale):
