@@ -27,6 +27,7 @@ _COMPACT_FROM = 50 * HASH_COST
 # Keeping spares takes a few small kernels, which cost as much as starts of this cost in all.
 _SPARE_FROM = 200 * HASH_COST
 _MOST_STAMPED = 64
+_MOST_COLUMNS_JOINED = 8
 _MOST_BLOCKS = 64
 _SMALLEST_BLOCK = 8
 _LANES_PER_GPU_SLOT = 32
@@ -54,7 +55,7 @@ def choose(starter: Starter, n: int) -> Schedule:
         return "compact"
     if cost < HASH_COST or cost * n < _SPARE_FROM:
         return "plain"
-    return "spare" if starter.shared_numbers <= _MOST_STAMPED else "plain"
+    return "spare" if starter.numbers_read <= _MOST_STAMPED else "plain"
 
 
 def begin(starter: Starter, start_keys: jax.Array, schedule: Schedule) -> tuple[Any, Restarts]:
@@ -112,7 +113,7 @@ def _spare(
     assert restarts.spare is not None
     stamp = starter.stamp(len(done))
     # Each lane is compared, as a caller may have put a state together from several.
-    stale = functools.reduce(jnp.logical_or, jnp.unstack(restarts.spare.stamp != stamp, axis=1))
+    stale = _any_in_each_row(restarts.spare.stamp != stamp)
     lacking = _largest_under_vmap(_any_of_either(done & restarts.spare.used, done & stale))
 
     def refill(carry: tuple[jax.Array, jax.Array, Spare]) -> tuple[jax.Array, jax.Array, Spare]:
@@ -223,6 +224,13 @@ def _with_plain_derivative(inner: Any, arguments: tuple[Any, ...]) -> Any:
 def _(primals: tuple[Any, Any], tangents: tuple[Any, Any]) -> tuple[Any, Any]:
     _, tangent = jax.jvp(lambda *arguments: _plain(*arguments)[0], primals[1], tangents[1])
     return _with_plain_derivative(*primals), tangent
+
+
+def _any_in_each_row(flags: jax.Array) -> jax.Array:
+    """Join a few columns one by one, which fuses with what follows where a reduction would not."""
+    if flags.shape[1] > _MOST_COLUMNS_JOINED:
+        return flags.any(axis=1)
+    return functools.reduce(jnp.logical_or, jnp.unstack(flags, axis=1))
 
 
 def _any_of_either(first: jax.Array, second: jax.Array) -> jax.Array:

@@ -5,6 +5,7 @@ So a schedule that watches those cannot miss a change, and one that passes them 
 derivative, whether they came from a parameter or from a closure.
 """
 
+import itertools
 import math
 from typing import Any
 
@@ -47,9 +48,10 @@ class Starter(Record):
         return survey.cost(self.program.code)
 
     @property
-    def shared_numbers(self) -> int:
-        """How many numbers, the same for all lanes, a start reads."""
-        return sum(math.prod(leaf.shape) for leaf in self.program.captured)
+    def numbers_read(self) -> int:
+        """How many numbers one start reads, beside its key."""
+        shared = sum(leaf.size for leaf in self.program.captured)
+        return shared + sum(math.prod(rows.shape[1:]) for rows in self._own_read())
 
     @property
     def is_stampable(self) -> bool:
@@ -58,12 +60,14 @@ class Starter(Record):
 
     def stamp(self, n: int) -> jax.Array:
         """Return, for each lane, the bits of everything but the key that its start depends on."""
-        code = self.program.code
-        fingerprint = np.frombuffer(survey.fingerprint(code) or bytes(8), np.uint32)
-        leaves = zip(jax.tree.leaves(self.per_env), survey.reads(code)[1:], strict=True)
+        fingerprint = np.frombuffer(survey.fingerprint(self.program.code) or bytes(8), np.uint32)
         shared = [_bits(leaf, 1) for leaf in [fingerprint, *self.program.captured]]
-        own = [_bits(leaf, n) for leaf, is_read in leaves if is_read]
+        own = [_bits(leaf, n) for leaf in self._own_read()]
         return jnp.hstack([jnp.broadcast_to(row, (n, row.shape[1])) for row in shared] + own)
+
+    def _own_read(self) -> list[jax.Array]:
+        are_read = survey.reads(self.program.code)[1:]
+        return list(itertools.compress(jax.tree.leaves(self.per_env), are_read))
 
 
 def take(tree: Any, indices: jax.Array) -> Any:

@@ -189,3 +189,19 @@ def test_a_seed_with_no_finished_lane_keeps_its_episodes_while_another_restarts(
 
     is_kept = jax.jit(jax.vmap(step))(np.int32([[0, 0], [1, 0]])) > 5
     assert is_kept.tolist() == [[True, True], [False, True]]
+
+
+def test_a_spare_gives_way_to_one_changed_number_of_a_large_parameter():
+    class Tabled(Stay):
+        table: jax.Array = np.ones(100, np.float32)
+
+        def initial(self, key):
+            return super().initial(key) * self.table[-1]
+
+    tables = np.ones((2, 100), np.float32)
+    old = jaxenv.Batch(Tabled(), 2, per_env={"table": tables}, schedule="spare")
+    state, _ = old.step(KEY, old.reset(KEY)[0], np.int32([1, 0]))
+    new = old.replace(per_env={"table": np.where(np.arange(100) == 99, -tables, tables)})
+    assert new.step(KEY, state, np.int32([0, 1]))[1].observation[1] < 0
+    unforced = jaxenv.Batch(Tabled(), 1024, per_env={"table": np.ones((1024, 100))})
+    assert jax.eval_shape(unforced.reset, KEY)[0].restarts.spare is None
