@@ -42,7 +42,10 @@ class Lanes(Configurable):
         """Undo `stored`."""
 
         def rewrap(like: Any, data: jax.Array) -> jax.Array:
-            return jax.random.wrap_key_data(data, dtype=like.dtype) if is_key(like) else data
+            if not is_key(like):
+                return data
+            impl = jax.random.key_impl(jnp.zeros((), like.dtype))
+            return jax.random.wrap_key_data(data, impl=impl)
 
         return jax.tree.map(rewrap, _any_start.eval_shape(self.env, self.key_impl), inner)
 

@@ -27,14 +27,14 @@ class _OpaqueError(Exception):
 
 def cost(code: Code) -> int:
     """Estimate the work that depends on the first argument, and so differs between starts."""
-    return _cost(code.jaxpr, varying={code.jaxpr.invars[0]})
+    return _cost(code.jaxpr, varying={code.arguments[0]})
 
 
 def reads(code: Code) -> list[bool]:
     """Return, for each argument, whether a result may depend on it."""
     jaxpr = code.jaxpr
     used = _variables([*jaxpr.outvars, *(atom for eqn in jaxpr.eqns for atom in eqn.invars)])
-    return [argument in used for argument in jaxpr.invars]
+    return [argument in used for argument in code.arguments]
 
 
 def fingerprint(code: Code) -> bytes | None:

@@ -5,16 +5,23 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from jax.extend.core import Jaxpr
+from jax.extend.core import Jaxpr, Var
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Code:
-    """What is settled once a function is traced. A constant of `None` stands for a captured one."""
+    """What is settled once a function is traced.
+
+    The jaxpr takes the constants and then the arguments. A `None` stands for a captured constant.
+    """
 
     jaxpr: Jaxpr
     constants: tuple[Any, ...]
     results: Any
+
+    @property
+    def arguments(self) -> list[Var]:
+        return self.jaxpr.invars[len(self.constants) :]
 
 
 @jax.tree_util.register_dataclass
@@ -28,7 +35,7 @@ class Program:
     def __call__(self, *arguments: Any) -> Any:
         captured = iter(self.captured)
         constants = [next(captured) if each is None else each for each in self.code.constants]
-        results = jax.core.eval_jaxpr(self.code.jaxpr, constants, *jax.tree.leaves(arguments))
+        results = jax.core.eval_jaxpr(self.code.jaxpr, [], *constants, *jax.tree.leaves(arguments))
         return self.code.results.unflatten(results)
 
 
@@ -36,7 +43,9 @@ def traced(function: Callable[..., Any], *arguments: Any) -> Program:
     """Run `function` once, and return what does the same for arguments of these types."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
     constants = tuple(None if _is_traced(each) else each for each in closed.consts)
-    code = Code(closed.jaxpr, constants, jax.tree.structure(shapes))
+    # A newer JAX keeps the constants in the jaxpr, from where they would leak into its caches.
+    jaxpr = closed.jaxpr.replace(constvars=[], invars=closed.jaxpr.constvars + closed.jaxpr.invars)
+    code = Code(jaxpr, constants, jax.tree.structure(shapes))
     return Program(list(filter(_is_traced, closed.consts)), code)
 
 

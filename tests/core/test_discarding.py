@@ -98,3 +98,12 @@ def test_lanes_share_their_parameters_where_nothing_is_differentiated():
         return frozen_lane(env, jnp.ones(())), jaxenv.evaluate(KEY, env, lambda *_: np.ones(5), 5)
 
     assert "x7x7x" not in jax.jit(play).lower(Learned()).as_text()
+
+
+def test_no_tracer_leaks_from_a_traced_step_or_start():
+    def play(full):
+        batch = jaxenv.Batch(ActionRepeat(Tank(full), 2), 1, schedule="spare")
+        return batch.step(KEY, batch.reset(KEY)[0], np.ones(1))[1].reward[0]
+
+    with jax.checking_leaks():
+        assert jax.eval_shape(jax.grad(play), 4.0).shape == ()
