@@ -36,6 +36,7 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int, dict[str, np
             console.print(status)
             logged = due
 
-    with progress.Progress(*columns, console=console, disable=not console.is_interactive) as bar:
+    bar = progress.Progress(*columns, console=console, disable=not console.is_interactive)
+    with contextlib.nullcontext() if bar.disable else bar:  # An old Rich leaves a blank line.
         task = bar.add_task(f"{title}: compiling", total=total)
         yield show

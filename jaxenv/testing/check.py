@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import warnings
 from collections.abc import Iterator
 from typing import Any
@@ -130,8 +131,13 @@ def _check_purity(env: Env, key: jax.Array) -> None:
     with _blamed(env, "is not deterministic", cure):
         first, *others = (jax.make_jaxpr(lambda: _first_step(env, key))() for _ in range(3))
         for other in others:
-            if str(first) != str(other) or not _agree(_constants(first), _constants(other)):
+            if _text(first) != _text(other) or not _agree(_constants(first), _constants(other)):
                 raise ValueError("tracing the hooks again gave another program")
+
+
+def _text(program: Any) -> str:
+    """Leave out the addresses, since a hook may well make its callback anew each time."""
+    return re.sub(r" at 0x\w+", "", str(program))
 
 
 def _constants(program: Any) -> list[Any]:

@@ -45,7 +45,7 @@ class Nested(jaxenv.Env):
         return state + 1, jnp.full(2, self.pay), False
 
     def observe(self, state):
-        return {"count": jnp.full(2, state), "more": (state + jnp.arange(2)[:, None],)}
+        return {"count": jnp.full(2, state), "more": (state + jnp.int32([[0], [1]]),)}
 
     def action_mask(self, state):
         return {"push": None, "turn": (jnp.array([[True, False], [True, True]]),)}
