@@ -151,3 +151,8 @@ def test_an_env_whose_class_is_sent_to_a_worker_keeps_its_parameters(monkeypatch
     assert type(env) is not Local
     assert jax.jit(lambda env: env.speed)(env) == 2
     assert type(env)().table.tolist() == [1, 1]
+
+
+def test_an_id_never_calls_a_class_that_is_no_env():
+    with pytest.raises(TypeError, match="must be an Env subclass or instance, not a type"):
+        jaxenv.make("collections:OrderedDict")
