@@ -117,6 +117,7 @@ def step_by_step(key, batch, policy, steps, start):
     ("blind", "unroll", "impl"),
     [(True, None, None), (True, 1, "rbg"), (False, None, None), (False, 4, None)],
 )
+@pytest.mark.slow
 def test_a_rollout_is_a_loop_of_steps_from_the_timestep_given(blind, unroll, impl):
     def attentive(key, timestep):
         seen = timestep.observation.sum(1) + timestep.final_observation.sum(1) + timestep.reward

@@ -141,6 +141,7 @@ class Quiet:
 
 
 @pytest.mark.parametrize("how", ["as a literal", "in a table", "on the host"])
+@pytest.mark.slow
 def test_spares_give_way_to_a_static_value_that_prints_alike(draws, how):
     old, new = (jaxenv.Batch(Stay(shape=Quiet(x, how)), LANES, schedule="spare") for x in (1, 100))
     state, _ = old.step(KEY, old.reset(KEY)[0], ENDS[0])
@@ -180,6 +181,7 @@ def test_checkify_finds_nothing_even_under_vmap(draws, schedule):
 
 
 @scheduled
+@pytest.mark.slow
 def test_a_seed_with_no_finished_lane_keeps_its_episodes_while_another_restarts(schedule):
     batch = jaxenv.Batch(Stay(), 2, schedule=schedule)
 
