@@ -8,6 +8,7 @@ compilers.use_no_device()
 jax.config.update("jax_enable_compilation_cache", False)
 # Users' programs are traced with JAX's defaults.
 jax.config.update("jax_numpy_rank_promotion", "allow")
+jax.config.update("jax_numpy_dtype_promotion", "standard")
 
 
 @pytest.fixture(params=compilers.TARGETS)
