@@ -9,20 +9,22 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 
 from jaxenv import specs
-from jaxenv.batch import keys, restarts
+from jaxenv.batch import restarts
 from jaxenv.batch.devices import lanes_per_device, on_each_device
 from jaxenv.batch.lanes import Lanes
 from jaxenv.batch.restarts import Restarts, Schedule, choose
 from jaxenv.batch.starter import Starter
-from jaxenv.core import actions
+from jaxenv.core import actions, keys
 from jaxenv.core import env as episode
-from jaxenv.core.arrays import select, varying_like
+from jaxenv.core.arrays import select, strong, varying_like
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Configurable, Record
+from jaxenv.core.starts import start_at
 from jaxenv.core.timestep import State, TimeStep
-from jaxenv.core.wrapper import checked_values
+from jaxenv.core.varying import checked_values
+from jaxenv.specs.membership import as_array
 
 _MANY_PARTS = 14
 _ABOUT_KEYS = re.compile("key<|flatfry|threefry|prng", re.IGNORECASE)
@@ -31,7 +33,11 @@ _ABOUT_KEYS = re.compile("key<|flatfry|threefry|prng", re.IGNORECASE)
 class BatchState(State):
     """A `State` and the means to restart it, all as plain arrays with a leading axis of lanes."""
 
-    restarts: Restarts | None
+    restarts: Restarts
+
+
+class FreezingState(BatchState):
+    """The state of a `Batch` whose finished lanes freeze."""
 
 
 class Outcome(Record):
@@ -89,6 +95,32 @@ class Batch(Configurable):
         """Start every lane's first episode."""
         return _reset(self, keys.words(key))
 
+    def reset_to(self, key: jax.Array, inner: Any) -> tuple[BatchState, TimeStep]:
+        """Start each lane's first episode at its row of `inner`, as `Env.reset_to` does.
+
+        Later episodes start as they would after `reset(key)`.
+        """
+        inner = strong(inner)
+        for path, rows in jax.tree.leaves_with_path(inner):
+            if rows.shape[:1] != (self.n,):
+                raise specs.SpecError(
+                    f"reset_to: state{jax.tree_util.keystr(path)} needs a leading axis of "
+                    f"{self.n} lanes, got shape {rows.shape}"
+                )
+        return _reset(self, keys.words(key), (Lanes.stored(inner),))
+
+    def restart(self, state: BatchState, where: Any) -> tuple[BatchState, TimeStep]:
+        """Move the lanes chosen by `n` bools, frozen or not, to the start of their next episode.
+
+        The other lanes stay as they are. The timestep shows every lane, and pays no reward.
+        """
+        check_state(self, state)
+        where = as_array("where", where)
+        if where.dtype != bool or where.shape != (self.n,):
+            found = f"{where.dtype}{list(where.shape)}"
+            raise specs.SpecError(f"`where` needs a bool for each of {self.n} lanes, got {found}")
+        return _restart(self, state, where)
+
     def step(self, key: jax.Array, state: BatchState, action: Any) -> tuple[BatchState, TimeStep]:
         """Take one step in every lane."""
         return _step(self, keys.words(key), state, _accepted(self, state, action))
@@ -106,14 +138,10 @@ def observe(batch: Batch, state: BatchState, outcome: Outcome) -> TimeStep:
     """Return the timestep of the step that had this `outcome`, and left the lanes in `state`."""
 
     def look(lanes: Lanes, numbers: jax.Array, _: None, inner: Any, outcome: Outcome) -> TimeStep:
-        after = outcome.after.replace(inner=lanes.live(outcome.after.inner))
-        timestep = lanes.map(episode.timestep, after, outcome.reward)
+        timestep = lanes.map(episode.timestep, _live(lanes, outcome.after), outcome.reward)
         if not batch.autoreset:
             return timestep
-        return timestep.replace(
-            observation=lanes.map(episode.observation, lanes.live(inner)),
-            action_mask=lanes.map(episode.mask, lanes.live(inner)),
-        )
+        return timestep.replace(**lanes.map(episode.view, lanes.live(inner)).named())
 
     return _run(batch, look, None, state.inner, outcome)
 
@@ -123,27 +151,67 @@ def check_state(batch: Batch, state: BatchState) -> None:
         raise TypeError(f"expected the state from Batch.reset, got a {type(state).__name__}")
     if state.time.shape != (batch.n,):
         raise ValueError(f"expected a state of {batch.n} lanes, got shape {state.time.shape}")
-    if (state.restarts is not None) != batch.autoreset:
+    if isinstance(state, FreezingState) == batch.autoreset:
         raise ValueError(f"this state is from a Batch with autoreset={not batch.autoreset}")
 
 
 def _accepted(batch: Batch, state: BatchState, action: Any) -> Any:
     check_state(batch, state)
-    spec = specs.batched(batch.env.spec.action, batch.n)
-    return actions.accept(spec, action, checked=batch.env.checked)
+    spec = batch.env.spec
+    alive = _alive(batch, state.inner) if spec.mortal else None
+    action_spec = specs.batched(spec.action, batch.n)
+    return actions.accept(action_spec, action, checked=batch.env.checked, alive=alive)
 
 
 @jax.jit
-def _reset(batch: Batch, key_words: jax.Array) -> Result:
-    def reset(lanes: Lanes, numbers: jax.Array, key_words: jax.Array) -> Result:
+def _alive(batch: Batch, inner: Any) -> jax.Array:
+    def look(lanes: Lanes, numbers: jax.Array, _: None, inner: Any) -> jax.Array:
+        return lanes.map(lambda env, one: episode.declared(env, "alive", one), lanes.live(inner))
+
+    return _run(batch, look, None, inner)
+
+
+@jax.jit
+def _reset(batch: Batch, key_words: jax.Array, given: tuple[Any, ...] = ()) -> Result:
+    def reset(lanes: Lanes, numbers: jax.Array, key_words: jax.Array, *given: Any) -> Result:
         start_keys, n = keys.first_starts(key_words, numbers), len(numbers)
         starter = Starter.of(lanes, start_keys)
-        inner, pending = restarts.begin(starter, start_keys, batch.schedule or choose(starter, n))
-        first = jax.vmap(episode.starting, axis_size=n)(lanes.live(inner))
-        timestep = lanes.map(episode.timestep, first)
-        return _pack(lanes, first, pending if batch.autoreset else None), timestep
+        schedule = (batch.schedule or choose(starter, n)) if batch.autoreset else "plain"
+        inner, pending = restarts.begin(starter, start_keys, schedule)
+        if given:
+            inner = lanes.stored(lanes.map(start_at, *given, lanes.key(start_keys)))
+        first = jax.vmap(episode.starting, axis_size=n)(inner)
+        kind = BatchState if batch.autoreset else FreezingState
+        return _shown(lanes, kind(**vars(first), restarts=pending))
 
-    return _run(batch, reset, key_words)
+    return _run(batch, reset, key_words, *given)
+
+
+@jax.jit
+def _restart(batch: Batch, state: BatchState, where: jax.Array) -> Result:
+    def restart(lanes: Lanes, _: jax.Array, __: None, state: BatchState, where: Any) -> Result:
+        state = _restarted(batch, lanes, state, where)
+        flags = {"terminated": state.terminated & ~where, "truncated": state.truncated & ~where}
+        return _shown(lanes, state.replace(**flags))
+
+    return _run(batch, restart, None, state, where)
+
+
+def _restarted(batch: Batch, lanes: Lanes, state: BatchState, where: jax.Array) -> BatchState:
+    """Return `state` with the next start in some lanes, and with its flags as they are."""
+    starter = Starter.of(lanes, state.restarts.start_keys)
+    schedule = batch.schedule or choose(starter, len(where))
+    inner, pending = restarts.restart(starter, state.restarts, where, state.inner, schedule)
+    time = select(where, jnp.zeros_like(state.time), state.time)
+    return state.replace(inner=inner, time=time, restarts=pending)
+
+
+def _shown(lanes: Lanes, state: BatchState) -> Result:
+    return state, lanes.map(episode.timestep, _live(lanes, state))
+
+
+def _live(lanes: Lanes, state: State) -> State:
+    return State(lanes.live(state.inner), state.time, state.terminated, state.truncated)
 
 
 @jax.jit
@@ -160,21 +228,16 @@ def _advance(
         lanes: Lanes, numbers: jax.Array, key_words: jax.Array, state: BatchState, action: Any
     ) -> tuple[BatchState, Outcome]:
         step_keys = lanes.key(keys.for_step(key_words, numbers))
-        before = State(lanes.live(state.inner), state.time, state.terminated, state.truncated)
         rule = episode.advance if batch.autoreset else episode.advance_unless_done
-        after, reward = lanes.map(rule, step_keys, before, action)
+        after, reward = lanes.map(rule, step_keys, _live(lanes, state), action)
         inner, terminated, reward = _settled((lanes.stored(after.inner), after.terminated, reward))
         after = after.replace(inner=inner, terminated=terminated)
         outcome = Outcome(after, reward)
-        if state.restarts is None:
-            return _pack(lanes, after, None), outcome
-
-        starter = Starter.of(lanes, state.restarts.start_keys)
-        done, schedule = after.done, batch.schedule or choose(starter, len(numbers))
-        inner, pending = restarts.restart(starter, state.restarts, done, inner, schedule)
+        if not batch.autoreset:
+            return state.replace(**vars(after)), outcome
         # No lane is ever left finished, so the state's flags stay as they are: all false.
-        time = select(done, jnp.zeros_like(after.time), after.time)
-        return state.replace(inner=inner, time=time, restarts=pending), outcome
+        state = state.replace(inner=inner, time=after.time)
+        return _restarted(batch, lanes, state, after.done), outcome
 
     return _run(batch, step, key_words, state, action)
 
@@ -217,8 +280,3 @@ def _run(
     if batch.mesh is None:
         return on_one_device(*arguments)
     return on_each_device(batch.mesh, on_one_device, *arguments)
-
-
-def _pack(lanes: Lanes, state: State, pending: Restarts | None) -> BatchState:
-    inner = lanes.stored(state.inner)
-    return BatchState(inner, state.time, state.terminated, state.truncated, pending)

@@ -55,12 +55,14 @@ def evaluate(
     *,
     max_steps: int | None = None,
     memory: Any = None,
+    per_env: dict[str, Any] | None = None,
 ) -> Evaluation:
     """Play exactly one episode in each of `episodes` lanes, keeping no trajectory.
 
     Averaging the first episodes to finish would favour short ones; this has no such bias. The same
     key gives any policy the same starts. It stops at `max_steps`, or at 10,000 steps if neither
-    that nor the env sets a limit. `policy` and `memory` are as in `rollout`.
+    that nor the env sets a limit. `policy` and `memory` are as in `rollout`, and `per_env` is as in
+    `Batch`: it gives each episode its own value of some parameters.
 
     A `HostBatch` has a fixed number of lanes, so it plays in rounds, and is reset for each.
     """
@@ -70,10 +72,12 @@ def evaluate(
         raise ValueError(f"episodes and max_steps must be at least 1, got {episodes}, {max_steps}")
     key, limit = typed_key(key), max_steps or env.max_steps or DEFAULT_MAX_STEPS
     if isinstance(env, HostBatch):
+        if per_env:
+            raise TypeError("a HostBatch has no parameters for `per_env` to set")
         round_keys = jax.random.split(key, -(-episodes // env.n))
         rounds = jax.lax.map(lambda key: _play(key, env, policy, limit, memory), round_keys)
         return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:episodes], rounds)
-    return _play(key, Batch(env, episodes, autoreset=False), policy, limit, memory)
+    return _play(key, Batch(env, episodes, per_env=per_env, autoreset=False), policy, limit, memory)
 
 
 def _play(

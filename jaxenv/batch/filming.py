@@ -6,11 +6,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.lanes import Lanes
 from jaxenv.batch.policies import Policy, act, random_policy
 from jaxenv.batch.rollout import RolloutState, first_state
+from jaxenv.core import keys
 from jaxenv.core.env import Env
 from jaxenv.core.files import PathLike, check_writable, write_atomically
 from jaxenv.render.gif import encode_gif, tiled

@@ -13,14 +13,13 @@ import numpy as np
 from jax.experimental import io_callback
 
 from jaxenv import specs
-from jaxenv.batch import keys
-from jaxenv.core import actions
+from jaxenv.core import actions, keys
 from jaxenv.core.arrays import typed_key
 from jaxenv.core.pytree import Record
 from jaxenv.core.timestep import TimeStep
+from jaxenv.core.views import View, view_spec
 from jaxenv.specs import EnvSpec, SpecError
 from jaxenv.specs.leaves import Leaf, Spec, is_float
-from jaxenv.specs.masks import mask_spec
 from jaxenv.specs.membership import shaped
 from jaxenv.specs.trees import filled, paired, structure
 
@@ -43,8 +42,11 @@ class Simulator(abc.ABC):
     max_steps: int | None = None
 
     @abc.abstractmethod
-    def reset(self, seed: int) -> tuple[Any, Any]:
-        """Start an episode in every lane, and return the observation and the mask (or `None`)."""
+    def reset(self, seed: int) -> tuple[Any, ...]:
+        """Start an episode in every lane, and return the observation and the mask (or `None`).
+
+        If the spec declares `player`, `alive` or `global_state`, a dict of them comes third.
+        """
 
     @abc.abstractmethod
     def step(self, action: Any) -> TimeStep:
@@ -58,6 +60,7 @@ class HostState(Record):
     """A receipt for the simulator's real state: how often it has been reset, and stepped since."""
 
     ticket: jax.Array
+    alive: jax.Array | None = None
 
 
 @jax.tree_util.register_static
@@ -101,7 +104,7 @@ class HostBatch:
         typed_key(key)
         if not isinstance(state, HostState):
             raise TypeError(f"expected the state from HostBatch.reset, got {type(state).__name__}")
-        action = actions.accept(self.spec.action, action, checked=False)
+        action = actions.accept(self.spec.action, action, checked=False, alive=state.alive)
         with self._own_exceptions():
             return jax.block_until_ready(self._jitted_step(state.ticket, action))
 
@@ -154,15 +157,21 @@ class HostBatch:
 
         shapes = jax.ShapeDtypeStruct((2,), jnp.uint32), read.shapes
         ticket, arrays = io_callback(callback, shapes, *_untransformed(inputs), ordered=True)
-        return HostState(ticket), filled(layout, arrays)
+        timestep = filled(layout, arrays)
+        return HostState(ticket, timestep.alive), timestep
 
     def _layout(self) -> TimeStep:
         """Return a timestep of specs."""
-        spec = self.spec
-        mask = mask_spec(spec.action) if self.simulator.masked else None
-        info = specs.batched(dict(self.simulator.info_spec), self.n)
-        seen = spec.observation
-        return TimeStep(seen, seen, spec.reward, spec.done, spec.done, mask, mask, info)
+        spec, seen = self.env_spec, view_spec(self.env_spec, masked=self.simulator.masked)
+        one_lane = TimeStep(
+            **seen.named(),
+            **seen.named("final_"),
+            reward=spec.reward,
+            terminated=spec.done,
+            truncated=spec.done,
+            info=dict(self.simulator.info_spec),
+        )
+        return specs.batched(one_lane, self.n)
 
     def _ticket(self) -> np.ndarray:
         return np.array([self._resets % 2**32, self._steps % 2**32], np.uint32)
@@ -171,11 +180,10 @@ class HostBatch:
         self._resets, self._steps, self._running = self._resets + 1, 0, False
         # Hashed, since simulators seed lane i with seed + i; and small enough to add i in an int32.
         seed = int(np.random.SeedSequence(key_words).generate_state(1)[0] >> 2)
-        seen, mask = self.simulator.reset(seed)
+        observation, mask, *declared = self.simulator.reset(seed)
+        seen = View(observation, mask, **dict(*declared))
         blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self._layout())
-        return blank.replace(
-            observation=seen, final_observation=seen, action_mask=mask, final_action_mask=mask
-        )
+        return blank.replace(**seen.named(), **seen.named("final_"))
 
     def _step_on_host(self, ticket: np.ndarray, action: Any) -> TimeStep:
         if not (self._running and np.array_equal(ticket, self._ticket())):

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv import specs
-from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
+from jaxenv.core import keys
 from jaxenv.core.arrays import copied, select, strong
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep

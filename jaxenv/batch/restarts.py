@@ -12,8 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.batch import keys
 from jaxenv.batch.starter import Starter, take
+from jaxenv.core import keys
 from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.loops import HASH_COST
 from jaxenv.core.platforms import by_platform

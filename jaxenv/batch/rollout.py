@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch, Outcome, advance, check_state, observe
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.policies import Policy, RandomPolicy, act, for_each_lane
-from jaxenv.core import actions, loops
+from jaxenv.core import actions, keys, loops
 from jaxenv.core.arrays import select, typed_key
 from jaxenv.core.env import Env
 from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Record
 from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.views import View
 
 # Beyond this many numbers, actions drawn ahead would weigh on a rollout that drops them.
 _MOST_DRAWN_AHEAD = 2**24
@@ -26,8 +26,9 @@ _MOST_DRAWN_AHEAD = 2**24
 class Trajectory(Record):
     """Consecutive steps of every lane. Each array has the leading axes `(steps, n)`.
 
-    `next_observation` and `next_action_mask` belong to the true successor, even where the lane
-    then restarted. `action` is as the env took it, in the spec's dtype.
+    The fields that begin with `next_` belong to the true successor, even where the lane then
+    restarted. `action` is as the env took it, in the spec's dtype. `player`, `alive` and
+    `global_state` are `None` unless the spec declares them.
     """
 
     observation: Any
@@ -39,6 +40,12 @@ class Trajectory(Record):
     terminated: jax.Array
     truncated: jax.Array
     info: dict[str, Any]
+    player: Any = None
+    next_player: Any = None
+    alive: Any = None
+    next_alive: Any = None
+    global_state: Any = None
+    next_global_state: Any = None
 
     @property
     def done(self) -> jax.Array:
@@ -108,12 +115,10 @@ def rollout(
         state, latest = stepper.step(step_key, state, action)
         timestep = stepper.look(state, latest)
         record = Trajectory(
-            observation=seen.observation,
-            action_mask=seen.action_mask,
+            **View.of(seen).named(),
+            **View.of(timestep, "final_").named("next_"),
             action=actions.accept(batch.spec.action, action, checked=False),
             reward=timestep.reward,
-            next_observation=timestep.final_observation,
-            next_action_mask=timestep.final_action_mask,
             terminated=timestep.terminated,
             truncated=timestep.truncated,
             info=timestep.info,
@@ -158,12 +163,12 @@ def _by_outcomes(batch: Any, start: RolloutState) -> _Stepper:
 
 
 def _beginning_with(timestep: TimeStep, trajectory: Trajectory) -> Trajectory:
-    observation, mask = jax.tree.map(
+    views = jax.tree.map(
         lambda rows, first: jax.lax.dynamic_update_index_in_dim(rows, first, 0, axis=0),
-        (trajectory.observation, trajectory.action_mask),
-        (timestep.observation, timestep.action_mask),
+        View.of(trajectory),
+        View.of(timestep),
     )
-    return trajectory.replace(observation=observation, action_mask=mask)
+    return trajectory.replace(**views.named())
 
 
 def _has_smaller_state_than_observation(batch: Batch | HostBatch, start: RolloutState) -> bool:

@@ -5,9 +5,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxenv.batch import keys
 from jaxenv.batch.evaluate import Evaluation, evaluate
 from jaxenv.cli.flags import Result
+from jaxenv.core import keys
 from jaxenv.learn.agent import Agent
 from jaxenv.learn.ppo import Task
 from jaxenv.learn.runs.run import Run

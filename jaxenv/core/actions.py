@@ -7,20 +7,39 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.specs import Box, SpecError
+from jaxenv.core.arrays import select
+from jaxenv.specs import Box, SpecError, zeros
 from jaxenv.specs.leaves import Leaf, Spec, is_float
 from jaxenv.specs.masks import allowed, leaf_masks
 from jaxenv.specs.membership import bounds_in, ranked, require_within, shaped, within
 from jaxenv.specs.trees import dtype_of, filled, map_paired, paired
 
 
-def accept(spec: Spec, action: Any, *, checked: bool) -> Any:
+def accept(spec: Spec, action: Any, *, checked: bool, alive: Any = None) -> Any:
     """Return `action` in the spec's dtypes, or raise `SpecError`.
 
     Bad numbers are refused whenever they are concrete. Traced ones are refused at run time if
     `checked`; otherwise a choice is clamped into range and a NaN is left to spoil its own episode.
+    The numbers of agents that are not `alive` are not looked at.
     """
+    if alive is not None:
+        action = of_the_living(spec, map_paired(shaped, spec, action, "action"), alive)
     return map_paired(functools.partial(_accept_leaf, checked=checked), spec, action, "action")
+
+
+def of_the_living(spec: Spec, action: Any, alive: Any) -> Any:
+    """Return `action` with the spec's zero for each dead agent."""
+
+    def silenced(part: Any, zero: Any) -> Any:
+        if any(isinstance(each, jax.core.Tracer) for each in (part, alive)):
+            return select(alive, part, jnp.asarray(zero, part.dtype))
+        # JAX would narrow a 64-bit number before it has been checked.
+        where = np.expand_dims(alive, tuple(range(alive.ndim, part.ndim)))
+        return np.where(where, part, np.asarray(zero, part.dtype))
+
+    with jax.ensure_compile_time_eval():
+        nothing = zeros(spec)
+    return jax.tree.map(silenced, action, nothing)
 
 
 def refuse_masked(spec: Spec, action: Any, mask: Any, done: jax.Array) -> Any:

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import warnings
-from typing import Any, final
+from typing import Any, Generic, final
 
 import jax
 import jax.numpy as jnp
@@ -14,7 +14,8 @@ from jaxenv.core.discarding import unless
 from jaxenv.core.fields import static
 from jaxenv.core.pytree import Configurable
 from jaxenv.core.spelling import misspellings
-from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.timestep import Inner, State, TimeStep
+from jaxenv.core.views import DECLARED, View, open_to_the_dead, view_spec
 from jaxenv.specs import Box, EnvSpec, SpecError
 from jaxenv.specs.masks import cast_mask
 from jaxenv.specs.membership import cast
@@ -24,12 +25,13 @@ _FLAG = Box(0, 1, (), bool)
 _LONGEST = 2**31 - 1
 
 
-class Env(Configurable, abc.ABC):
+class Env(Configurable, abc.ABC, Generic[Inner]):
     """An environment: a frozen pytree of parameters, with pure `reset` and `step`.
 
     A subclass declares its parameters as annotated attributes and writes `spec`, `initial`,
     `transition` and `observe` for a single episode. The base class owns the time limit, the action
-    checks and the casts to the spec's dtypes.
+    checks and the casts to the spec's dtypes. Under `Env[MyState]`, a type checker follows the
+    state through the hooks.
 
     Attributes:
         max_steps: The step on which an episode is truncated; `None` for no limit.
@@ -58,47 +60,78 @@ class Env(Configurable, abc.ABC):
         """The specs of observation, action, reward and done. It may read static fields only."""
 
     @abc.abstractmethod
-    def initial(self, key: jax.Array) -> Any:
+    def initial(self, key: jax.Array) -> Inner:
         """Return an episode's first state, as any pytree of arrays."""
 
     @abc.abstractmethod
-    def transition(self, key: jax.Array, state: Any, action: Any) -> tuple[Any, Any, Any]:
+    def transition(self, key: jax.Array, state: Inner, action: Any) -> tuple[Inner, Any, Any]:
         """Return the next state, the reward, and whether the task has ended."""
 
     @abc.abstractmethod
-    def observe(self, state: Any) -> Any:
+    def observe(self, state: Inner) -> Any:
         """Return the observation of a state."""
 
-    def truncated(self, state: Any) -> Any:
+    def truncated(self, state: Inner) -> Any:
         """Return whether to cut the episode short for a reason other than `max_steps`."""
         return False
 
-    def action_mask(self, state: Any) -> Any:
+    def action_mask(self, state: Inner) -> Any:
         """Return which actions are allowed (True), or `None` if all are."""
         return None
 
-    def info(self, state: Any) -> dict[str, Any]:
+    def info(self, state: Inner) -> dict[str, Any]:
         """Return extra arrays about the step that led to a state."""
         return {}
 
-    def render(self, state: Any) -> jax.Array:
+    def render(self, state: Inner) -> jax.Array:
         """Return a picture of a state, as uint8 of shape (height, width, 3)."""
         raise NotImplementedError(f"{type(self).__name__} cannot render: it has no `render` method")
 
+    def player(self, state: Inner) -> Any:
+        """Return who moves in a state. It is called only if the spec declares `players`."""
+        return self._unwritten("player", state)
+
+    def alive(self, state: Inner) -> Any:
+        """Return a bool for each agent. It is called only if the spec declares `mortal`.
+
+        `transition` gets the action spec's zero in place of a dead agent's action.
+        """
+        return self._unwritten("alive", state)
+
+    def global_state(self, state: Inner) -> Any:
+        """Return what a central critic sees. It is called only if the spec declares it."""
+        return self._unwritten("global_state", state)
+
+    def _unwritten(self, hook: str, state: Inner) -> Any:
+        raise SpecError(f"{type(self).__name__}'s spec calls for a method `{hook}(self, state)`")
+
     @final
-    def reset(self, key: jax.Array) -> tuple[State, TimeStep]:
+    def reset(self, key: jax.Array) -> tuple[State[Inner], TimeStep]:
         """Start an episode."""
         state = starting(initial_state(self, typed_key(key)))
         return state, timestep(self, state)
 
+    def reset_to(self, inner: Inner) -> tuple[State[Inner], TimeStep]:
+        """Start an episode at `inner`, a state such as `initial` gives, with its clock at zero.
+
+        Under wrappers, `inner` may be a whole `state.inner`, or the state of an env within them.
+        """
+        from jaxenv.core.starts import start_without_key  # It builds on wrappers, which are Envs.
+
+        state = starting(start_without_key(self, inner))
+        return state, timestep(self, state)
+
     @final
-    def step(self, key: jax.Array, state: State, action: Any) -> tuple[State, TimeStep]:
+    def step(
+        self, key: jax.Array, state: State[Inner], action: Any
+    ) -> tuple[State[Inner], TimeStep]:
         """Take one step. A finished episode stays as it is and pays zero."""
         if not isinstance(state, State):
             raise TypeError(f"expected the State from reset or step, got {type(state).__name__}")
         if type(state) is not State:
             raise TypeError("this state holds the lanes of a Batch, so pass it to Batch.step")
-        action = actions.accept(self.spec.action, action, checked=self.checked)
+        alive = declared(self, "alive", state.inner)
+        action = actions.accept(self.spec.action, action, checked=self.checked, alive=alive)
         state, reward = advance_unless_done(self, typed_key(key), state, action)
         return state, timestep(self, state, reward)
 
@@ -120,7 +153,8 @@ def starting(inner: Any) -> State:
 def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State, jax.Array]:
     """Apply an accepted action to a running episode, and return its next state and reward."""
     if env.checked:
-        action = actions.refuse_masked(env.spec.action, action, mask(env, state.inner), state.done)
+        allowed = binding_mask(env, state.inner)
+        action = actions.refuse_masked(env.spec.action, action, allowed, state.done)
     inner, reward, terminated = transition(env, key, state.inner, action)
     truncated = cast(_FLAG, env.truncated(copied(inner)), f"{type(env).__name__}'s truncated flag")
     if env.max_steps is None:
@@ -140,6 +174,8 @@ def advance_unless_done(
 def transition(
     env: Env, key: jax.Array, inner: Any, action: Any
 ) -> tuple[Any, jax.Array, jax.Array]:
+    if (alive := declared(env, "alive", inner)) is not None:
+        action = strong(actions.of_the_living(env.spec.action, action, alive))
     name, result = type(env).__name__, env.transition(key, *copied((inner, action)))
     if not (isinstance(result, tuple) and len(result) == 3):
         raise TypeError(f"{name}.transition must return (state, reward, terminated)")
@@ -161,24 +197,43 @@ def mask(env: Env, inner: Any) -> Any:
     return cast_mask(env.spec.action, allowed, f"{type(env).__name__}'s action_mask")
 
 
+def binding_mask(env: Env, inner: Any) -> Any:
+    return open_to_the_dead(mask(env, inner), declared(env, "alive", inner))
+
+
+def declared(env: Env, name: str, inner: Any) -> Any:
+    """Return the result of the hook `name` if the spec declares it, and else `None`."""
+    if (spec := getattr(view_spec(env.spec), name)) is None:
+        return None
+    # A wrapper may have a parameter of this name, and still pass on what the wrapped env declares.
+    hook, inner = getattr(env, name), copied(inner)
+    value = hook(inner) if callable(hook) else env._unwritten(name, inner)
+    return cast(spec, value, f"{type(env).__name__}'s {name}")
+
+
+def view(env: Env, inner: Any) -> View:
+    spec = view_spec(env.spec)
+    names = [name for name in DECLARED if getattr(spec, name) is not None]
+    extras = {name: declared(env, name, inner) for name in names}
+    return View(observation(env, inner), mask(env, inner), **extras)
+
+
+def info(env: Env, inner: Any) -> dict[str, Any]:
+    if not isinstance(given := env.info(copied(inner)), dict):
+        raise TypeError(f"{type(env).__name__}.info must return a dict, got {type(given).__name__}")
+    return strong(given)
+
+
 def timestep(env: Env, state: State, reward: jax.Array | None = None) -> TimeStep:
     """Return what the agent sees of `state`."""
-    seen, allowed, info = (
-        observation(env, state.inner),
-        mask(env, state.inner),
-        env.info(copied(state.inner)),
-    )
-    if not isinstance(info, dict):
-        raise TypeError(f"{type(env).__name__}.info must return a dict, got {type(info).__name__}")
+    seen = view(env, state.inner)
     return TimeStep(
-        observation=seen,
-        final_observation=seen,
+        **seen.named(),
+        **seen.named("final_"),
         reward=_no_reward(env) if reward is None else reward,
         terminated=state.terminated,
         truncated=state.truncated,
-        action_mask=allowed,
-        final_action_mask=allowed,
-        info=strong(info),
+        info=info(env, state.inner),
     )
 
 

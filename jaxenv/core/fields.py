@@ -77,6 +77,16 @@ def canonical(owner: type, field: dataclasses.Field[Any], value: Any) -> Any:
     return jax.tree.map(lambda part: _leaf_value(name, field, "", part), value)
 
 
+def like(name: str, old: Any, new: Any) -> Any:
+    """Return `new` as the kind of number that `old` is, if that is an array of numbers."""
+    is_array = isinstance(old, np.generic | np.ndarray | jax.Array)
+    if not is_array or jnp.issubdtype(old.dtype, jax.dtypes.prng_key):
+        return new
+    if isinstance(new, list | tuple):
+        new = jnp.asarray(new) if _is_traced(new) else np.asarray(new)
+    return _leaf_value(name, dataclasses.field(), old.dtype.name, new)
+
+
 def _is_traced(tree: Any) -> bool:
     return any(isinstance(part, jax.core.Tracer) for part in jax.tree.leaves(tree))
 
@@ -135,7 +145,7 @@ def _leaf_value(name: str, field: dataclasses.Field[Any], kind: str, value: Any)
             f"{name} is a leaf, so it must hold numbers, got {reprlib.repr(value)}; "
             "declare it with `jaxenv.static`"
         )
-    if is_float and kind in ("int", "bool"):
+    if is_float and kind.startswith(("int", "uint", "bool")):
         raise ValueError(f"{name} must be of type {kind}, got {reprlib.repr(value)}")
     dtype = jax.dtypes.canonicalize_dtype(np.dtype(kind) if kind else array.dtype)
     if isinstance(array, jax.core.Tracer):

@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxenv.core import fields
 from jaxenv.core.names import unknown
+from jaxenv.core.parts import Checked, with_parts
 from jaxenv.core.unknowns import certain_refusal
 
 
@@ -31,7 +32,7 @@ class Record:
 
 
 @dataclass_transform(frozen_default=True, eq_default=False)
-class Configurable:
+class Configurable(Checked):
     """Subclasses are frozen pytrees of parameters, which are leaves unless declared `static`.
 
     Parameters are checked at construction and by `replace`, but not when JAX rebuilds the tree,
@@ -66,12 +67,18 @@ class Configurable:
         """Raise `ValueError` for an impossible combination of parameters."""
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with some parameters changed."""
-        _check_names(type(self), changes)
+        """Return a copy with some parameters changed. A dotted name reaches into a pytree."""
+        _check_names(type(self), (name.partition(".")[0] for name in changes))
+        if dotted := {name: changes.pop(name) for name in list(changes) if "." in name}:
+            base = Configurable.replace(self, **changes) if changes else self
+            return Configurable.replace(base, **with_parts(base, dotted, type(self).__name__))
         copy = object.__new__(type(self))
-        vars(copy).update({name: getattr(self, name) for name in parameters(type(self))})
+        vars(copy).update(self._named_parts())
         copy._assign(changes)
         return copy
+
+    def _named_parts(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in parameters(type(self))}
 
     def _assign(self, values: dict[str, Any]) -> None:
         cls = type(self)
@@ -148,6 +155,11 @@ def _inherit_declarations(cls: type[Configurable]) -> None:
     """Let a subclass change a default without losing `static` or a limit, and never in vain."""
     inherited = getattr(cls, "__dataclass_fields__", {})
     annotations = inspect.get_annotations(cls)
+    for name, annotation in annotations.items():
+        is_bare = name not in vars(cls) and name not in inherited
+        # A dataclass would take an inherited method of this name for the default.
+        if is_bare and "ClassVar" not in str(annotation) and callable(getattr(cls, name, None)):
+            setattr(cls, name, dataclasses.field())
     for name, value in list(vars(cls).items()):
         is_field = isinstance(value, dataclasses.Field)
         if name not in annotations:

@@ -28,6 +28,8 @@ def make(id: str, /, **params: Any) -> Env:
     "gymnax:ID", "jumanji:ID", "pgx:ID" and "brax:ID" name another suite's task. Any other id of the
     form "package.module:Name" imports an `Env` subclass, or an instance of one.
     """
+    if parts := {name: params.pop(name) for name in list(params) if "." in name}:
+        return make(id, **params).replace(**parts)
     if isinstance(id, str) and ":" in id:
         return _prefixed(id, params)
     if id not in _factories:

@@ -1,13 +1,15 @@
 """What `reset` and `step` return."""
 
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import jax
 
 from jaxenv.core.pytree import Record
 
+Inner = TypeVar("Inner")
 
-class State(Record):
+
+class State(Record, Generic[Inner]):
     """One episode's state.
 
     Attributes:
@@ -17,7 +19,7 @@ class State(Record):
         truncated: Whether the time limit or the `truncated` hook has cut it short.
     """
 
-    inner: Any
+    inner: Inner
     time: jax.Array
     terminated: jax.Array
     truncated: jax.Array
@@ -39,6 +41,12 @@ class TimeStep(Record):
         action_mask: For `observation`; True means allowed, and `None` that everything is.
         final_action_mask: The same for `final_observation`.
         info: A dict of arrays about the step just taken.
+        player: Who moves next, as an int32, if the spec declares `players`; else `None`.
+        alive: Which agents may act next, if the spec declares `mortal`; else `None`.
+        global_state: What a central critic sees, if the spec declares it; else `None`.
+        final_player: The `player` that goes with `final_observation`.
+        final_alive: Likewise.
+        final_global_state: Likewise.
     """
 
     observation: Any
@@ -49,6 +57,12 @@ class TimeStep(Record):
     action_mask: Any
     final_action_mask: Any
     info: dict[str, Any]
+    player: Any = None
+    final_player: Any = None
+    alive: Any = None
+    final_alive: Any = None
+    global_state: Any = None
+    final_global_state: Any = None
 
     @property
     def done(self) -> jax.Array:

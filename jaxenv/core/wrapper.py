@@ -3,17 +3,17 @@
 from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 
+from jaxenv.core import env as episode
 from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
-from jaxenv.core.fields import canonical, is_static
 from jaxenv.core.names import unknown
 from jaxenv.core.pytree import Configurable, parameters
 from jaxenv.specs import EnvSpec
+from jaxenv.specs.trees import structure
 
 
-class Wrapper(Env):
+class Wrapper(Env[Any]):
     """An `Env` whose hooks forward to `env` unless overridden.
 
     It has no time limit of its own: `max_steps` is the innermost env's. A wrapper that keeps state
@@ -62,6 +62,13 @@ class Wrapper(Env):
         env, inner = self.unwrap(state)
         return env.render(copied(inner))
 
+    def _unwritten(self, hook: str, state: Any) -> Any:
+        env, inner = self.unwrap(state)
+        if type(self).unwrap is Wrapper.unwrap and type(self).initial is not Wrapper.initial:
+            inner = _state_within(env, inner)
+        result = episode.declared(env, hook, inner)
+        return super()._unwritten(hook, state) if result is None else result
+
     def replace(self, **changes: Any) -> Self:
         """Return a copy with some parameters changed, in whichever layers have them.
 
@@ -71,16 +78,17 @@ class Wrapper(Env):
         stack = layers(self)
         by_depth: list[dict[str, Any]] = [{} for _ in stack]
         for name, value in changes.items():
-            for depth in range(len(stack)) if name == "checked" else [_depth(stack, name)]:
-                by_depth[depth][name.rpartition(".")[2]] = value
+            everywhere = [(depth, name) for depth in range(len(stack))]
+            for depth, own_name in everywhere if name == "checked" else [_place(stack, name)]:
+                by_depth[depth][own_name] = value
         rebuilt: Any = None
         for layer, own in zip(stack[::-1], by_depth[::-1], strict=True):
             rebuilt = Configurable.replace(
                 layer, **({} if rebuilt is None else {"env": rebuilt}) | own
             )
         for name in changes.keys() - {"checked"}:
-            if name.rpartition(".")[2] != "env":
-                _refuse_overridden(rebuilt, name)
+            if _place(stack, name)[1] != "env":
+                refuse_overridden(rebuilt, name)
         return rebuilt
 
     def _overrides(self) -> list[tuple[Env, str]]:
@@ -100,41 +108,43 @@ def layers(env: Env) -> list[Env]:
 def locate(env: Env, name: str) -> tuple[Env, str]:
     """Return the layer that has the parameter `name`, and the parameter's name there."""
     stack = layers(env)
-    return stack[_depth(stack, name)], name.rpartition(".")[2]
+    depth, own_name = _place(stack, name)
+    return stack[depth], own_name
 
 
-def checked_values(env: Env, name: str, values: Any, leading: tuple[int, ...]) -> Any:
-    """Return values that will stand in for a leaf, checked as its env would check them."""
-    owner, own_name = locate(env, name)
-    field = parameters(type(owner))[own_name]
-    if is_static(field):
-        raise ValueError(f"{name!r} cannot vary: it is static, so all episodes must share it")
-    _refuse_overridden(env, name)
-    values = canonical(type(owner), field, values)
-    expected = jax.tree.map(lambda one: (*leading, *jnp.shape(one)), getattr(owner, own_name))
-    if (found := jax.tree.map(jnp.shape, values)) != expected:
-        each = "one value a lane" if leading else "one value"
-        raise ValueError(f"{name!r} needs {each}: shape {expected}, not {found}")
-    return values
+def _state_within(env: Env, state: Any) -> Any:
+    """Find the state of `env` for a wrapper that keeps more beside it, but has no `unwrap`."""
+    outline = structure(jax.eval_shape(env.initial, jax.random.key(0)))
+
+    def matches(part: Any) -> bool:
+        return bool(structure(part) == outline)
+
+    found = list(filter(matches, jax.tree.leaves(state, is_leaf=matches)))
+    return found[0] if len(found) == 1 else state
 
 
-def _refuse_overridden(env: Env, name: str) -> None:
+def refuse_overridden(env: Env, name: str) -> None:
     owner, own_name = locate(env, name)
     for layer in layers(env):
         if layer is owner:
             return
-        if isinstance(layer, Wrapper) and (owner, own_name) in layer._overrides():
-            raise ValueError(f"{name!r} would have no effect: {type(layer).__name__} sets it")
+        for other, set_name in layer._overrides() if isinstance(layer, Wrapper) else []:
+            if other is owner and f"{own_name}.".startswith(f"{set_name}."):
+                raise ValueError(f"{name!r} would have no effect: {type(layer).__name__} sets it")
 
 
-def _depth(stack: list[Env], name: str) -> int:
-    *path, bare = name.split(".")
+def _place(stack: list[Env], name: str) -> tuple[int, str]:
+    """Return the depth of the layer that a name means, and the rest of the name."""
+    path: list[str] = []
+    bare, *parts = name.split(".")
+    while parts and (bare == "self" or (bare == "env" and path.count("env") < len(stack) - 1)):
+        path, (bare, *parts) = [*path, bare], parts
     names = [parameters(type(layer)) for layer in stack]
     depths = [depth for depth in range(path.count("env"), len(stack)) if bare in names[depth]]
-    if not depths or set(path) - {"self", "env"}:
+    if not depths:
         known = {known for layer in names for known in layer}
         raise TypeError(unknown(f"{type(stack[0]).__name__} parameter", name, known))
     if len(depths) > 1 and not path and bare != "env":
-        paths = [f"{'.'.join(['env'] * depth) or 'self'}.{bare}" for depth in depths]
+        paths = [f"{'.'.join(['env'] * depth) or 'self'}.{name}" for depth in depths]
         raise ValueError(f"the parameter {name!r} is ambiguous; write one of {paths}")
-    return depths[0]
+    return depths[0], ".".join([bare, *parts])

@@ -10,8 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.batch import keys
-from jaxenv.core import fields, sums
+from jaxenv.core import fields, keys, sums
 from jaxenv.core.arrays import select
 from jaxenv.core.pytree import Record
 from jaxenv.data.batches import TrajectoryBatch, TransitionBatch

@@ -5,7 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxenv.batch import keys
+from jaxenv.core import keys
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.interop import forks

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv import specs
-from jaxenv.batch import keys
+from jaxenv.core import keys
 from jaxenv.core.arrays import select
 from jaxenv.core.fields import frozen, thawed
 from jaxenv.core.pytree import Record

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh, PartitionSpec
 
-from jaxenv.batch import keys
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.devices import lanes_per_device
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.rollout import RolloutState, Trajectory, first_state, rollout
 from jaxenv.batch.tuning import UNTUNED, Tuning
+from jaxenv.core import keys
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
 from jaxenv.learn import normalisers

@@ -9,20 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from jaxenv.specs.env_spec import PARTS, EnvSpec
+from jaxenv.specs.env_spec import PARTS, STATICS, EnvSpec
 from jaxenv.specs.leaves import Box, Discrete, MultiDiscrete, Spec, SpecError, is_float
 
-VERSION = 1
+VERSION = 2
 MAX_DEPTH = 64
 MAX_CHARACTERS = 2**24
 
+# The fields that version 1 lacks, with the values that it stands for.
+_SINCE_2 = {"players": None, "mortal": False, "global_state": None}
 _MAPPINGS = {"dict": dict, "OrderedDict": collections.OrderedDict}
 _SEQUENCES = {"tuple": tuple, "list": list}
 
 
 def to_json(spec: Spec) -> str:
     """Return strict JSON from which `from_json` restores `spec` exactly."""
-    text = json.dumps({"version": VERSION, "spec": _write(spec, 0)}, allow_nan=False)
+    versions = {1}  # The oldest that can hold the spec, so that earlier releases read it too.
+    written = _write(spec, 0, versions)
+    text = json.dumps({"version": max(versions), "spec": written}, allow_nan=False)
     _check_length(text)
     return text
 
@@ -38,10 +42,10 @@ def from_json(text: str | bytes) -> Spec:
         document = json.loads(text.encode() if isinstance(text, str) else text)
         if type(document["version"]) is str:
             raise SpecError(f"the spec's version must be a number, got {document['version']!r}")
-        if document["version"] != VERSION:
+        if document["version"] not in range(1, VERSION + 1):
             raise SpecError(
                 f"the spec has format version {document['version']!r}, "
-                f"and this jaxenv reads version {VERSION}; upgrade jaxenv"
+                f"and this jaxenv reads up to version {VERSION}; upgrade jaxenv"
             )
         return _read(document["spec"], 0)
     except SpecError:
@@ -52,9 +56,9 @@ def from_json(text: str | bytes) -> Spec:
         raise SpecError(f"not a jaxenv spec: {error}") from None
 
 
-def _write(spec: Spec, depth: int) -> Any:
+def _write(spec: Spec, depth: int, versions: set[int]) -> Any:
     _check_depth(depth)
-    write = functools.partial(_write, depth=depth + 1)
+    write = functools.partial(_write, depth=depth + 1, versions=versions)
     kind = type(spec).__name__
     match spec:
         case None:
@@ -68,7 +72,11 @@ def _write(spec: Spec, depth: int) -> Any:
             fields = {"sizes": spec.sizes, "shape": spec.shape}
         case EnvSpec():
             fields = {part: write(getattr(spec, part)) for part in PARTS}
-            fields |= {"agents": spec.agents, "teams": spec.teams}
+            fields |= {name: getattr(spec, name) for name in STATICS}
+            if all(fields[name] == absent for name, absent in _SINCE_2.items()):
+                fields = {name: value for name, value in fields.items() if name not in _SINCE_2}
+            else:
+                versions.add(2)
         case tuple() if hasattr(spec, "_fields"):
             items = [[name, write(getattr(spec, name))] for name in spec._fields]
             kind, fields = "namedtuple", {"name": _full_name(type(spec)), "items": items}
@@ -99,8 +107,9 @@ def _read(node: Any, depth: int) -> Spec:
         case "MultiDiscrete":
             return MultiDiscrete(node["sizes"], node["shape"])
         case "EnvSpec":
+            node = _SINCE_2 | node
             parts = {part: read(node[part]) for part in PARTS}
-            return EnvSpec(**parts, agents=node["agents"], teams=node["teams"])
+            return EnvSpec(**parts, **{name: node[name] for name in STATICS})
         case "namedtuple":
             fields = tuple(name for name, _ in node["items"])
             named_tuple = _named_tuple(str(node["name"]), fields)

@@ -2,20 +2,30 @@
 
 from jaxenv.core.wrapper import Wrapper
 from jaxenv.wrappers.actions import ActionRepeat, RescaleAction, StickyActions
-from jaxenv.wrappers.observations import EncodeObservation, FrameStack, Pixels, TransformObservation
+from jaxenv.wrappers.observations import (
+    EncodeObservation,
+    FrameStack,
+    LastStep,
+    Pixels,
+    TransformObservation,
+)
 from jaxenv.wrappers.randomize import Randomize
 from jaxenv.wrappers.rewards import EpisodeStatistics, TransformReward
+from jaxenv.wrappers.starts import Levels, Trials
 
 __all__ = [
     "ActionRepeat",
     "EncodeObservation",
     "EpisodeStatistics",
     "FrameStack",
+    "LastStep",
+    "Levels",
     "Pixels",
     "Randomize",
     "RescaleAction",
     "StickyActions",
     "TransformObservation",
     "TransformReward",
+    "Trials",
     "Wrapper",
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from jaxenv import specs
 from jaxenv.core import env as episode
 from jaxenv.core import sums
-from jaxenv.core.arrays import copied, select, varying_like
+from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.discarding import unless
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
@@ -19,14 +19,20 @@ from jaxenv.specs import Box, EnvSpec
 from jaxenv.specs.leaves import Leaf, is_float
 from jaxenv.specs.masks import all_allowed
 from jaxenv.specs.trees import dtype_of, leaves
-from jaxenv.wrappers.remembering import Layered, Remembering
+from jaxenv.wrappers.remembering import (
+    Layered,
+    Remembering,
+    for_each_player,
+    players_own,
+    with_players_own,
+)
 
 
 class ActionRepeat(Remembering):
     """Take each action `repeats` times, and pay the sum of the rewards.
 
-    It stops early at the episode's end, or once the mask forbids the action. `max_steps` still
-    counts the innermost env's steps.
+    It stops early at the episode's end, once the mask forbids the action, or once the turn passes
+    to another player. `max_steps` still counts the innermost env's steps.
     """
 
     repeats: int = static(at_least=1)
@@ -48,6 +54,7 @@ class ActionRepeat(Remembering):
 
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
         env = self.env.replace(checked=False)  # The outermost layer has checked the action.
+        mover = episode.declared(env, "player", state.inner)
 
         def once(env: Env, key: jax.Array, before: State, action: Any, total: Any) -> Any:
             after, reward = episode.advance(env, key, before, action)
@@ -56,7 +63,9 @@ class ActionRepeat(Remembering):
         def repeat(carry: tuple[State, Any, jax.Array], key: jax.Array) -> tuple[Any, None]:
             before, total, going = carry
             after, total = unless(~going, (before, total), once, env, key, before, action, total)
-            allowed = all_allowed(env.spec.action, action, episode.mask(env, after.inner))
+            allowed = all_allowed(env.spec.action, action, episode.binding_mask(env, after.inner))
+            if mover is not None:
+                allowed &= episode.declared(env, "player", after.inner) == mover
             return (after, total, going & ~after.done & allowed), None
 
         start = episode.starting(state.inner).replace(time=state.kept)
@@ -76,23 +85,26 @@ class StickyActions(Remembering):
     """With `probability`, take the last action again in place of the chosen one.
 
     Nothing sticks on an episode's first step, or where the mask now forbids it. With several
-    agents, each one's action sticks on its own.
+    agents or players, each one's action sticks on its own.
     """
 
     probability: float = leaf(0.25, at_least=0, at_most=1)
 
     def initial(self, key: jax.Array) -> Layered:
-        return Layered(self.env.initial(key), (specs.zeros(self.spec.action), jnp.zeros((), bool)))
+        nothing = specs.zeros(self.spec.action), jnp.zeros((), bool)
+        return Layered(self.env.initial(key), for_each_player(self, nothing))
 
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
-        spec, (last, has_acted) = self.spec, state.kept
+        spec, mover = self.spec, episode.declared(self.env, "player", state.inner)
+        last, has_acted = players_own(state.kept, mover)
         agents = () if spec.agents is None else (spec.agents,)
         sticky_key, key = jax.random.split(key)
         allowed = all_allowed(spec.action, last, episode.mask(self.env, state.inner), len(agents))
         sticks = (jax.random.uniform(sticky_key, agents) < self.probability) & has_acted & allowed
         action = select(sticks, last, action)
-        inner, reward, terminated = self.env.transition(key, state.inner, copied(action))
-        return Layered(inner, (action, jnp.ones((), bool))), reward, terminated
+        inner, reward, terminated = episode.transition(self.env, key, state.inner, action)
+        kept = with_players_own(state.kept, mover, (action, jnp.ones((), bool)))
+        return Layered(inner, kept), reward, terminated
 
 
 class RescaleAction(Wrapper):
@@ -134,7 +146,8 @@ class RescaleAction(Wrapper):
             rounding = jnp.where(inside, jnp.clip(value, low, high) - value, 0)
             return value + jax.lax.stop_gradient(rounding)
 
-        return self.env.transition(key, state, jax.tree.map(original, self.env.spec.action, action))
+        action = jax.tree.map(original, self.env.spec.action, action)
+        return episode.transition(self.env, key, state, action)
 
 
 def _is_continuous(leaf: Leaf) -> bool:

@@ -9,20 +9,29 @@ import numpy as np
 
 from jaxenv import specs
 from jaxenv.core import env as episode
+from jaxenv.core import sums
+from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.wrapper import Wrapper
 from jaxenv.specs import Box, EnvSpec
 from jaxenv.specs.leaves import Leaf, Spec, with_shape
 from jaxenv.specs.trees import leaves
-from jaxenv.wrappers.remembering import Layered, Remembering, refuse_around
+from jaxenv.wrappers.remembering import (
+    Layered,
+    Remembering,
+    for_each_player,
+    players_own,
+    refuse_around,
+    with_players_own,
+)
 
 
 class FrameStack(Remembering):
     """Show the last `frames` observations on a new leading axis, oldest first.
 
     An episode's first observation fills the places before it. With several agents the new axis
-    comes second, after theirs.
+    comes second, after theirs. With players, each is shown only what it saw on its own turns.
     """
 
     frames: int = static(at_least=1)
@@ -43,9 +52,12 @@ class FrameStack(Remembering):
         return spec.replace(observation=jax.tree.map(stacked, spec.observation))
 
     def initial(self, key: jax.Array) -> Layered:
-        inner, axis = episode.initial_state(self.env, key), _agent_axes(self.env.spec)
-        first = episode.observation(self.env, inner)
-        return Layered(inner, jax.tree.map(lambda x: jnp.stack([x] * self.frames, axis), first))
+        inner = episode.initial_state(self.env, key)
+        stacks, mover = self._filled(inner), episode.declared(self.env, "player", inner)
+        if mover is None:
+            return Layered(inner, stacks)
+        unseen = for_each_player(self, (stacks, jnp.zeros((), bool)))
+        return Layered(inner, with_players_own(unseen, mover, (stacks, True)))
 
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
         inner, reward, terminated = episode.transition(self.env, key, state.inner, action)
@@ -55,11 +67,63 @@ class FrameStack(Remembering):
             older = jax.lax.slice_in_dim(stack, 1, None, axis=axis)
             return jnp.concatenate([older, jnp.expand_dims(newest, axis)], axis)
 
-        stacks = jax.tree.map(pushed, state.kept, episode.observation(self.env, inner))
-        return Layered(inner, stacks), reward, terminated
+        newest = episode.observation(self.env, inner)
+        mover = episode.declared(self.env, "player", inner)
+        if mover is None:
+            return Layered(inner, jax.tree.map(pushed, state.kept, newest)), reward, terminated
+        stacks, has_seen = players_own(state.kept, mover)
+        stacks = select(has_seen, jax.tree.map(pushed, stacks, newest), self._filled(inner))
+        kept = with_players_own(state.kept, mover, (stacks, True))
+        return Layered(inner, kept), reward, terminated
 
     def observe(self, state: Layered) -> Any:
-        return state.kept
+        mover = episode.declared(self.env, "player", state.inner)
+        return state.kept if mover is None else players_own(state.kept, mover)[0]
+
+    def _filled(self, inner: Any) -> Any:
+        seen, axis = episode.observation(self.env, inner), _agent_axes(self.env.spec)
+        return jax.tree.map(lambda part: jnp.stack([part] * self.frames, axis), seen)
+
+
+class LastStep(Remembering):
+    """Show a dict of the "observation", the "last_action" and the "last_reward".
+
+    Both are zero at an episode's start. With players, the mover is shown its own last action, and
+    what it has been paid since it chose that.
+    """
+
+    @property
+    def spec(self) -> EnvSpec:
+        spec = self.env.spec
+
+        def taken(leaf: Leaf) -> Leaf:  # A task may be given an action beyond its bounds.
+            return Box(-np.inf, np.inf, leaf.shape, leaf.dtype) if isinstance(leaf, Box) else leaf
+
+        def paid(leaf: Leaf) -> Box:
+            return Box(-np.inf, np.inf, leaf.shape[bool(spec.players) :], sums.dtype_for(leaf))
+
+        seen = {
+            "observation": spec.observation,
+            "last_action": jax.tree.map(taken, spec.action),
+            "last_reward": jax.tree.map(paid, spec.reward),
+        }
+        return spec.replace(observation=seen)
+
+    def initial(self, key: jax.Array) -> Layered:
+        seen = self.spec.observation
+        nothing = specs.zeros((seen["last_action"], seen["last_reward"]))
+        return Layered(self.env.initial(key), for_each_player(self, nothing))
+
+    def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
+        inner, reward, terminated = episode.transition(self.env, key, state.inner, action)
+        mover = episode.declared(self.env, "player", state.inner)
+        unpaid = sums.zeros_like(players_own(reward, mover))
+        actions, paid = with_players_own(state.kept, mover, (action, unpaid))
+        return Layered(inner, (actions, sums.plus(paid, reward))), reward, terminated
+
+    def observe(self, state: Layered) -> dict[str, Any]:
+        action, reward = players_own(state.kept, episode.declared(self.env, "player", state.inner))
+        return {"observation": super().observe(state), "last_action": action, "last_reward": reward}
 
 
 class EncodeObservation(Wrapper):
@@ -126,7 +190,7 @@ class Pixels(Wrapper):
     size: tuple[int, int] | None = static(None, at_least=1)
 
     def __post_init__(self) -> None:
-        for kind in FrameStack, EncodeObservation, TransformObservation:
+        for kind in FrameStack, LastStep, EncodeObservation, TransformObservation:
             refuse_around(self, kind, "the picture would replace its work; put Pixels inside it")
         if self.size is not None and (
             np.shape(self.size) != (2,) or np.asarray(self.size).dtype.kind != "i"

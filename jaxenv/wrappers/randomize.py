@@ -7,11 +7,12 @@ import jax
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
-from jaxenv.core.wrapper import Wrapper, checked_values, locate
-from jaxenv.wrappers.remembering import Layered
+from jaxenv.core.varying import checked_values
+from jaxenv.core.wrapper import locate
+from jaxenv.wrappers.remembering import Layered, Remembering
 
 
-class Randomize(Wrapper):
+class Randomize(Remembering):
     """Give each episode its own parameters: `sampler(key)` returns a dict of them by name.
 
     A name reaches through the wrappers inside this one, and must be a leaf. The values in force
@@ -31,10 +32,6 @@ class Randomize(Wrapper):
 
     def unwrap(self, state: Layered) -> tuple[Env, Any]:
         return self.env.replace(**state.kept), state.inner
-
-    def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
-        inner, reward, terminated = super().transition(key, state, action)
-        return Layered(inner, state.kept), reward, terminated
 
     def info(self, state: Layered) -> dict[str, Any]:
         info = super().info(state)

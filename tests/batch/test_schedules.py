@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import jaxenv
-from jaxenv.batch import keys, restarts
+from jaxenv.batch import restarts
 from jaxenv.batch.lanes import Lanes
 from jaxenv.batch.starter import Starter
+from jaxenv.core import keys
 from tests.toys import Clock, Drift, Echo, assert_trees_close
 
 SCHEDULES = ["plain", "spare", "compact"]

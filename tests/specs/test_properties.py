@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jaxenv import specs
-from jaxenv.batch import keys
+from jaxenv.core import keys
 from jaxenv.specs.masks import mask_spec
 from tests.toys import assert_trees_equal
 

@@ -43,7 +43,7 @@ def test_an_unknown_named_tuple_keeps_its_name_and_fields():
         ("[1]", "not a jaxenv spec"),
         ("{}", "'version' is missing"),
         (STORED[:200], "not a jaxenv spec"),
-        (STORED.replace('"version": 1', '"version": 2'), "version 2"),
+        (STORED.replace('"version": 1', '"version": 3'), "version 3"),
         (STORED.replace('"Discrete"', '"Sphere"'), "unknown type 'Sphere'"),
         (STORED.replace('"uint8"', '"complex64"'), "not complex64"),
         (STORED.replace("255", "256"), "256"),

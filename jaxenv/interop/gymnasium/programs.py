@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from gymnasium.vector import AutoresetMode
 
 from jaxenv import specs
-from jaxenv.batch import keys
 from jaxenv.batch.lanes import Lanes
+from jaxenv.core import keys
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop.episode import as_key
 from jaxenv.interop.gymnasium.restarting import Order, View

@@ -43,6 +43,13 @@ def flat(key: jax.Array) -> jax.Array:
     return jax.random.wrap_key_data(words(key), impl=FLAT)
 
 
+def seeded(seed: jax.Array, like: jax.Array) -> jax.Array:
+    """Return `jax.random.key(seed)`, as a flat key if `like` is one and the draws are the same."""
+    key, config = jax.random.key(seed), jax.config.values
+    draws_alike = jax.random.key_impl(key) == DEFAULT and config["jax_threefry_partitionable"]
+    return flat(key) if draws_alike and jax.random.key_impl(like) == FLAT else key
+
+
 def for_policy(key: jax.Array, lanes: jax.Array) -> jax.Array:
     """Return a flat key, unless `lanes` lie along an Explicit mesh axis, which needs JAX's own."""
     is_sharded = any(jax.typeof(lanes).sharding.spec)

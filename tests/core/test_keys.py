@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from jaxenv.batch import keys
+from jaxenv.core import keys
 from tests.envs.original import assert_frequencies
 from tests.toys import assert_trees_equal
 

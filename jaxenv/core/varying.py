@@ -1,0 +1,49 @@
+"""Checking the values that a parameter takes in each lane or episode."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.core.env import Env
+from jaxenv.core.fields import canonical, is_static, like
+from jaxenv.core.parts import part_of
+from jaxenv.core.pytree import Configurable, parameters
+from jaxenv.core.wrapper import locate, refuse_overridden
+from jaxenv.specs.trees import structure
+
+
+def checked_values(env: Env, name: str, values: Any, leading: tuple[int, ...]) -> Any:
+    """Return values that will stand in for a leaf, checked as its env would check them."""
+    current: Any
+    current, own_name = locate(env, name)
+    for step in own_name.split("."):
+        holder, current = current, part_of(current, step)
+        field = parameters(type(holder))[step] if isinstance(holder, Configurable) else None
+        if field and is_static(field):
+            raise ValueError(f"{name!r} cannot vary: it is static, so all episodes must share it")
+    refuse_overridden(env, name)
+    if leading and isinstance(values, list) and _are_trees_like(current, values):
+        values = _stacked(name, values)
+    values = canonical(type(holder), field, values) if field else like(repr(name), current, values)
+    expected = jax.tree.map(lambda one: (*leading, *jnp.shape(one)), current)
+    found = jax.tree.map(jnp.shape, values)
+    if jax.tree.flatten(found) != jax.tree.flatten(expected):
+        each = "one value a lane" if leading else "one value"
+        raise ValueError(f"{name!r} needs {each}: shape {expected}, not {found}")
+    return values
+
+
+def _are_trees_like(tree: Any, values: list[Any]) -> bool:
+    has_parts = not jax.tree_util.treedef_is_leaf(structure(tree))
+    return has_parts and set(map(structure, values)) == {structure(tree)}
+
+
+def _stacked(name: str, trees: list[Any]) -> Any:
+    def stack(path: Any, *parts: Any) -> Any:
+        if len(shapes := {jnp.shape(part) for part in parts}) > 1:
+            at = name + jax.tree_util.keystr(path)
+            raise ValueError(f"{at!r} must have one shape in all lanes, got {sorted(shapes)}")
+        return jnp.asarray(parts)
+
+    return jax.tree.map_with_path(stack, *trees)
