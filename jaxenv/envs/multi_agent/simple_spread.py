@@ -30,12 +30,13 @@ class SpreadState(NamedTuple):
     landmarks: jax.Array
 
 
-class SimpleSpread(Env):
+class SimpleSpread(Env[SpreadState]):
     """Cover every landmark without collisions, as in MPE2's `simple_spread_v4` (Lowe et al., 2017).
 
     - Agents: `N` discs that cooperate, and push each other apart on contact.
     - Observation: the agent's velocity and position; the offsets to the `N` landmarks and to the
       other agents; and two zeros for each other agent, which is its unused voice.
+    - Global state: all the agents' observations, end to end.
     - Action: 0 coasts, and 1 to 4 push left, right, down and up. With `continuous_actions`, five
       strengths in that order, each clipped to lie from 0 to 1.
     - Reward: `local_ratio` times minus the number of agents that this one touches, plus the rest
@@ -61,6 +62,7 @@ class SimpleSpread(Env):
             observation=Box(-np.inf, np.inf, (self.N, 6 * self.N)),
             action=Box(0, 1, (self.N, 5)) if self.continuous_actions else Discrete(5, (self.N,)),
             agents=self.N,
+            global_state=Box(-np.inf, np.inf, (self.N * 6 * self.N,)),
         )
 
     def initial(self, key: jax.Array) -> SpreadState:
@@ -92,6 +94,9 @@ class SimpleSpread(Env):
             jnp.zeros_like(others),
         )
         return jnp.concatenate(pairs, axis=1).reshape(self.N, -1)
+
+    def global_state(self, state: SpreadState) -> jax.Array:
+        return self.observe(state).ravel()
 
     def render(self, state: SpreadState) -> jax.Array:
         edge = jnp.maximum(1.3, jnp.abs(state.position).max() + AGENT_RADIUS)

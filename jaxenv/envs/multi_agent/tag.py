@@ -24,7 +24,7 @@ class TagState(NamedTuple):
     time: jax.Array
 
 
-class Tag(Env):
+class Tag(Env[TagState]):
     """Predators chase one prey across a grid, as in MindSpore's Tag.
 
     - Agents: `predator_num` predators and then the prey, as the teams "predators" and "prey".
@@ -33,6 +33,7 @@ class Tag(Env):
       its opponent's, whether it is the prey, and the time. The prey's opponent is the nearest
       predator by Manhattan distance, the first on a tie. All are scaled to lie from 0 to 1, and
       the time is 0 if there is no limit.
+    - Global state: every agent's x, then every agent's y, and then the time, scaled likewise.
     - Action: 0 stays, 1 and 2 raise and lower x, and 3 and 4 raise and lower y. Agents move at
       once and may share a cell. x is from 0 to `map_width` and y from 0 to `map_length`, inclusive.
     - Reward: on a catch, `catch_reward` to each predator and `caught_penalty` from the prey. On
@@ -73,6 +74,7 @@ class Tag(Env):
             action=Discrete(5, (self.agents,)),
             agents=self.agents,
             teams={"predators": self.predator_num, "prey": 1},
+            global_state=Box(0, 1, (2 * self.agents + 1,)),
         )
 
     @property
@@ -101,11 +103,8 @@ class Tag(Env):
         return after, reward - jnp.where(hits_wall, self.wall_hit_penalty, 0), caught
 
     def observe(self, state: TagState) -> jax.Array:
-        x = state.x.astype(jnp.float32) / jnp.float32(self.map_width)
-        y = state.y.astype(jnp.float32) / jnp.float32(self.map_length)
-        time = jnp.full(
-            self.agents, jnp.float32(state.time) / (self.max_steps or np.inf), jnp.float32
-        )
+        x, y, time = self._scaled(state)
+        time = jnp.full(self.agents, time)
         if self.partial_observation:
             nearest = jnp.argmin(_distances_to_prey(state))
             opponent = (jnp.where(self._is_prey, u[nearest], u[-1]) for u in (x, y))
@@ -116,6 +115,9 @@ class Tag(Env):
         )
         blocks = jnp.stack([*shared, is_observer], axis=-1).reshape(self.agents, -1)
         return jnp.concatenate([blocks, time[:, None]], axis=-1)
+
+    def global_state(self, state: TagState) -> jax.Array:
+        return jnp.hstack(self._scaled(state))
 
     def render(self, state: TagState) -> jax.Array:
         width, length = jnp.float32(self.map_width), jnp.float32(self.map_length)
@@ -136,6 +138,11 @@ class Tag(Env):
             .disc((state.x[-1], state.y[-1]), 0.8 * radius, colours.BLUE)
             .picture()
         )
+
+    def _scaled(self, state: TagState) -> tuple[jax.Array, jax.Array, jax.Array]:
+        x = state.x.astype(jnp.float32) / jnp.float32(self.map_width)
+        y = state.y.astype(jnp.float32) / jnp.float32(self.map_length)
+        return x, y, jnp.float32(state.time) / (self.max_steps or np.inf)
 
 
 def _distances_to_prey(state: TagState) -> jax.Array:

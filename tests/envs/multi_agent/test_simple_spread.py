@@ -42,19 +42,21 @@ def play_original(settings, seed):
         goal = state.landmarks[:1] if seed % 2 else state.landmarks
         action = pushes_towards(goal, state, settings.get("continuous_actions"), rng)
         results = original.step(dict(zip(names, action, strict=True)))[:4]
-        steps.append((state, action, *(np.array([r[name] for name in names]) for r in results)))
+        results = [np.array([result[name] for name in names]) for result in results]
+        steps.append((state, action, *results, original.state()))
     return jax.tree.map(lambda *values: np.stack(values), *steps)
 
 
 @pytest.mark.parametrize("settings", SETTINGS, ids=str)
 def test_single_steps_equal_the_original(settings):
     episodes = [play_original(settings, seed) for seed in range(8)]
-    states, actions, observations, rewards, terminated, _ = jax.tree.map(
+    states, actions, observations, rewards, terminated, _, global_states = jax.tree.map(
         lambda *values: np.concatenate(values), *episodes
     )
     env = SimpleSpread(**settings)
     _, timestep = step_each(env, states, actions)
     np.testing.assert_allclose(timestep.observation, observations, atol=1e-5, strict=True)
+    np.testing.assert_allclose(timestep.global_state, global_states, atol=1e-5, strict=True)
     np.testing.assert_allclose(timestep.reward, rewards, atol=1e-5)
     np.testing.assert_array_equal(timestep.terminated, terminated[:, 0])
     assert terminated.any() == env.terminate_on_success
@@ -64,7 +66,7 @@ def test_single_steps_equal_the_original(settings):
 
 @pytest.mark.parametrize("settings", SETTINGS[:2], ids=str)
 def test_a_whole_crowded_episode_equals_the_original(key, settings):
-    states, actions, observations, rewards, _, truncated = play_original(settings, seed=1)
+    states, actions, observations, rewards, _, truncated, _ = play_original(settings, seed=1)
     with jax.enable_x64():
         env = SimpleSpread(**settings)
         start = running(jax.tree.map(lambda values: values[0], states))

@@ -59,6 +59,11 @@ class PlainTag:
             rows.append([*row, self.time / env.max_steps])
         return np.array(rows)
 
+    def global_state(self):
+        xs = [x / self.env.map_width for x, _ in self.cells]
+        ys = [y / self.env.map_length for _, y in self.cells]
+        return [*xs, *ys, self.time / self.env.max_steps]
+
 
 @pytest.mark.parametrize("partial", [False, True])
 def test_equals_a_plain_loop_through_catches_and_timeouts(key, partial):
@@ -69,9 +74,12 @@ def test_equals_a_plain_loop_through_catches_and_timeouts(key, partial):
         plain = PlainTag(env)
         for t in range(200):
             np.testing.assert_allclose(seen.observation[t, lane], plain.observe(), atol=1e-6)
+            np.testing.assert_allclose(seen.global_state[t, lane], plain.global_state(), atol=1e-6)
             rewards, caught, late = plain.step(seen.action[t, lane])
             np.testing.assert_allclose(seen.reward[t, lane], rewards, atol=1e-6)
             np.testing.assert_allclose(seen.next_observation[t, lane], plain.observe(), atol=1e-6)
+            after = seen.next_global_state[t, lane]
+            np.testing.assert_allclose(after, plain.global_state(), atol=1e-6)
             assert (seen.terminated[t, lane], seen.truncated[t, lane]) == (caught, late)
             if caught or late:
                 plain.reset()
