@@ -101,6 +101,72 @@ class Fuse(jaxenv.Env):
         return {"a/b.c": state[0]}
 
 
+class Nim(jaxenv.Env):
+    """Two players take 1 or 2 of 7 sticks, and the last stick wins. Taking 2 keeps the turn.
+
+    Either may begin. The mover sees the sticks and its own number.
+    """
+
+    @property
+    def spec(self):
+        return jaxenv.EnvSpec(specs.Box(0, 7, (2,), np.int32), specs.Discrete(2), players=2)
+
+    def initial(self, key):
+        return {"sticks": jnp.int32(7), "mover": jax.random.bernoulli(key).astype(jnp.int32)}
+
+    def transition(self, key, state, action):
+        sticks, mover = jnp.maximum(state["sticks"] - action - 1, 0), state["mover"]
+        reward = jnp.where(sticks == 0, jnp.where(jnp.int32([0, 1]) == mover, 1, -1), 0)
+        return {"sticks": sticks, "mover": mover ^ (1 - action)}, reward, sticks == 0
+
+    def observe(self, state):
+        return jnp.stack([state["sticks"], state["mover"]])
+
+    def action_mask(self, state):
+        return jnp.int32([0, 1]) < state["sticks"]
+
+    def player(self, state):
+        return state["mover"]
+
+
+class Siege(jaxenv.Env):
+    """Agent i lives for 2i + 1 steps, and earns its action. The dead see and earn `remains`.
+
+    The global state is the time and the last actions. A dead agent's mask allows nothing.
+    """
+
+    remains: float = 0.0
+
+    @property
+    def spec(self):
+        shared = {"time": specs.Discrete(6), "acts": specs.Discrete(3, 3)}
+        seen, action = specs.Box(-np.inf, np.inf, (3, 1)), specs.Discrete(3, 3)
+        return jaxenv.EnvSpec(seen, action, agents=3, mortal=True, global_state=shared)
+
+    def initial(self, key):
+        return {"time": jnp.int32(0), "acts": jnp.zeros(3, jnp.int32)}
+
+    def transition(self, key, state, action):
+        reward = jnp.where(self.alive(state), action.astype(float), self.remains)
+        return {"time": state["time"] + 1, "acts": action}, reward, state["time"] == 4
+
+    def observe(self, state):
+        return jnp.where(self.alive(state), state["time"].astype(float), self.remains)[:, None]
+
+    def action_mask(self, state):
+        return jnp.tile(self.alive(state)[:, None], (1, 3))
+
+    def alive(self, state):
+        return state["time"] < 2 * jnp.arange(3, dtype=jnp.int32) + 1
+
+    def global_state(self, state):
+        return state
+
+
+def types(tree):
+    return jax.tree.flatten(jax.tree.map(jax.typeof, tree))
+
+
 def assert_trees_close(first, second, tolerance=1e-5):
     assert jax.tree.structure(first) == jax.tree.structure(second)
     for a, b in zip(jax.tree.leaves(first), jax.tree.leaves(second), strict=True):

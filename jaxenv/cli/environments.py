@@ -26,9 +26,11 @@ def show_spec(arguments: argparse.Namespace) -> Result:
     rows = {jax.tree_util.keystr(p)[1:]: leaf for p, leaf in jax.tree.leaves_with_path(env.spec)}
     if env.spec.agents is not None:
         rows["agents"] = dict(env.spec.teams) or env.spec.agents
+    rows |= {name: value for name in ("players", "mortal") if (value := getattr(env.spec, name))}
     rows |= {name: getattr(env, name) for name in parameters(type(env))}
     width = max(map(len, rows))
-    text = "\n".join(f"{name:{width}}  {value!s}" for name, value in rows.items())
+    lines = (f"{name:{width}}  {value!s}" for name, value in rows.items())
+    text = "\n".join(line.replace("\n", "\n" + " " * (width + 2)) for line in lines)
     return json.loads(specs.to_json(env.spec)) | {
         "id": arguments.id,
         "max_steps": env.max_steps,

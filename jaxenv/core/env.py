@@ -2,7 +2,9 @@
 
 import abc
 import dataclasses
+import functools
 import warnings
+from collections.abc import Callable
 from typing import Any, Generic, final
 
 import jax
@@ -15,7 +17,7 @@ from jaxenv.core.fields import static
 from jaxenv.core.pytree import Configurable
 from jaxenv.core.spelling import misspellings
 from jaxenv.core.timestep import Inner, State, TimeStep
-from jaxenv.core.views import DECLARED, View, open_to_the_dead, view_spec
+from jaxenv.core.views import View, declared_names, open_to_the_dead, view_spec
 from jaxenv.specs import Box, EnvSpec, SpecError
 from jaxenv.specs.masks import cast_mask
 from jaxenv.specs.membership import cast
@@ -205,16 +207,17 @@ def declared(env: Env, name: str, inner: Any) -> Any:
     """Return the result of the hook `name` if the spec declares it, and else `None`."""
     if (spec := getattr(view_spec(env.spec), name)) is None:
         return None
-    # A wrapper may have a parameter of this name, and still pass on what the wrapped env declares.
-    hook, inner = getattr(env, name), copied(inner)
-    value = hook(inner) if callable(hook) else env._unwritten(name, inner)
-    return cast(spec, value, f"{type(env).__name__}'s {name}")
+    return cast(spec, hook(env, name)(copied(inner)), f"{type(env).__name__}'s {name}")
+
+
+def hook(env: Env, name: str) -> Callable[[Any], Any]:
+    """A wrapper may have a parameter of a hook's name, and still pass on the wrapped env's."""
+    member = getattr(env, name)
+    return member if callable(member) else functools.partial(env._unwritten, name)
 
 
 def view(env: Env, inner: Any) -> View:
-    spec = view_spec(env.spec)
-    names = [name for name in DECLARED if getattr(spec, name) is not None]
-    extras = {name: declared(env, name, inner) for name in names}
+    extras = {name: declared(env, name, inner) for name in declared_names(env.spec)}
     return View(observation(env, inner), mask(env, inner), **extras)
 
 

@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
+from jaxenv.core import plugins
 from jaxenv.core.env import Env
 from jaxenv.core.names import unknown
 
@@ -32,17 +33,29 @@ def make(id: str, /, **params: Any) -> Env:
         return make(id, **params).replace(**parts)
     if isinstance(id, str) and ":" in id:
         return _prefixed(id, params)
-    if id not in _factories:
-        raise ValueError(unknown("environment", str(id), _factories))
-    env = _factories[id](**params)
+    env = (_factories[id] if id in _factories else _plugged_in(id))(**params)
     if not isinstance(env, Env):
         raise TypeError(f"the factory of {id!r} returned a {type(env).__name__}, not an Env")
     return env
 
 
 def registered() -> list[str]:
-    """Return the ids, sorted."""
-    return sorted(_factories)
+    """Return the ids, sorted, with those that installed packages offer."""
+    return sorted(_factories.keys() | plugins.offered().keys())
+
+
+def _plugged_in(id: str) -> Callable[..., Env]:
+    if id not in (offered := plugins.offered()):
+        raise ValueError(unknown("environment", str(id), [*_factories, *offered]))
+    found = plugins.loaded(id, offered[id])
+    if id in _factories:  # Its module has registered it.
+        return _factories[id]
+    if not (isinstance(found, Env) or callable(found)):
+        raise TypeError(
+            f"the entry point of {id!r} must name an Env, its class or a function that makes one, "
+            f"not a {type(found).__name__}"
+        )
+    return found.replace if isinstance(found, Env) else found
 
 
 def _prefixed(id: str, params: dict[str, Any]) -> Env:

@@ -44,6 +44,11 @@ def view_spec(spec: EnvSpec, *, masked: bool = False) -> View:
     )
 
 
+def declared_names(spec: EnvSpec) -> list[str]:
+    parts = view_spec(spec)
+    return [name for name in DECLARED if getattr(parts, name) is not None]
+
+
 def open_to_the_dead(mask: Any, alive: jax.Array | None) -> Any:
     """Return a mask that allows a dead agent anything, as its action is ignored."""
     return mask if alive is None else select(alive, mask, jax.tree.map(jnp.ones_like, mask))

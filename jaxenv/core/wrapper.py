@@ -143,7 +143,7 @@ def _place(stack: list[Env], name: str) -> tuple[int, str]:
     depths = [depth for depth in range(path.count("env"), len(stack)) if bare in names[depth]]
     if not depths:
         known = {known for layer in names for known in layer}
-        raise TypeError(unknown(f"{type(stack[0]).__name__} parameter", name, known))
+        raise TypeError(unknown(f"{type(stack[0]).__name__} parameter", bare, known))
     if len(depths) > 1 and not path and bare != "env":
         paths = [f"{'.'.join(['env'] * depth) or 'self'}.{name}" for depth in depths]
         raise ValueError(f"the parameter {name!r} is ambiguous; write one of {paths}")

@@ -13,7 +13,8 @@ from jaxenv.core.arrays import select
 from jaxenv.core.fields import frozen, thawed
 from jaxenv.core.pytree import Record
 from jaxenv.core.timestep import TimeStep
-from jaxenv.learn import normalisers
+from jaxenv.core.views import View
+from jaxenv.learn import deaths, normalisers
 from jaxenv.learn.distributions import ActionDistribution
 from jaxenv.learn.networks import ActorCritic
 from jaxenv.learn.settings import Settings
@@ -80,12 +81,10 @@ class Agent(Record):
         all_teams, axis = teams(self), timestep.done.ndim
         key = keys.for_policy(key, timestep.done)
         team_keys = [key] if len(all_teams) == 1 else jax.random.split(key, len(all_teams))
-        results = []
+        seen, results = deaths.for_networks(View.of(timestep)), []
         for team, team_key in zip(all_teams, team_keys, strict=True):
             view = TeamView(self, team)
-            observation, mask, own = team.part(
-                (timestep.observation, timestep.action_mask, memory), axis
-            )
+            observation, mask, own = team.part((seen.observation, seen.action_mask, memory), axis)
             own, features = view.remember(own, view.perceive(observation))
             distribution, _ = view.decide(features, mask)
             results.append(

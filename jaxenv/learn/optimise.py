@@ -9,6 +9,7 @@ import optax
 from jax.flatten_util import ravel_pytree
 
 from jaxenv.core.pytree import Record
+from jaxenv.learn import deaths
 from jaxenv.learn.agent import Agent, TeamView, teams
 from jaxenv.learn.settings import Settings
 
@@ -26,6 +27,7 @@ class Samples(Record):
     log_prob: jax.Array
     advantage: jax.Array
     target: jax.Array
+    alive: jax.Array | None = None
 
 
 def optimise(
@@ -114,4 +116,5 @@ def _team_loss(view: TeamView, samples: Samples, settings: Settings) -> tuple[ja
     value_weight, entropy_weight = wide(settings.value_weight), wide(settings.entropy_weight)
     loss = policy_loss + value_weight * value_loss - entropy_weight * entropy
     terms = jnp.stack([policy_loss, value_loss, entropy, divergence])
-    return loss.mean(), terms.reshape(len(TERMS), -1).mean(axis=1)
+    mean = functools.partial(deaths.mean, samples.alive)
+    return mean(loss), jax.vmap(mean)(terms)

@@ -15,7 +15,9 @@ from jaxenv.batch.tuning import UNTUNED, Tuning
 from jaxenv.core import keys
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
-from jaxenv.learn import normalisers
+from jaxenv.core.views import View
+from jaxenv.core.wrapper import Wrapper
+from jaxenv.learn import deaths, normalisers
 from jaxenv.learn.advantages import advantages
 from jaxenv.learn.agent import Agent, TeamView, teams
 from jaxenv.learn.episodes import Totals, add_up, episode_metrics, with_gaps
@@ -38,6 +40,14 @@ class Learner(Record):
     play: RolloutState
     totals: Totals
     returns: dict[str, RunningStatistics]
+
+
+class _Decentralised(Wrapper):
+    """PPO's critic sees what its actor does, so a learner neither computes nor stores more."""
+
+    @property
+    def spec(self) -> EnvSpec:
+        return self.env.spec.replace(global_state=None)
 
 
 def train(
@@ -166,17 +176,19 @@ def _update(
 
     samples, returns, statistics = {}, dict(learner.returns), dict(agent.statistics)
     for team in teams(agent):
+        alive = team.part(trajectory.alive, 2)
         reward = team.part(trajectory.reward, 2).astype(jnp.float32)
         if settings.normalise_rewards:
-            discounted = team.part(history.discounted, 2)
+            discounted = deaths.uncounted(alive, team.part(history.discounted, 2))
             returns[team.name] = returns[team.name].update(discounted, devices)
             reward = reward / normalisers.reward_scale(returns[team.name])
         memory = team.part(learner.play.memory, 1)
         own = _samples(agent, team, trajectory, reward, memory, settings)
-        samples[team.name] = own.replace(advantage=_standardised(own.advantage, devices))
+        samples[team.name] = own.replace(advantage=_standardised(own.advantage, alive, devices))
         if settings.normalise_observations:
+            seen = deaths.uncounted(alive, own.observation)
             statistics[team.name] = normalisers.with_observations(
-                team.spec.observation, statistics[team.name], own.observation, devices
+                team.spec.observation, statistics[team.name], seen, devices
             )
 
     remaining = 1 - learner.updates.astype(jnp.float32) / settings.updates
@@ -199,6 +211,7 @@ def spec_of(task: Task) -> EnvSpec:
 
 def _batch(task: Task, lanes: int, tuning: Tuning) -> Any:
     if not isinstance(task, HostBatch):
+        task = task if task.spec.global_state is None else _Decentralised(task)
         return Batch(task, lanes, schedule=tuning.schedule, unroll=tuning.unroll)
     if task.n != lanes:
         raise ValueError(f"the HostBatch has {task.n} lanes; pass Settings(lanes={task.n})")
@@ -215,39 +228,36 @@ def _samples(
 ) -> Samples:
     """Judge a rollout in one batch, which is cheaper than running the critic at each step."""
     view = TeamView(agent, team)
-    observation, mask, action, next_observation = team.part(
-        (
-            trajectory.observation,
-            trajectory.action_mask,
-            trajectory.action,
-            trajectory.next_observation,
-        ),
-        2,
-    )
-    memories, features = view.recall(memory, observation, trajectory.done)
-    distribution, value = view.decide(features, mask)
-    _, next_features = view.remember(memories, view.perceive(next_observation))
+    views = (deaths.for_networks(View.of(trajectory, prefix)) for prefix in ("", "next_"))
+    now, after, action = team.part((*views, trajectory.action), 2)
+    memories, features = view.recall(memory, now.observation, trajectory.done)
+    distribution, value = view.decide(features, now.action_mask)
+    _, next_features = view.remember(memories, view.perceive(after.observation))
+    terminated, truncated = trajectory.terminated, trajectory.truncated
+    if after.alive is not None:  # For an agent, its death is the end.
+        terminated, truncated = terminated[..., None] | ~after.alive, truncated[..., None]
     advantage = advantages(
-        reward=reward,
+        reward=deaths.blanked(now.alive, reward),
         value=value,
         next_value=view.decide(next_features)[1],
-        terminated=trajectory.terminated,
-        truncated=trajectory.truncated,
+        terminated=terminated,
+        truncated=truncated,
         gamma=settings.gamma,
         gae_lambda=settings.gae_lambda,
     )
     return Samples(
-        observation=observation,
-        mask=mask,
+        observation=now.observation,
+        mask=now.action_mask,
         action=action,
         done=trajectory.done,
         memory=None if memory is None else memory[None],
         log_prob=distribution.log_prob(action),
         advantage=advantage,
         target=advantage + value.astype(advantage.dtype),
+        alive=now.alive,
     )
 
 
-def _standardised(values: jax.Array, devices: tuple[str, ...]) -> jax.Array:
-    centred = values - jax.lax.pmean(values.mean(), devices)
-    return centred / (jnp.sqrt(jax.lax.pmean((centred**2).mean(), devices)) + 1e-8)
+def _standardised(values: jax.Array, alive: Any, devices: tuple[str, ...]) -> jax.Array:
+    centred = deaths.blanked(alive, values - deaths.mean(alive, values, devices))
+    return centred / (jnp.sqrt(deaths.mean(alive, centred**2, devices)) + 1e-8)

@@ -21,6 +21,7 @@ from jaxenv.core.arrays import is_key, select, typed_key
 from jaxenv.core.env import Env
 from jaxenv.core.spelling import misspellings
 from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.views import declared_names, open_to_the_dead, view_spec
 from jaxenv.core.wrapper import layers
 from jaxenv.specs import EnvSpec, SpecError
 from jaxenv.specs.leaves import is_float
@@ -190,8 +191,9 @@ def _check_play(env: Env, key: jax.Array, lanes: int, steps: int) -> State:
             mask = episode.mask(env, state.inner)
             action = specs.sample(action_key, env.spec.action, mask)
             after, timestep = env.step(step_key, state, action)
-            seen = env.observe(state.inner), env.observe(after.inner), timestep.reward, mask
-            return after, (state, seen)
+            views = [_uncast_view(env, each.inner) for each in (state, after)]
+            mask = open_to_the_dead(mask, episode.declared(env, "alive", state.inner))
+            return after, (state, (views, timestep.reward, mask))
 
         # Starting from a finished episode leaves one copy of `initial` to compile.
         blank = jax.tree.map(jnp.zeros_like, env.reset(key)[0])
@@ -205,18 +207,25 @@ def _check_play(env: Env, key: jax.Array, lanes: int, steps: int) -> State:
 
     with _blamed(env, "fails in random play", "see the cause"):
         state, seen = play_lanes(env, jax.random.split(key, (lanes, steps, 3)))
-        before, after, reward, mask = jax.device_get(seen)
-    spec = specs.batched(specs.batched(env.spec, steps), lanes)
+        views, reward, mask = jax.device_get(seen)
+    one_step = view_spec(env.spec), env.spec.reward
+    seen_spec, reward_spec = specs.batched(specs.batched(one_step, steps), lanes)
     cure = "widen the spec or correct the hook; an index starts with the lane and the step"
     with _blamed(env, "gives a value outside its spec", cure):
-        specs.validate(spec.observation, before, name="observation")
-        specs.validate(spec.observation, after, name="observation")
-        specs.validate(spec.reward, reward, name="reward")
+        for view in views:
+            for name, part in view.items():
+                specs.validate(getattr(seen_spec, name), part, name=name)
+        specs.validate(reward_spec, reward, name="reward")
     with _blamed(env, "masks every action", "end the episode there, or allow a no-op"):
         for path, allowed in jax.tree.leaves_with_path(mask):
             if not allowed.any(axis=-1).all():
                 raise ValueError(f"action_mask{jax.tree_util.keystr(path)} is all False")
     return state
+
+
+def _uncast_view(env: Env, inner: Any) -> dict[str, Any]:
+    declared = {name: episode.hook(env, name)(inner) for name in declared_names(env.spec)}
+    return {"observation": env.observe(inner), **declared}
 
 
 def _check_single_lane(env: Env, key: jax.Array, state: State) -> None:

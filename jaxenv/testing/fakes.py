@@ -12,6 +12,7 @@ from jaxenv.batch.rollout import Trajectory, rollout
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.views import view_spec
 from jaxenv.specs import EnvSpec
 from jaxenv.specs.masks import mask_spec
 
@@ -21,9 +22,10 @@ Ending: TypeAlias = Literal["terminated", "truncated"]
 class FakeState(NamedTuple):
     key: jax.Array
     time: jax.Array
+    lifetimes: jax.Array | None
 
 
-class FakeEnv(Env):
+class FakeEnv(Env[FakeState]):
     imitated: EnvSpec = static()
     length: int = static(at_least=1)
     ending: Ending = static(choices=("terminated", "truncated"))
@@ -34,11 +36,15 @@ class FakeEnv(Env):
         return self.imitated
 
     def initial(self, key: jax.Array) -> FakeState:
-        return FakeState(key, jnp.zeros((), jnp.int32))
+        lifetimes = None
+        if self.spec.mortal:
+            drawn = jax.random.uniform(jax.random.fold_in(key, 4), (self.spec.agents or 1,))
+            lifetimes = jnp.where(drawn == drawn.max(), jnp.inf, drawn * self.length)
+        return FakeState(key, jnp.zeros((), jnp.int32), lifetimes)
 
     def transition(self, key: jax.Array, state: FakeState, action: Any) -> tuple[Any, Any, Any]:
         state_key, reward_key = jax.random.split(key)
-        state = FakeState(state_key, state.time + 1)
+        state = state._replace(key=state_key, time=state.time + 1)
         return state, specs.sample(reward_key, self.spec.reward), self._ends("terminated", state)
 
     def truncated(self, state: FakeState) -> jax.Array:
@@ -53,6 +59,16 @@ class FakeEnv(Env):
         drawn = specs.sample(jax.random.fold_in(state.key, 1), mask_spec(self.spec.action))
         return jax.tree.map(lambda mask: mask | ~mask.any(axis=-1, keepdims=True), drawn)
 
+    def player(self, state: FakeState) -> jax.Array:
+        return specs.sample(jax.random.fold_in(state.key, 2), view_spec(self.spec).player)
+
+    def alive(self, state: FakeState) -> jax.Array:
+        assert state.lifetimes is not None
+        return state.time.astype(state.lifetimes.dtype) <= state.lifetimes
+
+    def global_state(self, state: FakeState) -> Any:
+        return specs.sample(jax.random.fold_in(state.key, 3), self.spec.global_state)
+
     def _ends(self, ending: Ending, state: FakeState) -> jax.Array:
         return (state.time >= self.length) & (self.ending == ending)
 
@@ -62,7 +78,8 @@ def fake_env(
 ) -> Env:
     """Return an env with random observations and rewards, whose episodes last `length` steps.
 
-    With `masked`, every discrete action gets a random mask that leaves at least one choice.
+    With `masked`, every discrete action gets a random mask that leaves at least one choice. The
+    mover is random, and mortal agents die for good at random times, all but one.
     """
     return FakeEnv(spec, length, ending, masked)
 

@@ -30,6 +30,19 @@ def test_the_text_is_strict_json():
     assert json.loads(specs.to_json(SPEC), parse_constant=pytest.fail) == json.loads(STORED)
 
 
+def test_version_2_is_written_only_for_what_version_1_cannot_hold():
+    stored = (Path(__file__).parents[1] / "fixtures" / "spec-v2.json").read_text()
+    both = {
+        "turns": EnvSpec(Discrete(2), Discrete(3), players=2),
+        "deaths": SPEC.replace(mortal=True, global_state={"map": Box(0, 1, 4)}),
+    }
+    assert specs.from_json(stored) == both
+    assert json.loads(specs.to_json(both)) == json.loads(stored)
+    assert json.loads(stored)["version"] == 2
+    for spec in both["turns"], SPEC.replace(mortal=True), SPEC.replace(global_state=Discrete(2)):
+        assert specs.from_json(specs.to_json(spec)) == spec != SPEC
+
+
 def test_an_unknown_named_tuple_keeps_its_name_and_fields():
     senses = specs.from_json(STORED.replace("Senses", "Other")).observation
     assert (type(senses).__name__, senses._fields) == ("Other", ("eye", "ear"))

@@ -1,0 +1,34 @@
+"""Leaving dead agents out. `alive` is `None` where no agent can die, and then nothing is done."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.core.arrays import select
+from jaxenv.core.views import View, open_to_the_dead
+
+
+def blanked(alive: jax.Array | None, tree: Any) -> Any:
+    """Return zeros for the dead, whose numbers may be anything, even NaN."""
+    return tree if alive is None else select(alive, tree, jax.tree.map(jnp.zeros_like, tree))
+
+
+def for_networks(view: View) -> View:
+    observation = blanked(view.alive, view.observation)
+    return View(observation, open_to_the_dead(view.action_mask, view.alive), alive=view.alive)
+
+
+def uncounted(alive: jax.Array | None, tree: Any) -> Any:
+    """Return infinity for the dead, which `RunningStatistics` passes over."""
+    if alive is None:
+        return tree
+    floats = jax.tree.map(lambda part: part.astype(jnp.float32), tree)
+    return select(alive, floats, jax.tree.map(lambda part: jnp.full_like(part, jnp.inf), floats))
+
+
+def mean(alive: jax.Array | None, values: jax.Array, devices: tuple[str, ...] = ()) -> jax.Array:
+    if alive is None:
+        return jax.lax.pmean(values.mean(), devices)
+    total, count = jax.lax.psum((blanked(alive, values).sum(), alive.sum()), devices)
+    return total / jnp.maximum(count, 1).astype(total.dtype)
