@@ -11,7 +11,7 @@ PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
 COMPILERS = $(patsubst %,.venv-accelerators/%.installed,accelerators $(CHIPS))
 REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)
 
-.PHONY: run test test-all test-floors test-peers test-accelerators budgets lint docs bench counts
+.PHONY: run test test-all test-floors test-peers test-rejax test-accelerators budgets lint docs bench counts
 
 run: $(VENV)/run.installed
 	$(VENV)/bin/python examples/rollout.py
@@ -27,8 +27,13 @@ test-floors: .venv-floors/floors.installed
 	.venv-floors/bin/pytest -q -n 2 --dist worksteal --quick-compiles -m "not exhaustive" $(ARGS)
 
 test-peers: .venv-peers/peers.installed
-	.venv-peers/bin/python -c "import brax, envpool, gymnax, jumanji, pgx"
+	.venv-peers/bin/python -c "import brax, envpool, gymnax, jaxmarl, jumanji, pgx"
 	.venv-peers/bin/pytest -q -n 2 tests/interop/suites $(ARGS)
+
+# Rejax needs an older gymnax, so the export is tested with that one too.
+test-rejax: .venv-rejax/rejax.installed
+	.venv-rejax/bin/python -c "import rejax"
+	.venv-rejax/bin/pytest -q tests/interop/suites/test_rejax.py tests/interop/suites/test_to_gymnax.py $(ARGS)
 
 test-accelerators: $(COMPILERS)
 	.venv-accelerators/bin/pytest -q -n 2 --dist worksteal tests/accelerators $(ARGS)
@@ -46,7 +51,7 @@ docs: $(VENV)/docs.installed
 
 bench: .venv-peers/peers.installed .venv-rejax/rejax.installed
 	.venv-peers/bin/python -m benchmarks --out $(REPORT) $(ARGS)
-	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) training)
+	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) training exports_rejax)
 
 counts: $(COMPILERS)
 	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) accelerators

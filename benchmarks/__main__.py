@@ -17,13 +17,13 @@ from benchmarks.counts import compilers
 
 SUITES = [
     *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
-    *("wrappers", "data", "interop", "soak", "learning", "learning_minatar"),
+    *("wrappers", "data", "interop", "exports", "soak", "learning", "learning_minatar"),
 ]
-# In place of "peers", they need the dependency groups "rejax" and "accelerators".
-ON_REQUEST = ["training", "accelerators"]
+# In place of "peers", the last needs the dependency group "accelerators", and the others "rejax".
+ON_REQUEST = ["training", "exports_rejax", "accelerators"]
 VERSIONED = [
     *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
-    *("flashbax", "rejax", "d3rlpy"),
+    *("brax", "flashbax", "rejax", "d3rlpy"),
 ]
 
 

@@ -16,6 +16,7 @@ TAG_LANES = 64
 
 def jaxmarl(n: int, action_type: str) -> Contender:
     """JaxMARL's `step` resets a finished episode itself, and has a dict entry for each agent."""
+    _ = jaxenv.interop.jaxmarl  # Unlike a plain import, it keeps the report's `sys.stdout`.
     import jaxmarl
 
     env = jaxmarl.make("MPE_simple_spread_v3", action_type=action_type)

@@ -9,6 +9,7 @@ _MODULES = (
     "envpool",
     "gymnasium",
     "gymnax",
+    "jaxmarl",
     "jumanji",
     "mlagents",
     "ns3gym",

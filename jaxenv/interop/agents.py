@@ -15,6 +15,14 @@ def teams(spec: EnvSpec, everyone: str) -> dict[str, range]:
     return {name: range(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 
 
+def names_by_team(spec: EnvSpec) -> dict[str, list[str]]:
+    """Return each team's agents, named as "prey_0", or as "agent_0" where there are no teams."""
+    return {
+        team: [f"{team}_{rank}" for rank in range(len(members))]
+        for team, members in teams(spec, "agent").items()
+    }
+
+
 def agent_spec(spec: EnvSpec, row: int) -> EnvSpec:
     """Return one agent's observation and action specs."""
 

@@ -35,6 +35,12 @@ def unbounded(shapes: Any) -> Any:
     return jax.tree.map(lambda x: Box(-np.inf, np.inf, x.shape, x.dtype), shapes)
 
 
+def box_bounds(leaf: Leaf) -> list[Any]:
+    """Return the low and the high bound, as numbers where they can be, since learners hash them."""
+    bounds = [np.broadcast_to(bound, leaf.shape).astype(leaf.dtype) for bound in leaf.bounds]
+    return [bound.item(0) if len(np.unique(bound)) == 1 else bound for bound in bounds]
+
+
 def plain(
     function: Callable[..., Any],
     spec: Spec,

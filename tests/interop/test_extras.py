@@ -14,7 +14,16 @@ PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
     ("adapter", "library"),
     [
         (name, name)
-        for name in ["brax", "dm_env", "gymnasium", "gymnax", "jumanji", "pettingzoo", "pgx"]
+        for name in [
+            "brax",
+            "dm_env",
+            "gymnasium",
+            "gymnax",
+            "jaxmarl",
+            "jumanji",
+            "pettingzoo",
+            "pgx",
+        ]
     ]
     + [("mlagents", "mlagents_envs"), ("ns3gym", "zmq")],
 )

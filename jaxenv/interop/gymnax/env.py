@@ -15,6 +15,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import frozen, static
 from jaxenv.core.names import unknown
 from jaxenv.interop.gymnax import fields
+from jaxenv.interop.gymnax.export import ExportedEnv
 from jaxenv.interop.gymnax.task import Task, shared_task, spec_of
 from jaxenv.interop.peers import PeerEnv, PeerState, built, copied, own_params, require_known
 from jaxenv.specs import EnvSpec
@@ -84,6 +85,8 @@ def from_gymnax(env: Any, params: Any = None) -> Env:
     `max_steps_in_episode`, becomes `max_steps`, and is a truncation even where `step_env` counts it
     in `done`. Gradients flow wherever the env can let them.
     """
+    if isinstance(env, ExportedEnv):
+        return env.task(params)
     # A wrapper only forwards these, so calling them would silently leave it out.
     if lacking := [name for name in _INTERFACE if inspect.getattr_static(env, name, None) is None]:
         raise TypeError(

@@ -5,6 +5,7 @@ import pytest
 
 import jaxenv
 from jaxenv.cli import main
+from jaxenv.interop.peers import default_settings
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +36,10 @@ def played(key):
         return jax.device_get(jax.jit(lambda: jaxenv.rollout(key, batch, policy, steps)[1])())
 
     return play
+
+
+@pytest.fixture
+def as_they_run(strictly):
+    """For a test of another library's learner or wrappers, which need JAX's default promotion."""
+    with default_settings():
+        yield

@@ -5,13 +5,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from brax import envs
 
 from jaxenv.core.env import Env
 from jaxenv.interop.peers import (
     PeerEnv,
     PeerState,
     built,
-    imported,
     outside_traces,
     own_params,
     require_known,
@@ -19,8 +19,6 @@ from jaxenv.interop.peers import (
 )
 from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, EnvSpec
-
-envs = imported("brax.envs", "brax")
 
 _EPISODE_LENGTH = 1000  # The default of `brax.envs.create`.
 # Where Brax's own learners look to see that `done` was only a time limit.

@@ -1,0 +1,162 @@
+"""An `Env` under gymnax's interface, in the form of its version 1 or of those before."""
+
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from gymnax.environments.environment import Environment
+
+from jaxenv import specs
+from jaxenv.core import env as episode
+from jaxenv.core.env import Env
+from jaxenv.core.pytree import Record
+from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.wrapper import locate
+from jaxenv.interop import exports
+from jaxenv.interop.gymnax.spaces import learners_space
+from jaxenv.specs import Discrete
+from jaxenv.specs.leaves import Leaf
+
+# Version 1 split `done` in two, and added this method for the second flag.
+_INSTALLED_IS_LEGACY = not hasattr(Environment, "is_truncated")
+_NO_LIMIT = 2**31 - 1
+
+
+class EnvParams(Record):
+    """An env in the place of gymnax's params. Its parameters are read and replaced by name."""
+
+    env: Env
+
+    @property
+    def max_steps_in_episode(self) -> int:
+        return self.env.max_steps or _NO_LIMIT
+
+    def replace(self, **changes: Any) -> Self:
+        if "max_steps_in_episode" in changes:
+            changes["max_steps"] = changes.pop("max_steps_in_episode")
+        return type(self)(self.env.replace(**changes))
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return getattr(*locate(vars(self)["env"], name))
+        except (KeyError, TypeError) as error:  # A copy is asked for methods before it has an env.
+            raise AttributeError(*error.args) from None
+
+
+class ExportedEnv(Environment):
+    """Every method runs the env that is in its `params`. A state is that env's own `State`."""
+
+    _supports_transition_gradients = _transition_gradients_enabled = True
+
+    def __init__(self, env: Env, legacy_step: bool) -> None:
+        self._default_params, self._legacy_step = EnvParams(env), legacy_step
+
+    @property
+    def default_params(self) -> EnvParams:
+        return self._default_params
+
+    @property
+    def name(self) -> str:
+        return exports.task_name(self.task())
+
+    @property
+    def num_actions(self) -> int:
+        action = self.task().spec.action
+        return action.n if isinstance(action, Discrete) else specs.size(action)
+
+    def task(self, params: EnvParams | None = None) -> Env:
+        if not isinstance(params, EnvParams | None):
+            raise TypeError(
+                f"expected the params from to_gymnax, got a {type(params).__module__}."
+                f"{type(params).__name__}; change them with params.replace"
+            )
+        return (params or self._default_params).env
+
+    def observation_space(self, params: EnvParams | None = None) -> Any:
+        return learners_space(self.task(params).spec.observation, may_be_boxed=True)
+
+    def action_space(self, params: EnvParams | None = None) -> Any:
+        return learners_space(self.task(params).spec.action, may_be_boxed=False)
+
+    def reset(self, key: jax.Array, params: EnvParams | None = None) -> tuple[Any, State]:
+        state, timestep = exports.reset(self.task(params), key)
+        return timestep.observation, state
+
+    reset_env = reset
+
+    def step(
+        self, key: jax.Array, state: State, action: Any, params: EnvParams | None = None
+    ) -> tuple[Any, ...]:
+        env = self.task(params)
+        state, timestep = exports.step_and_restart(env, key, state, _accepted(env, state, action))
+        flags = [timestep.done] if self._legacy_step else [timestep.terminated, timestep.truncated]
+        reward = exports.reward_of_each(timestep)
+        return timestep.observation, state, reward, *flags, _info(env, timestep)
+
+    def step_env(
+        self, key: jax.Array, state: State, action: Any, params: EnvParams | None = None
+    ) -> tuple[Any, ...]:
+        env = self.task(params)
+        state, timestep = exports.step(env, key, state, _accepted(env, state, action))
+        flag = timestep.done if self._legacy_step else timestep.terminated
+        reward = exports.reward_of_each(timestep)
+        return timestep.observation, state, reward, flag, _info(env, timestep)
+
+    def get_obs(self, state: State, params: EnvParams | None = None, key: Any = None) -> Any:
+        return episode.observation(self.task(params), state.inner)
+
+    def action_mask(self, state: State, params: EnvParams | None = None) -> Any:
+        """Return the mask of a state, which `reset` has no info to report."""
+        return episode.mask(self.task(params), state.inner)
+
+    def is_terminated(self, state: State, params: EnvParams | None = None) -> jax.Array:
+        return state.terminated
+
+    def is_truncated(self, state: State, params: EnvParams | None = None) -> jax.Array:
+        return state.truncated
+
+    def is_terminal(self, state: State, params: EnvParams | None = None) -> jax.Array:
+        return state.done if self._legacy_step else state.terminated
+
+    def discount(self, state: State, params: EnvParams | None = None) -> jax.Array:
+        return _discount(state)
+
+    def render(self, state: State, params: EnvParams | None = None) -> jax.Array:
+        return self.task(params).render(state.inner)
+
+
+def to_gymnax(env: Env, *, legacy_step: bool | None = None) -> tuple[Any, Any]:
+    """Return `(env, params)` for a task of one agent, as `gymnax.make` does.
+
+    `step` returns what the installed gymnax's does, so that its wrappers fit: six values from
+    version 1 on, and five before. `legacy_step=True` asks for five, with one `done`, and `False`
+    for six. Either way the info has "terminated", "truncated" and "final_observation".
+    """
+    exports.require_exportable(env, "gymnax", has_agents=False)
+    exported = ExportedEnv(env, _INSTALLED_IS_LEGACY if legacy_step is None else legacy_step)
+    exported.action_space()  # It refuses now what gymnax has no space for.
+    return exported, exported.default_params
+
+
+def _accepted(env: Env, state: State, action: Any) -> Any:
+    return exports.accepted(env, state, exports.fitted(env.spec.action, action))
+
+
+def _discount(ending: State | TimeStep) -> jax.Array:
+    return jnp.where(ending.terminated, jnp.float32(0), jnp.float32(1))
+
+
+def _info(env: Env, timestep: TimeStep) -> dict[str, Any]:
+    reward = env.spec.reward
+    own = {
+        "terminated": timestep.terminated,
+        "truncated": timestep.truncated,
+        "discount": _discount(timestep),
+        "final_observation": timestep.final_observation,
+        "action_mask": timestep.action_mask,
+        "final_action_mask": timestep.final_action_mask,
+        "global_state": timestep.global_state,
+        "final_global_state": timestep.final_global_state,
+        "rewards": None if isinstance(reward, Leaf) and not reward.shape else timestep.reward,
+    }
+    return timestep.info | {name: value for name, value in own.items() if value is not None}
