@@ -12,6 +12,8 @@ nav:
   - specs.md
   - environments.md
   - wrappers.md
+  - agents.md
+  - starts.md
   - training.md
   - data.md
   - interop.md

@@ -52,6 +52,13 @@ def test_examples_reach_their_scores(command, tmp_path):
     assert all(score >= least for score, least in zip(scores, SCORES[command], strict=True)), output
 
 
+@pytest.mark.slow
+def test_a_recurrent_agent_does_better_in_its_later_tries(tmp_path):
+    output = output_of(ROOT / "examples" / "meta_learning.py", folder=tmp_path)
+    first, second, third = map(float, re.findall(r"mean return (\S+)", output))
+    assert min(second, third) > first + 1.5, output
+
+
 @pytest.mark.exhaustive
 def test_gradients_recover_the_pendulum(tmp_path):
     output = output_of(ROOT / "examples" / "fit_pendulum.py", folder=tmp_path)
