@@ -122,6 +122,7 @@ def _summary(dataset: "Dataset", path: Path, format: str) -> Result:
         "min_return": least.tolist(),
         "max_return": most.tolist(),
         "masked": dataset.masked,
+        "extras": list(dataset.extras),
         "spec": json.loads(specs.to_json(dataset.spec))["spec"],
     }
 
@@ -136,9 +137,11 @@ def _summary(dataset: "Dataset", path: Path, format: str) -> Result:
         "length": f"mean {lengths.mean():,.1f}, from {lengths.min():,} to {lengths.max():,}",
         "return": f"mean {shown(mean)}, from {shown(least)} to {shown(most)}",
     }
-    for part, leaf in jax.tree.leaves_with_path(dataset.spec.replace(done=())):
+    for part, leaf in jax.tree.leaves_with_path(dataset.spec.replace(done=(), global_state=None)):
         rows[jax.tree_util.keystr(part)[1:]] = leaf
     rows["action masks"] = "yes" if dataset.masked else "no"
+    if dataset.extras:
+        rows["also holds"] = ", ".join(dataset.extras)
     width = max(map(len, rows))
     return result, "\n".join(f"{name:{width}}  {value}" for name, value in rows.items())
 

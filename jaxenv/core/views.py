@@ -32,6 +32,10 @@ class View(Record):
         """Return the parts as keyword arguments for a `TimeStep` or a `Trajectory`."""
         return {prefix + part.name: getattr(self, part.name) for part in dataclasses.fields(self)}
 
+    def extras(self) -> dict[str, Any]:
+        """Return by name those of the `DECLARED` parts that it has."""
+        return {name: part for name in DECLARED if (part := getattr(self, name)) is not None}
+
 
 def view_spec(spec: EnvSpec, *, masked: bool = False) -> View:
     """Return the spec of each part, for one lane."""

@@ -45,18 +45,31 @@ class TransitionBatch(_MiniBatch):
         observations: `(B, ...)`, with the spec's tree and dtypes.
         action_masks: For `observations`; True means allowed, and `None` that everything is.
         actions: `(B, ...)`, with the spec's tree and dtypes.
-        rewards: The discounted sum over the steps spanned; `(B, 1)`, or `(B, A)` for A agents.
+        rewards: The discounted sum over the steps spanned; `(B, 1)`, or `(B, A)` for A agents
+            or players.
         terminals: `(B, 1)`; 1.0 where the last step terminated its episode. Truncation gives 0.0.
         next_observations: What followed the last step; zeros at a terminal.
         next_action_masks: For `next_observations`; all True at a terminal.
         next_actions: The action taken at `next_observations`; zeros where none was recorded.
         intervals: `(B, 1)`; the number of steps spanned, as a float.
+        players: `(B,)`; who took each action. Like all below, it is `None` unless it is stored.
+        alive: `(B, A)`; which agents could act.
+        global_states: `(B, ...)`, with the spec's tree and dtypes. Frames are not joined.
+        next_players: For `next_observations`; zeros at a terminal.
+        next_alive: Likewise.
+        next_global_states: Likewise.
     """
 
     next_observations: Any
     next_action_masks: Any
     next_actions: Any
     intervals: jax.Array
+    players: Any = None
+    alive: Any = None
+    global_states: Any = None
+    next_players: Any = None
+    next_alive: Any = None
+    next_global_states: Any = None
 
 
 class TrajectoryBatch(_MiniBatch):
@@ -66,16 +79,22 @@ class TrajectoryBatch(_MiniBatch):
         observations: `(B, L, ...)`, with the spec's tree and dtypes.
         action_masks: For `observations`; all True in the padding, and `None` if there are none.
         actions: `(B, L, ...)`, with the spec's tree and dtypes.
-        rewards: `(B, L, 1)`, or `(B, L, A)` for A agents.
+        rewards: `(B, L, 1)`, or `(B, L, A)` for A agents or players.
         terminals: `(B, L, 1)`; 1.0 at a step that terminated its episode.
         returns_to_go: The undiscounted sum of this reward and all the episode's later ones.
         timesteps: `(B, L)`; the step's place in its episode, counted from 1.0.
         masks: `(B, L)`; 1.0 at a real step and 0.0 in the padding.
+        players: `(B, L)`; who took each action. Like all below, it is `None` unless it is stored.
+        alive: `(B, L, A)`; which agents could act.
+        global_states: `(B, L, ...)`, with the spec's tree and dtypes. Frames are not joined.
     """
 
     returns_to_go: Any
     timesteps: jax.Array
     masks: jax.Array
+    players: Any = None
+    alive: Any = None
+    global_states: Any = None
 
     @property
     def length(self) -> int:

@@ -6,9 +6,11 @@ import jax
 import numpy as np
 
 from jaxenv.batch.rollout import Trajectory
-from jaxenv.data.columns import FLAG, check_unbatched, column, follows, mask_column
-from jaxenv.data.episodes import Episodes, Rows, checked_rows
+from jaxenv.core.views import View
+from jaxenv.data.columns import FLAG, check_unbatched, column, mask_column
+from jaxenv.data.episodes import Episodes, Rows, checked_rows, named_rows
 from jaxenv.data.matching import conformed_rows, guessed_spec
+from jaxenv.data.views import BLANK, continues, held_spec
 from jaxenv.specs import EnvSpec, SpecError
 from jaxenv.specs.membership import as_array
 
@@ -19,12 +21,11 @@ def cut_trajectory(trajectory: Trajectory, spec: EnvSpec, autoreset: bool) -> Ep
     leading = np.shape(steps.terminated)
     if len(leading) != 2:
         raise SpecError(f"expected a trajectory with the axes (steps, lanes), got {leading}")
-    masked = bool(jax.tree.leaves(steps.action_mask))
-    rows = Rows(steps.observation, steps.action_mask, steps.action, steps.reward)
-    successors = rows._replace(
-        observations=steps.next_observation, action_masks=steps.next_action_mask
+    held = held_spec(spec, View.of(steps))
+    rows, successors = (
+        checked_rows(spec, Rows(View.of(steps, prefix), steps.action, steps.reward), leading, held)
+        for prefix in ("", "next_")
     )
-    rows, successors = (checked_rows(spec, part, leading, masked) for part in (rows, successors))
     terminated, truncated = (
         column(FLAG, getattr(steps, name), leading, name) for name in ("terminated", "truncated")
     )
@@ -58,7 +59,9 @@ def cut_arrays(
     terminated = flags("terminals", terminals, None)
     count = len(terminated)
     truncated = np.zeros(count, bool) if timeouts is None else flags("timeouts", timeouts, count)
-    masks, rows = rows.action_masks, _arrays(rows._replace(action_masks=None))
+    masks = rows.views.action_mask
+    given = {"observations": rows.views.observation, "actions": rows.actions}
+    rows = named_rows(_arrays(given | {"rewards": rows.rewards}))
     guess = guessed_spec(rows)
     spec = guess if spec is None else spec
 
@@ -69,11 +72,12 @@ def cut_arrays(
         if spec is guess:
             raise ValueError("action masks need a `spec`, which says how many choices there are")
         masks = mask_column(spec.action, masks, (count,), "action_masks")
-    steps = fitted(rows)._replace(action_masks=masks)
+    steps = fitted(rows)
+    steps = steps._replace(views=steps.views.replace(action_mask=masks))
     if next_observations is None:
         return _cut(spec, steps, terminated, truncated)
     after = column(guess.observation, next_observations, (count,), "next_observations")
-    successors, stops = fitted(rows._replace(observations=after)), np.arange(count) == count - 1
+    successors, stops = fitted(rows._replace(views=View(after))), np.arange(count) == count - 1
     return _cut_with_successors(spec, steps, successors, terminated, truncated, stops)
 
 
@@ -83,7 +87,7 @@ def _cut(spec: EnvSpec, rows: Rows, terminated: np.ndarray, truncated: np.ndarra
     if not len(ends):
         raise ValueError("no step is flagged as a terminal or a timeout, so there is no episode")
     lengths = np.diff(ends, prepend=-1) - ~terminated[ends]
-    rows = _inserted(rows.at(slice(ends[-1] + 1)), np.flatnonzero(terminated), None, None)
+    rows = _inserted(rows.at(slice(ends[-1] + 1)), np.flatnonzero(terminated), View(None))
     return Episodes(spec, rows, lengths, terminated[ends], truncated[ends])
 
 
@@ -99,26 +103,20 @@ def _cut_with_successors(
         raise ValueError("there are no steps")
     last = terminated | truncated | stops
     before, after = successors.at(slice(-1)), rows.at(slice(1, None))
-    last[:-1] |= np.logical_not(follows(before.observations, after.observations, np))
+    last[:-1] |= np.logical_not(continues(before.views, after.views, np))
     (ends,) = np.nonzero(last)
-    finals = successors.at(ends)
-    rows = _inserted(rows, ends, finals.observations, finals.action_masks)
+    rows = _inserted(rows, ends, successors.at(ends).views)
     return Episodes(spec, rows, np.diff(ends, prepend=-1), terminated[ends], truncated[ends])
 
 
-def _inserted(rows: Rows, ends: np.ndarray, observations: Any, action_masks: Any) -> Rows:
+def _inserted(rows: Rows, ends: np.ndarray, finals: View) -> Rows:
     """Return the rows with a final one after each of `ends`, blank in what is not given."""
 
-    def insert(tables: Any, finals: Any, blank: int) -> Any:
+    def insert(blank: int, tables: Any, finals: Any) -> Any:
         finals = jax.tree.map(lambda _: blank, tables) if finals is None else finals
         return jax.tree.map(lambda x, final: np.insert(x, ends + 1, final, 0), tables, finals)
 
-    return Rows(
-        insert(rows.observations, observations, 0),
-        insert(rows.action_masks, action_masks, 1),
-        insert(rows.actions, None, 0),
-        insert(rows.rewards, None, 0),
-    )
+    return jax.tree.map(insert, Rows(BLANK, 0, 0), rows, Rows(finals, None, None))
 
 
 def _on_host(tree: Any) -> Any:
@@ -130,17 +128,17 @@ def _on_host(tree: Any) -> Any:
     return jax.tree.map(lambda x: np.asarray(x) if isinstance(x, jax.Array) else x, tree)
 
 
-def _arrays(rows: Rows) -> Rows:
-    """Return a tree of arrays, taking a list as one array: a row for each step."""
+def _arrays(trees: dict[str, Any]) -> dict[str, Any]:
+    """Return trees of arrays, taking a list as one array: a row for each step."""
 
     def array(path: Any, part: Any) -> np.ndarray:
-        name = jax.tree_util.keystr(path)[1:]
+        name = path[0].key + jax.tree_util.keystr(path[1:])
         table = np.asarray(as_array(name, part))
         if table.ndim == 0:
             raise SpecError(f"{name}: expected a row for each step, got one number")
         return table
 
-    return jax.tree.map_with_path(array, rows, is_leaf=lambda part: isinstance(part, list))
+    return jax.tree.map_with_path(array, trees, is_leaf=lambda part: isinstance(part, list))
 
 
 def flags(name: str, values: Any, count: int | None) -> np.ndarray:

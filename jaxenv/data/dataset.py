@@ -11,12 +11,14 @@ import numpy as np
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import fields
 from jaxenv.core.files import PathLike, local_path
+from jaxenv.core.views import View
 from jaxenv.data import cutting, matching, packing, store
 from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
 from jaxenv.data.columns import check_unbatched
 from jaxenv.data.episodes import Episodes, Rows
 from jaxenv.data.formats import writer
 from jaxenv.data.store import INDEX, Step, Store, positive, return_spec, take
+from jaxenv.data.views import after_blank_row
 from jaxenv.specs import Box, EnvSpec, SpecError
 from jaxenv.specs.membership import as_array
 from jaxenv.specs.trees import dtype_of
@@ -55,7 +57,8 @@ class Dataset(Store):
 
         Args:
             trajectory: From `rollout`.
-            spec: The env's spec.
+            spec: The env's spec. Players, deaths and global states are kept if it declares them
+                and the trajectory has them.
             autoreset: Pass False for a `Batch` made so, to drop the steps of its frozen lanes.
         """
         return from_episodes(cutting.cut_trajectory(trajectory, spec, autoreset))
@@ -80,7 +83,7 @@ class Dataset(Store):
         Observations and actions may be dicts and tuples of arrays. Without a `spec`, integer
         actions are taken for choices up to the largest seen, and all else for unbounded boxes.
         """
-        rows = Rows(observations, action_masks, actions, rewards)
+        rows = Rows(View(observations, action_masks), actions, rewards)
         episodes = cutting.cut_arrays(rows, terminals, timeouts, next_observations, spec)
         return from_episodes(episodes)
 
@@ -95,7 +98,12 @@ class Dataset(Store):
     @property
     def masked(self) -> bool:
         """Whether it holds action masks."""
-        return self._action_masks is not None
+        return self._views.action_mask is not None
+
+    @property
+    def extras(self) -> tuple[str, ...]:
+        """Which of "player", "alive" and "global_state" it holds. Its spec may declare more."""
+        return tuple(self._views.extras())
 
     def transitions(
         self, indices: Any, n_steps: int = 1, gamma: Any = 0.99, *, frames: int = 1
@@ -115,7 +123,8 @@ class Dataset(Store):
     def check(self, spec: EnvSpec) -> None:
         """Raise `SpecError`, naming each observation or action that differs from an env's spec.
 
-        Paths, shapes, dtypes and numbers of choices count. The bounds of a `Box` do not.
+        Paths, shapes, dtypes and numbers of choices count. The bounds of a `Box` do not. A global
+        state counts if both specs declare one.
         """
         check_unbatched(spec)
         if lines := matching.differences(self.spec, spec):
@@ -197,9 +206,8 @@ def from_episodes(episodes: Episodes) -> Dataset:
         extra=_Future(rows_left, returns_to_go),
     )
     tables: dict[str, Any] = {
-        "_observations": _after_blank_row(rows.observations, 0),
-        "_action_masks": _after_blank_row(rows.action_masks, 1),
-        "_steps": _after_blank_row(packing.pack(steps, np), 0),
+        "_views": after_blank_row(rows.views),
+        "_steps": np.insert(packing.pack(steps, np), 0, 0, axis=0),
         "_transition_rows": row[rows_left > 0],
         "lengths": lengths.astype(np.int32),
         "returns": jax.tree.map(lambda sums: sums[episodes.starts], returns_to_go),
@@ -212,7 +220,7 @@ def from_episodes(episodes: Episodes) -> Dataset:
 def to_episodes(dataset: Dataset) -> Episodes:
     host = jax.device_get(dataset)
     steps = packing.unpack(_step_spec(host.spec), host._steps)
-    rows = Rows(host._observations, host._action_masks, steps.action, steps.reward)
+    rows = Rows(host._views, steps.action, steps.reward)
     return Episodes(
         host.spec, rows.at(slice(1, None)), host.lengths, host.terminated, host.truncated
     )
@@ -232,7 +240,3 @@ def _returns_to_go(episodes: Episodes, leaf: Box, rewards: np.ndarray) -> np.nda
         with np.errstate(over="ignore", invalid="ignore"):
             sums[backwards] = rewards[backwards].cumsum(axis=1, dtype=np.float64)
     return sums
-
-
-def _after_blank_row(tables: Any, blank: int) -> Any:
-    return jax.tree.map(lambda table: np.insert(table, 0, blank, axis=0), tables)

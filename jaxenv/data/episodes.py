@@ -1,12 +1,14 @@
 """Episodes in NumPy: the form that every source is brought to, and every format written from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxenv.data.columns import column, mask_column
+from jaxenv.core.views import View
+from jaxenv.data.columns import column
+from jaxenv.data.views import held_spec, view_column
 from jaxenv.specs import EnvSpec, SpecError
 
 
@@ -17,8 +19,7 @@ class Rows(NamedTuple):
     reward are zeros too, unless the source recorded them without the observation that followed.
     """
 
-    observations: Any
-    action_masks: Any
+    views: View
     actions: Any
     rewards: Any
 
@@ -58,11 +59,16 @@ class Episodes(NamedTuple):
             yield Episode(rows, bool(self.terminated[i]), bool(self.truncated[i]))
 
 
-def checked_rows(spec: EnvSpec, rows: Rows, leading: tuple[int, ...], masked: bool) -> Rows:
-    """Return the rows in the spec's dtypes, or raise `SpecError`."""
+def named_rows(arrays: Mapping[str, Any]) -> Rows:
+    """Return the rows of arrays that are named as the arguments of `Dataset.from_arrays`."""
+    views = View(arrays["observations"], arrays.get("action_masks"))
+    return Rows(views, arrays["actions"], arrays["rewards"])
+
+
+def checked_rows(spec: EnvSpec, rows: Rows, leading: tuple[int, ...], held: View) -> Rows:
+    """Return the rows in the spec's dtypes, with the views that `held` specifies, or raise."""
     return Rows(
-        column(spec.observation, rows.observations, leading, "observations"),
-        mask_column(spec.action, rows.action_masks, leading, "action_masks") if masked else None,
+        view_column(spec, held, rows.views, leading),
         column(spec.action, rows.actions, leading, "actions"),
         column(spec.reward, rows.rewards, leading, "rewards"),
     )
@@ -73,11 +79,11 @@ def joined(spec: EnvSpec, episodes: Iterable[Episode]) -> Episodes:
     episodes = list(episodes)
     if not episodes:
         raise ValueError("it holds no episodes")
-    masked = any(episode.rows.action_masks is not None for episode in episodes)
+    held = held_spec(spec, *(episode.rows.views for episode in episodes))
     parts = []
     for number, (rows, _, _) in enumerate(episodes):
         try:
-            parts.append(checked_rows(spec, rows, (rows.size,), masked))
+            parts.append(checked_rows(spec, rows, (rows.size,), held))
         except SpecError as error:
             raise SpecError(f"episode {number}: {error}") from None
     return Episodes(

@@ -5,8 +5,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxenv.core.views import View
 from jaxenv.data.columns import check_unbatched
 from jaxenv.data.episodes import Episodes, Rows, checked_rows
+from jaxenv.data.views import held_spec
 from jaxenv.specs import Box, Discrete, EnvSpec, MultiDiscrete, SpecError
 from jaxenv.specs.comparison import differing
 from jaxenv.specs.leaves import Leaf, Spec, is_float
@@ -31,7 +33,7 @@ def guessed_spec(rows: Rows) -> EnvSpec:
         return Box(-np.inf, np.inf, () if table.shape[1:] == (1,) else table.shape[1:])
 
     return EnvSpec(
-        observation=jax.tree.map(box, rows.observations),
+        observation=jax.tree.map(box, rows.views.observation),
         action=jax.tree.map(action, rows.actions),
         reward=jax.tree.map(reward, rows.rewards),
     )
@@ -41,7 +43,7 @@ def differences(found: EnvSpec, expected: EnvSpec) -> list[str]:
     """Return a line for each part that is missing or differs in anything but a `Box`'s bounds."""
     return [
         _difference(*each)
-        for part in ("observation", "action", "reward")
+        for part in _compared(found.global_state, expected.global_state)
         for each in differing(getattr(found, part), getattr(expected, part), part, _essence)
     ]
 
@@ -57,25 +59,31 @@ def conformed_rows(rows: Rows, found: EnvSpec, spec: EnvSpec, count: int) -> Row
 
     Parts pair up in tree order, unless both specs name them and the names differ. Axes of length 1
     may come and go, and whole floats may become integers. Anything else raises `SpecError`.
+    Players, deaths and global states stay only if `spec` declares them.
     """
+    held = held_spec(spec, rows.views)
     misfits = [
         line
-        for part in ("observation", "action", "reward")
+        for part in _compared(held.global_state)
         for line in _misfits(part, getattr(found, part), getattr(spec, part))
     ]
-    masked, old_masks, new_masks = rows.action_masks is not None, *map(_masks, (found, spec))
-    if masked and not misfits and _misfits("", old_masks, new_masks):
+    if held.action_mask is not None and not misfits and _misfits("", _masks(found), _masks(spec)):
         misfits.append(_difference("action masks", found.action, spec.action))
     if misfits:
         raise SpecError("the data does not fit the spec: " + "; ".join(misfits))
 
     reshaped = Rows(
-        _reshaped(spec.observation, rows.observations),
-        _reshaped(mask_spec(spec.action), rows.action_masks) if masked else None,
+        View(*map(_reshaped, held.named().values(), rows.views.named().values())),
         _reshaped(spec.action, rows.actions),
         _reshaped(spec.reward, rows.rewards),
     )
-    return checked_rows(spec, reshaped, (count,), masked)
+    return checked_rows(spec, reshaped, (count,), held)
+
+
+def _compared(*global_states: Spec) -> list[str]:
+    """Name the parts of a spec that must agree. The reward's shape counts players and agents."""
+    shared = all(each is not None for each in global_states)
+    return ["observation", "action", "reward"] + ["global_state"] * shared
 
 
 def _masks(spec: EnvSpec) -> Spec:

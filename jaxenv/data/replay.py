@@ -4,10 +4,11 @@ Steps fill a ring in lockstep, a slot of one row for each lane at a time. Observ
 of their own, to which each slot adds a block: the true successor in every lane. So a step's
 observation is in the block before its own, unless the step starts an episode. That first
 observation takes the place of a terminal one, which is never shown, and only after a truncation
-needs a row more.
+needs a row more. The rest of a view goes wherever its observation does.
 """
 
 import dataclasses
+import warnings
 from typing import Any, Self
 
 import jax
@@ -17,8 +18,9 @@ from jax import lax
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import actions, fields
 from jaxenv.core.timestep import TimeStep
-from jaxenv.data import packing, tallies
-from jaxenv.data.columns import FLAG, check_unbatched, column, filled_with, follows, mask_column
+from jaxenv.core.views import View, view_spec
+from jaxenv.data import packing, tallies, views
+from jaxenv.data.columns import FLAG, check_unbatched, column, filled_with
 from jaxenv.data.store import (
     INDEX,
     Step,
@@ -32,7 +34,6 @@ from jaxenv.data.store import (
     take,
 )
 from jaxenv.specs import EnvSpec, batched
-from jaxenv.specs.masks import mask_spec
 
 MAX_CAPACITY = 2**29
 
@@ -66,7 +67,7 @@ class ReplayBuffer(Store):
         """Return a buffer with nothing in it.
 
         Args:
-            spec: The env's spec.
+            spec: The env's spec. Players, deaths and global states are kept if it declares them.
             capacity: How many transitions to keep in all, rounded up to a multiple of `lanes`.
                 If episodes are truncated more often than every 16 steps, it keeps fewer, and at
                 worst half.
@@ -81,10 +82,10 @@ class ReplayBuffer(Store):
         # Three blocks more: the oldest steps' observations, one truncation in every lane, and the
         # gap at the end of a lap.
         rows = (1 + (slots + 3) * lanes + slots * lanes // _STEPS_PER_SPARE_ROW,)
+        held = views.held_spec(spec, view_spec(spec, masked=masked))
         return cls(
             _spec=fields.frozen(spec),
-            _observations=filled_with(0, spec.observation, rows, jnp),
-            _action_masks=filled_with(1, mask_spec(spec.action), rows, jnp) if masked else None,
+            _views=views.blank_views(held, rows),
             _steps=jnp.zeros((1 + slots * lanes, packing.width(_step_spec(spec))), jnp.uint32),
             lanes=lanes,
             _blocks=jnp.zeros(slots, jnp.int32),
@@ -111,13 +112,13 @@ class ReplayBuffer(Store):
         A lane whose observation is not the last step's successor, as after `Batch.reset`, starts a
         new episode, and the old one counts as truncated.
         """
+        each_lane = batched(self.spec.action, self.lanes)
+        alive = timestep.alive if self.spec.mortal else None
         step = Trajectory(
-            observation=timestep.observation,
-            action_mask=timestep.action_mask,
-            action=actions.accept(batched(self.spec.action, self.lanes), action, checked=False),
+            **View.of(timestep).named(),
+            **View.of(next_timestep, "final_").named("next_"),
+            action=actions.accept(each_lane, action, checked=False, alive=alive),
             reward=next_timestep.reward,
-            next_observation=next_timestep.final_observation,
-            next_action_mask=next_timestep.final_action_mask,
             terminated=next_timestep.terminated,
             truncated=next_timestep.truncated,
             info={},
@@ -132,22 +133,26 @@ class ReplayBuffer(Store):
         return f"ReplayBuffer(capacity={self.capacity}, lanes={self.lanes}, size={self.size})"
 
     def _checked(self, steps: Trajectory, leading: tuple[int, ...]) -> Trajectory:
-        if self._action_masks is None and jax.tree.leaves(steps.action_mask):
+        if self._views.action_mask is None and jax.tree.leaves(steps.action_mask):
             raise ValueError("these steps have action masks; make the buffer with masked=True")
-        spec, masks = self.spec, {}
-        if self._action_masks is not None:
-            masks = {"action_mask": steps.action_mask, "next_action_mask": steps.next_action_mask}
+        spec, held = self.spec, views.held_spec(self.spec, self._views)
+        steps = _completed(steps, held, leading)
+
+        def view(prefix: str) -> dict[str, Any]:
+            given = View.of(steps, prefix)
+            checked = views.view_column(spec, held, given, leading, lambda name: prefix + name)
+            return checked.named(prefix)
+
         parts = {
-            "observation": spec.observation,
             "action": spec.action,
             "reward": spec.reward,
-            "next_observation": spec.observation,
             "terminated": FLAG,
             "truncated": FLAG,
         }
         return steps.replace(
+            **view(""),
+            **view("next_"),
             **{name: column(parts[name], getattr(steps, name), leading, name) for name in parts},
-            **{name: mask_column(spec.action, masks[name], leading, name) for name in masks},
             info={},
         )
 
@@ -160,7 +165,7 @@ class ReplayBuffer(Store):
     @property
     def _lap(self) -> int:
         """The number of rows in the ring of observations."""
-        return len(jax.tree.leaves(self._observations)[0]) - 1
+        return len(jax.tree.leaves(self._views)[0]) - 1
 
     @property
     def _stride(self) -> int:
@@ -218,6 +223,22 @@ def _step_spec(spec: EnvSpec) -> Step:
     return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, None)
 
 
+def _completed(steps: Trajectory, held: View, leading: tuple[int, ...]) -> Trajectory:
+    """Put zeros for the parts that the steps lack, since a scan's carry cannot lose a table."""
+    for name in held.extras():
+        both = name, f"next_{name}"
+        if any(getattr(steps, each) is None for each in both):
+            cure = {"player": "players=None", "alive": "mortal=False"}.get(name, f"{name}=None")
+            warnings.warn(
+                f"these steps lack the {name} that the spec declares, so zeros are stored for it; "
+                f"pass it, or make the buffer with spec.replace({cure})",
+                stacklevel=4,
+            )
+            zeros = filled_with(0, getattr(held, name), leading)
+            steps = steps.replace(**dict.fromkeys(both, zeros))
+    return steps
+
+
 @jax.jit
 def _extend(buffer: Any, steps: Trajectory) -> Any:
     return lax.scan(lambda buffer, step: (_add(buffer, step), None), buffer, steps)[0]
@@ -227,14 +248,14 @@ def _extend(buffer: Any, steps: Trajectory) -> Any:
 def _add(buffer: Any, step: Trajectory) -> Any:
     start = 1 + buffer._last_block % buffer._lap
     successors = jax.tree.map(
-        lambda ring: lax.dynamic_slice_in_dim(ring, start, buffer.lanes), buffer._observations
+        lambda ring: lax.dynamic_slice_in_dim(ring, start, buffer.lanes), buffer._views
     )
-    continues = (buffer._next_timesteps > 0) & follows(successors, step.observation)
+    continues = (buffer._next_timesteps > 0) & views.continues(successors, View.of(step))
     timesteps = jnp.where(continues, buffer._next_timesteps, 1)
     next_timesteps = jnp.where(step.truncated, _CUT, timesteps + 1)
 
     buffer = _open_slot(buffer)
-    buffer, rows, successor_rows = _put_observations(buffer, step, continues)
+    buffer, rows, successor_rows = _put_views(buffer, step, continues)
     counted = buffer._tallies.add(buffer._newest, timesteps, as_float(step.reward))
     successor_rows = jnp.where(step.terminated, 0, successor_rows)
     packed = packing.pack(Step(rows, successor_rows, timesteps, step.action, step.reward, None))
@@ -251,10 +272,10 @@ def _open_slot(buffer: ReplayBuffer) -> ReplayBuffer:
     return buffer.replace(_newest=newest, _blocks=buffer._blocks.at[newest].set(buffer._last_block))
 
 
-def _put_observations(
+def _put_views(
     buffer: ReplayBuffer, step: Trajectory, continues: jax.Array
 ) -> tuple[ReplayBuffer, jax.Array, jax.Array]:
-    """Return the buffer with a new block, and the rows of the observations and their successors."""
+    """Return the buffer with a new block, and the rows of the views and their successors."""
     lanes, lap, last_block = buffer.lanes, buffer._lap, buffer._last_block
     needs_row = ~continues & (buffer._next_timesteps != _TERMINATED)
     # The new rows come first, then the block, which skips to the next lap rather than wrap.
@@ -272,12 +293,8 @@ def _put_observations(
         ring = ring.at[targets].set(first, mode="promise_in_bounds")
         return lax.dynamic_update_slice_in_dim(ring, successor, 1 + block % lap, 0)
 
-    observations = jax.tree.map(put, buffer._observations, step.observation, step.next_observation)
-    masks = buffer._action_masks
-    if masks is not None:
-        masks = jax.tree.map(put, masks, step.action_mask, step.next_action_mask)
-    buffer = buffer.replace(_observations=observations, _action_masks=masks, _last_block=block)
-    return buffer, rows, successor_rows
+    rings = jax.tree.map(put, buffer._views, View.of(step), View.of(step, "next_"))
+    return buffer.replace(_views=rings, _last_block=block), rows, successor_rows
 
 
 def _count_held(buffer: ReplayBuffer) -> ReplayBuffer:

@@ -13,7 +13,9 @@ import numpy as np
 from jaxenv.core import fields, keys, sums
 from jaxenv.core.arrays import select
 from jaxenv.core.pytree import Record
+from jaxenv.core.views import View
 from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
+from jaxenv.data.views import batch_fields
 from jaxenv.specs import Box, Discrete, EnvSpec
 from jaxenv.specs.leaves import Spec
 
@@ -35,14 +37,13 @@ class Step(NamedTuple):
 
 
 class Store(Record):
-    """A table of observations, and a table of packed steps that point into it.
+    """A table of views, and a table of packed steps that point into it.
 
     A subclass numbers its steps so that the next one of an episode is `_stride` further on.
     """
 
     _spec: Hashable = dataclasses.field(metadata={"static": True})
-    _observations: Any
-    _action_masks: Any
+    _views: View
     _steps: jax.Array
 
     @property
@@ -177,13 +178,11 @@ def transitions(
         next_rows = jnp.concatenate([earlier, next_rows], axis=-1)
 
     return TransitionBatch(
-        observations=_stacked(store, rows),
-        action_masks=take(store._action_masks, first.observation_row),
+        **batch_fields(_seen(store, first.observation_row, rows)),
+        **batch_fields(_seen(store, last.successor_row, next_rows), "next_"),
         actions=first.action,
         rewards=_with_reward_axis(store, rewards),
         terminals=terminal[..., None].astype(jnp.float32),
-        next_observations=_stacked(store, next_rows),
-        next_action_masks=take(store._action_masks, last.successor_row),
         next_actions=jax.tree.map(
             lambda action: action.squeeze(numbers.ndim),
             store._following(last_numbers, 1 + counting(1, numbers)).action,
@@ -202,8 +201,7 @@ def trajectories(store: Store, ends: jax.Array, length: int, frames: int) -> Tra
     returns_to_go = blank_unless(real, store._returns_to_go(ends, slices))
 
     return TrajectoryBatch(
-        observations=_stacked(store, rows),
-        action_masks=take(store._action_masks, slices.observation_row),
+        **batch_fields(_seen(store, slices.observation_row, rows)),
         actions=slices.action,
         rewards=_with_reward_axis(store, as_float(slices.reward)),
         terminals=_is_terminal(slices)[..., None].astype(jnp.float32),
@@ -244,15 +242,20 @@ def _frame_rows(store: Store, numbers: jax.Array, steps: Step, count: int) -> ja
     return _ending_at(store, numbers, count, steps.timestep - 1)[1].observation_row
 
 
-def _stacked(store: Store, rows: jax.Array) -> Any:
+def _seen(store: Store, rows: jax.Array, frame_rows: jax.Array) -> View:
+    views = take(store._views.replace(observation=None), rows)
+    return views.replace(observation=_stacked(store._views.observation, frame_rows))
+
+
+def _stacked(observations: Any, rows: jax.Array) -> Any:
     """Gather frames along the last axis of `rows`, and join them along their own first axis."""
     if rows.shape[-1] == 1:
-        return take(store._observations, rows[..., 0])
+        return take(observations, rows[..., 0])
 
     def joined(frames: jax.Array) -> jax.Array:
         return jax.lax.collapse(frames, rows.ndim - 1, min(rows.ndim + 1, frames.ndim))
 
-    return jax.tree.map(joined, take(store._observations, rows))
+    return jax.tree.map(joined, take(observations, rows))
 
 
 def _with_reward_axis(store: Store, rewards: Any) -> Any:

@@ -18,8 +18,8 @@ def test_collect_plays_whole_fresh_episodes(shell):
     assert (result["format"], result["num_episodes"], result["unfinished"]) == ("minari", 70, 0)
     assert result["mean_return"] == pytest.approx(result["num_transitions"] / 70)
     episodes = to_episodes(load("clock"))
-    assert len(set(episodes.rows.observations[:, 0])) == 70
-    final_counts = episodes.rows.observations[episodes.starts + episodes.lengths, 1]
+    assert len(set(episodes.rows.views.observation[:, 0])) == 70
+    final_counts = episodes.rows.views.observation[episodes.starts + episodes.lengths, 1]
     np.testing.assert_array_equal(final_counts, episodes.lengths)
 
     assert "exists" in shell.complaint(f"collect {CLOCK} --out clock")
@@ -40,7 +40,7 @@ def test_collect_uses_a_runs_agent_and_its_memory(shell, key):
     shell.result(f"collect {FIXTURES / 'run-v1'} --out expert --episodes 1 --max-steps 3")
     rows, agent = to_episodes(load("expert")).rows, load_policy(FIXTURES / "run-v1")
     act, memory = jax.jit(agent.__call__), agent.memory
-    for observation, recorded in zip(rows.observations[:3], rows.actions, strict=False):
+    for observation, recorded in zip(rows.views.observation[:3], rows.actions, strict=False):
         timestep = jaxenv.TimeStep(observation, None, 0, np.False_, np.False_, None, None, {})
         action, memory = act(key, timestep, memory)
         np.testing.assert_allclose(action, recorded, rtol=1e-4)

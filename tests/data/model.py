@@ -20,7 +20,10 @@ SPEC = jaxenv.EnvSpec(
     observation={"id": specs.Box(0, np.inf), "picture": specs.Box(0, 255, (2, 3), np.uint8)},
     action=(specs.Discrete(5, (2,)), specs.Box(-1, 1, (2, 3), np.float16)),
     agents=2,
+    mortal=True,
+    global_state=(specs.Box(0, np.inf), {"column": specs.Box(0, 255, (2,), np.uint8)}),
 )
+PLAIN_SPEC = SPEC.replace(mortal=False, global_state=None)
 
 
 class Step(NamedTuple):
@@ -32,6 +35,16 @@ class Step(NamedTuple):
     next_mask: tuple
     terminated: bool
     truncated: bool
+
+
+def extras(observation, prefix=""):
+    """Return what goes with an observation, or with any array of them: zeros for zeros."""
+    picture = observation["picture"]
+    return {
+        f"{prefix}players": None,
+        f"{prefix}alive": picture[..., 0] > 100,
+        f"{prefix}global_states": (2 * observation["id"], {"column": picture[..., 1]}),
+    }
 
 
 def play(endings, seed=0):
@@ -56,7 +69,10 @@ def play(endings, seed=0):
             episodes += [] if ending == "." else [[]]
         lanes.append([episode for episode in episodes if episode])
     flat = [stacked([step for episode in lane for step in episode]) for lane in lanes]
-    return jaxenv.Trajectory(*stacked(flat, axis=1), info={}), lanes
+    steps = stacked(flat, axis=1)
+    beside = extras(steps.observation) | extras(steps.next_observation, "next_")
+    beside = {name.removesuffix("s"): part for name, part in beside.items()}
+    return jaxenv.Trajectory(*steps, info={}, **beside), lanes
 
 
 def stacked(trees, axis=0):
@@ -79,7 +95,7 @@ def stack_of(episode, t, frames):
 def transition(episode, t, n_steps, gamma, frames):
     first, steps = episode[t], episode[t : t + n_steps]
     after, terminal = t + len(steps), steps[-1].terminated
-    successor = stack_of(episode, after, frames)
+    successor, newest = stack_of(episode, after, frames), steps[-1].next_observation
     return {
         "observations": stack_of(episode, t, frames),
         "action_masks": first.mask,
@@ -90,6 +106,8 @@ def transition(episode, t, n_steps, gamma, frames):
         "next_action_masks": filled(first.mask, True) if terminal else steps[-1].next_mask,
         "next_actions": episode[after].action if after < len(episode) else filled(first.action, 0),
         "intervals": np.float32([len(steps)]),
+        **extras(first.observation),
+        **extras(filled(newest, 0) if terminal else newest, "next_"),
     }
 
 
@@ -104,6 +122,7 @@ def trajectory(episode, end, length, frames, earliest=0):
             "returns_to_go": sum(step.reward for step in episode[t:]),
             "timesteps": np.float32(t + 1),
             "masks": np.float32(1),
+            **extras(episode[t].observation),
         }
 
     padding = filled(row(end), 0) | {"action_masks": filled(episode[end].mask, True)}
@@ -124,5 +143,5 @@ def assert_same(found, expected):
 ENDINGS = ["..t", ".x.", "t..", "x.r", ".b.", "...", "..x"]
 
 
-def small_dataset():
-    return jaxenv.data.Dataset.from_trajectory(play(ENDINGS)[0], SPEC)
+def small_dataset(spec=SPEC):
+    return jaxenv.data.Dataset.from_trajectory(play(ENDINGS)[0], spec)

@@ -39,7 +39,7 @@ def contents(path):
 
 
 def small_dataset():
-    spec = model.SPEC.replace(action={"arm": specs.Discrete(5)}, reward=None, agents=None)
+    spec = model.PLAIN_SPEC.replace(action={"arm": specs.Discrete(5)}, reward=None, agents=None)
     steps = model.play(model.ENDINGS[:3])[0]
     steps = steps.replace(
         action={"arm": steps.action[0][..., 0]},
@@ -110,7 +110,7 @@ def test_d4rls_successors_keep_every_row(tmp_path):
         written(tmp_path / "a.h5", **FLAT, timeouts=TIMEOUTS, next_observations=successors)
     )
     assert dataset.lengths.tolist() == [3, 3, 1]
-    assert to_episodes(dataset).rows.observations[7].tolist() == [112, 113]
+    assert to_episodes(dataset).rows.views.observation[7].tolist() == [112, 113]
 
 
 def test_a_spec_names_the_parts_of_a_tuple():

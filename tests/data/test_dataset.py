@@ -235,7 +235,7 @@ def _compare(dataset, case, first, count):
     else:
         batch = dataset.trajectories(everything, case["length"], frames=frames)
     for name, found in vars(jax.device_get(batch)).items():
-        if "action_masks" in name:
+        if found is None:
             continue
         pairs = (
             zip(found, case[name], strict=True) if type(found) is tuple else [(found, case[name])]

@@ -76,14 +76,31 @@ def test_minari_opens_ours(tmp_path):
         assert_same((found.observations, found.rewards), (seen, steps.reward))
         assert_same(found.actions, (steps.action[0].astype(np.int64), steps.action[1]))
         assert_same(found.infos["action_mask"]["0"][:-1], steps.mask[0])
+        beside = model.extras(seen)
+        assert_same(found.infos["alive"], beside["alive"])
+        assert_same(found.infos["global_state"]["0"], beside["global_states"][0])
         assert_same(found.terminations, steps.terminated)
         ending = [last.truncated or not last.terminated]
         assert found.truncations.tolist() == [False] * (len(episode) - 1) + ending
         assert theirs.action_space.contains(tuple(part[0] for part in found.actions))
 
 
-def test_the_first_version_of_our_notes_still_opens():
-    assert_same(load(FIXTURES / "minari-v1"), model.small_dataset())
+@pytest.mark.parametrize(("version", "spec"), [(1, model.PLAIN_SPEC), (2, model.SPEC)])
+def test_each_version_of_our_notes_opens_and_the_oldest_that_fits_is_written(
+    tmp_path, version, spec
+):
+    dataset = model.small_dataset(spec)
+    assert_same(load(FIXTURES / f"minari-v{version}"), dataset)
+    assert_same(load(dataset.save(tmp_path / "small-v0")), dataset)
+    assert minari.load_dataset("small-v0").storage.metadata["jaxenv"]["version"] == version
+
+
+def test_an_episode_without_the_global_state_of_the_others_is_refused(tmp_path):
+    path = model.small_dataset().save(tmp_path / "small-v0")
+    with h5py.File(path / "data/main_data.hdf5", "a") as file:
+        del file["episode_1/infos/global_state"]
+    with pytest.raises(ValueError, match="episode 1: global_states"):
+        load(path)
 
 
 def test_awkward_specs_pictures_and_final_steps_come_back_exactly(tmp_path):
@@ -128,7 +145,7 @@ def test_we_open_what_its_collector_wrote(tmp_path):
             "camera": seen["camera"],
             "lamps": np.int32(seen["lamps"]),
         }
-        assert_same(rows.observations, expected)
+        assert_same(rows.views.observation, expected)
         assert_same(rows.at(slice(-1)).actions, (np.int32(episode.actions[0]), episode.actions[1]))
         assert rows.rewards.tolist() == [1, 2, 3, 0]
 
@@ -146,7 +163,7 @@ def assert_is_the_toy(dataset):
     assert (dataset.spec.action, dataset.lengths.tolist()) == (specs.Discrete(3), [2, 3])
     assert (dataset.terminated.tolist(), dataset.truncated.tolist()) == ([1, 0], [0, 1])
     shades = np.uint8([10, 11, 12, 20, 21, 22, 23])
-    assert_same(rows.observations["camera"], np.tile(shades[:, None, None, None], (32, 32, 3)))
+    assert_same(rows.views.observation["camera"], np.tile(shades[:, None, None, None], (32, 32, 3)))
     assert rows.actions.tolist() == [0, 1, 0, 0, 1, 2, 0]
     assert rows.rewards.tolist() == [1, 2, 0, 1, 2, 3, 0]
 
@@ -181,7 +198,7 @@ def test_an_hdf5_file_without_its_metadata_is_told_from_an_old_one(saved):
 def test_gymnasiums_action_masks_come_along(tmp_path):
     taxi = max(id for id in gym.registry if id.startswith("Taxi"))
     (episode,) = collected(gym.make(taxi), episodes=1)
-    masks = to_episodes(load(tmp_path / "collected-v0" / "data")).rows.action_masks
+    masks = to_episodes(load(tmp_path / "collected-v0" / "data")).rows.views.action_mask
     assert_same(masks, episode.infos["action_mask"] == 1)
 
 
@@ -196,7 +213,7 @@ def test_no_code_is_run_to_find_missing_spaces(saved):
     edit_metadata(saved, observation_space=None, env_spec=env_spec)
     with pytest.raises(ValueError, match="pass the env's spec"):
         load(saved)
-    assert_same(load(saved, spec=model.SPEC), model.small_dataset())
+    assert_same(load(saved, spec=model.PLAIN_SPEC), model.small_dataset(model.PLAIN_SPEC))
 
 
 @pytest.mark.parametrize(
@@ -206,7 +223,7 @@ def test_no_code_is_run_to_find_missing_spaces(saved):
         ({"total_episodes": 0}, "total_episodes must be an integer of at least 1"),
         ({"total_steps": 20}, r"counts \(9, 20\) episodes and steps, not \(9, 21\)"),
         ({"action_space": "{}"}, "metadata.json: it is damaged"),
-        ({"jaxenv": {"version": 2}}, "upgrade jaxenv"),
+        ({"jaxenv": {"version": 3}}, "upgrade jaxenv"),
     ],
 )
 def test_bad_metadata_is_refused(saved, changes, complaint):

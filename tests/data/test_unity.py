@@ -164,7 +164,7 @@ SQUARE = PIXELS[0, :3, :3]
     ids=range(10),
 )
 def test_pictures(opened, observation, options, expected):
-    (found,) = to_episodes(opened(showing(observation), **options)).rows.observations
+    (found,) = to_episodes(opened(showing(observation), **options)).rows.views.observation
     assert found.dtype == (np.uint8 if expected.dtype == np.uint8 else np.float32)
     np.testing.assert_allclose(found[0], expected.astype(found.dtype), rtol=1e-6, strict=True)
 
@@ -360,6 +360,6 @@ def test_real_actions_cause_what_follows_them_and_obey_their_masks():
     assert np.corrcoef(tilt, batch.actions["continuous"][:, 0])[0, 1] > 0.99
 
     rows = to_episodes(load(DEMOS / "ExpertGrid2019.demo")).rows
-    (allowed,) = rows.action_masks["discrete"]
+    (allowed,) = rows.views.action_mask["discrete"]
     assert np.take_along_axis(allowed, rows.actions["discrete"], axis=1).all()
     assert not allowed.all()

@@ -94,6 +94,69 @@ class Wages(Trio):
         return action, {"own": action, "shared": {"bonus": 10.0}}, False
 
 
+class Melee(Trio):
+    """Choice 3 kills an agent, and blue is born on step `birth`.
+
+    All are paid 1 more than they chose. The global state is the last choices and the time.
+    """
+
+    birth: int = 0
+    max_steps: int | None = jaxenv.static(4)
+
+    @property
+    def spec(self):
+        return super().spec.replace(mortal=True, global_state=specs.Box(0, 4, (4,)))
+
+    def initial(self, key):
+        return jnp.zeros(3, jnp.int32), jnp.zeros(3, bool), jnp.int32(0)
+
+    def transition(self, key, state, action):
+        dead = state[1] | (action == 3)
+        return (action, dead, state[2] + 1), action + 1, dead.all()
+
+    def observe(self, state):
+        return state[0][:, None]
+
+    def alive(self, state):
+        return ~state[1] & (state[2] >= jnp.array([0, 0, self.birth]))
+
+    def global_state(self, state):
+        return jnp.append(state[0], state[2])
+
+
+class Pile(jaxenv.Env):
+    """Three players take 1 to 3 of 7 stones, and whoever takes 3 moves again.
+
+    The mover sees the stones and its own number. It earns what it takes, and the next pays 1.
+    """
+
+    @property
+    def spec(self):
+        seen, stones = specs.Box(0, 7, (2,), np.int32), specs.Box(0, 7, (1, 2), np.int32)
+        return jaxenv.EnvSpec(seen, specs.Discrete(3), players=3, global_state=stones)
+
+    def initial(self, key):
+        return jnp.array([7, 0], jnp.int32)
+
+    def transition(self, key, state, action):
+        (stones, mover), players = state, jnp.arange(3)
+        following, left = (mover + 1) % 3, jnp.maximum(stones - action - 1, 0)
+        reward = jnp.select([players == mover, players == following], [action + 1, -1])
+        return jnp.stack([left, jnp.where(action == 2, mover, following)]), reward, left == 0
+
+    def observe(self, state):
+        return state
+
+    def action_mask(self, state):
+        return jnp.arange(3) < state[0]
+
+    def player(self, state):
+        return state[1]
+
+    def global_state(self, state):
+        return jnp.array([[state[0], 7 - state[0]]])
+
+
 def action(choice=0, lanes=()):
     one = {"choice": choice, "branches": [1, 3], "push": [[0.5, -1.0]]}
     return {

@@ -12,11 +12,13 @@ import numpy as np
 from jaxenv import specs
 from jaxenv.core.extras import require
 from jaxenv.core.files import check_writable, write_atomically
+from jaxenv.core.views import View
 from jaxenv.data.cutting import cut_arrays, flags
 from jaxenv.data.episodes import Episodes, Rows
 from jaxenv.data.formats import flat, hdf5
 from jaxenv.data.formats.guards import Budget
 from jaxenv.data.matching import conformed
+from jaxenv.data.views import PLURALS
 from jaxenv.specs.trees import leaves
 
 VERSION = "2.1"
@@ -56,8 +58,11 @@ def check_destination(spec: specs.EnvSpec, path: Path, overwrite: bool) -> None:
 
 def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
     check_destination(episodes.spec, path, overwrite)
-    if episodes.rows.action_masks is not None:
-        warnings.warn(f'{path} will lack the action masks; "minari" keeps them', stacklevel=3)
+    beside = episodes.rows.views.replace(observation=None).named()
+    if lost := [PLURALS[name].replace("_", " ") for name in beside if beside[name] is not None]:
+        warnings.warn(
+            f'{path} will lack the {" and ".join(lost)}; "minari" keeps them', stacklevel=3
+        )
     h5py, content = require("h5py", "d3rlpy"), io.BytesIO()
     with h5py.File(content, "w") as file:
         file.attrs[SPEC_ATTRIBUTE] = specs.to_json(episodes.spec)
@@ -66,7 +71,7 @@ def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
         for k, (rows, terminated, _) in enumerate(episodes.each()):
             # A timed-out episode's last row is no transition there, so it takes our final row.
             rows = rows.at(slice(-1)) if terminated else rows
-            parts = jax.tree.leaves(rows.observations)
+            parts = jax.tree.leaves(rows.views.observation)
             for i, part in enumerate(parts):
                 file[f"observations_{k}" + f"_{i}" * (len(parts) > 1)] = _two_axes(part)
             file[f"actions_{k}"] = _two_axes(*jax.tree.leaves(rows.actions))
@@ -117,7 +122,7 @@ def _read_episode(file: Any, k: int, budget: Budget) -> Rows:
     if names not in file and f"{names}_0" in file:
         numbered = (f"observations_{k}_{i}" for i in itertools.count())
         names = tuple(itertools.takewhile(file.__contains__, numbered))
-    names = Rows(names, None, f"actions_{k}", f"rewards_{k}")
+    names = Rows(View(names), f"actions_{k}", f"rewards_{k}")
     rows = jax.tree.map(lambda name: _array(file, name, budget), names)
     lengths = [table.shape[:1] for table in jax.tree.leaves(rows)]
     if len(set(lengths)) > 1 or lengths[0] in ((), (0,)):

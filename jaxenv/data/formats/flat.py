@@ -3,7 +3,7 @@
 import numpy as np
 
 from jaxenv.data.cutting import cut_arrays, flags
-from jaxenv.data.episodes import Episodes, Rows
+from jaxenv.data.episodes import Episodes, named_rows
 from jaxenv.specs import EnvSpec
 
 
@@ -22,7 +22,7 @@ def cut(arrays: dict[str, np.ndarray], spec: EnvSpec | None = None) -> Episodes:
     if "episode_terminals" in arrays:
         terminals &= ends
         timeouts |= ends & ~terminals
-    rows = Rows(*map(arrays.get, Rows._fields))
+    rows = named_rows(arrays)
     return cut_arrays(rows, terminals, timeouts, arrays.get("next_observations"), spec)
 
 

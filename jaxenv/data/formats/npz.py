@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from jaxenv.data.cutting import flags
-from jaxenv.data.episodes import Episodes, Rows
+from jaxenv.data.episodes import Episodes, named_rows
 from jaxenv.data.formats import flat
 from jaxenv.data.formats.guards import Budget, blamed_on
 from jaxenv.data.matching import guessed_spec
@@ -107,7 +107,7 @@ def _without_dones(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _masked_spec(arrays: dict[str, np.ndarray]) -> EnvSpec | None:
     """One choice a step needs no spec: its mask says how many choices there are."""
-    spec, masks = guessed_spec(Rows(*map(arrays.get, Rows._fields))), arrays["action_masks"]
+    spec, masks = guessed_spec(named_rows(arrays)), arrays["action_masks"]
     if isinstance(spec.action, Discrete) and masks.ndim == 2:
         return spec.replace(action=Discrete(masks.shape[1]))
     return None

@@ -1,7 +1,7 @@
 """Minari datasets, read and written by Minari itself.
 
-Action masks go in each episode's infos, as Gymnasium's envs give them. What else Minari cannot say
-goes in one entry of its metadata, which docs/data.md describes.
+Action masks, players, deaths and global states go in each episode's infos. What else Minari cannot
+say goes in one entry of its metadata, which docs/data.md describes.
 """
 
 from pathlib import Path
@@ -10,8 +10,7 @@ from types import ModuleType
 from jaxenv.core.extras import require
 
 METADATA, HDF5_FILE = "metadata.json", "main_data.hdf5"
-MASK_KEY = "action_mask"
-NOTES_KEY, NOTES_VERSION = "jaxenv", 1
+NOTES_KEY, NOTES_VERSIONS = "jaxenv", (1, 2)
 
 
 def data_folder(path: Path) -> Path | None:

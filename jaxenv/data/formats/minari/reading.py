@@ -13,13 +13,13 @@ from minari.serialization import deserialize_space
 from PIL import Image
 
 from jaxenv import specs
+from jaxenv.core.views import View
 from jaxenv.data.episodes import Episode, Episodes, Rows, joined, with_blank_row
 from jaxenv.data.formats import hdf5, minari
 from jaxenv.data.formats.guards import Budget, blamed_on
-from jaxenv.data.formats.minari import spaces
-from jaxenv.specs import Discrete, EnvSpec
-from jaxenv.specs.masks import mask_spec
-from jaxenv.specs.trees import filled, leaves
+from jaxenv.data.formats.minari import infos, spaces
+from jaxenv.specs import EnvSpec
+from jaxenv.specs.trees import leaves
 
 _MAX_DEPTH = 64
 _SPACES = "observation_space", "action_space"
@@ -32,10 +32,10 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
         count, steps = (_total(metadata, name) for name in ("total_episodes", "total_steps"))
         storage = _storage(folder, metadata, wanted)
         notes = metadata.get(minari.NOTES_KEY)
-        if notes and notes["version"] != minari.NOTES_VERSION:
+        if notes and notes["version"] not in minari.NOTES_VERSIONS:
             raise ValueError(
                 f"its jaxenv entry has version {notes['version']!r}, "
-                f"and this jaxenv reads version {minari.NOTES_VERSION}; upgrade jaxenv"
+                f"and this jaxenv reads up to version {minari.NOTES_VERSIONS[-1]}; upgrade jaxenv"
             )
         spec = specs.from_json(notes["spec"]) if notes else _spec(storage)
 
@@ -177,7 +177,7 @@ def _claim_pictures(files: Any, shape: tuple[int, ...], budget: Budget) -> None:
 def _episode(stored: dict[str, Any], storage: Any, spec: EnvSpec, is_ours: bool) -> Episode:
     observations = spaces.numeric_values(storage.observation_space, stored["observations"])
     actions = spaces.numeric_values(storage.action_space, stored["actions"])
-    rewards, infos = np.asarray(stored["rewards"]), stored["infos"] or {}
+    rewards = np.asarray(stored["rewards"])
     flags = [np.asarray(stored[name]) for name in ("terminations", "truncations")]
     steps = len(rewards)
     if any(flag.shape != (steps,) for flag in flags):
@@ -190,16 +190,6 @@ def _episode(stored: dict[str, Any], storage: Any, spec: EnvSpec, is_ours: bool)
         actions = spaces.restored(spec.action, actions)
     elif rewards.shape[1:] == (1,):
         rewards = rewards[:, 0]
-    masks = _masks(infos.get(minari.MASK_KEY), spec, steps, is_ours)
-    rows = Rows(observations, masks, *with_blank_row((actions, rewards)))
+    beside = (infos.restored if is_ours else infos.foreign)(spec, stored["infos"] or {}, steps + 1)
+    rows = Rows(View(observations, **beside), *with_blank_row((actions, rewards)))
     return Episode(rows, *(bool(flag[-1:].any()) for flag in flags))
-
-
-def _masks(stored: Any, spec: EnvSpec, steps: int, is_ours: bool) -> Any:
-    """Return our masks, or another writer's if they are laid out as Gymnasium's envs give them."""
-    if isinstance(spec.action, Discrete):
-        fits = np.shape(stored) == (steps + 1, *spec.action.shape, spec.action.n)
-        return stored != 0 if fits else None
-    if stored is None or not is_ours:
-        return None
-    return filled(mask_spec(spec.action), (stored[str(i)] for i in range(len(stored))))

@@ -15,10 +15,11 @@ from minari.dataset.minari_storage import MinariStorage
 
 from jaxenv import specs
 from jaxenv.core.files import PARTIAL_PREFIX
+from jaxenv.core.views import view_spec
 from jaxenv.data.episodes import Episodes
 from jaxenv.data.formats import hdf5, minari
-from jaxenv.data.formats.minari import spaces
-from jaxenv.specs import Discrete, EnvSpec
+from jaxenv.data.formats.minari import infos, spaces
+from jaxenv.specs import EnvSpec
 
 
 def check_destination(spec: EnvSpec, path: Path, overwrite: bool) -> None:
@@ -92,18 +93,16 @@ def _buffers(episodes: Episodes) -> Iterator[EpisodeBuffer]:
     spec = episodes.spec
     observation, action = spaces.storable_spec(spec.observation), spaces.storable_spec(spec.action)
     for rows, terminated, truncated in episodes.each():
-        masks, steps = rows.action_masks, rows.at(slice(-1))
-        if masks is not None and not isinstance(spec.action, Discrete):
-            masks = {str(i): mask for i, mask in enumerate(jax.tree.leaves(masks))}
+        steps = rows.at(slice(-1))
         is_last = np.arange(len(steps.rewards)) == len(steps.rewards) - 1
         yield EpisodeBuffer(
-            observations=spaces.stored(spec.observation, observation, rows.observations),
+            observations=spaces.stored(spec.observation, observation, rows.views.observation),
             actions=spaces.stored(spec.action, action, steps.actions),
             rewards=hdf5.storable(steps.rewards),
             terminations=is_last & terminated,
             # Minari's own collector calls an unfinished episode truncated, too.
             truncations=is_last & (truncated or not terminated),
-            infos={} if masks is None else {minari.MASK_KEY: masks},
+            infos=infos.stored(rows.views),
         )
 
 
@@ -112,7 +111,8 @@ def _notes(episodes: Episodes) -> dict[str, Any]:
     tables = [hdf5.storable(table) for table in jax.tree.leaves((finals.actions, finals.rewards))]
     recorded = np.any([table.any(axis=tuple(range(1, table.ndim))) for table in tables], axis=0)
     return {
-        "version": minari.NOTES_VERSION,
+        # The oldest that will do, so that older releases open what they can.
+        "version": 2 if view_spec(episodes.spec).extras() else 1,
         "spec": specs.to_json(episodes.spec),
         "unfinished": np.flatnonzero(~episodes.terminated & ~episodes.truncated).tolist(),
         "final_steps": {

@@ -18,6 +18,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxenv.core.views import View
 from jaxenv.data.episodes import Episode, Episodes, Rows, joined, with_blank_row
 from jaxenv.data.formats.guards import Budget, blamed_on
 from jaxenv.data.formats.unity import records as demo_file
@@ -127,7 +128,7 @@ def _cut(records: Records, generation: str) -> tuple[list[Episode], np.ndarray]:
         acted = slice(start + delay, end + delay)
         _check_actions(records, acted)
         steps = jax.tree.map(lambda x, acted=acted: x[acted], actions)
-        rows = Rows(records.observations, masks, None, None).at(slice(start, end + 1))
+        rows = Rows(View(records.observations, masks), None, None).at(slice(start, end + 1))
         rows = rows._replace(
             actions=with_blank_row(steps),
             rewards=with_blank_row(records.rewards[start + 1 : end + 1]),
@@ -160,9 +161,9 @@ def _closed(rows: Rows, final_is_lost: bool, interrupted: bool) -> Rows:
     if final_is_lost and interrupted:
         return before  # With nothing to bootstrap from, the last step can only be the final row.
     # Unity ignores the mask of a done record.
-    masks = jax.tree.map(lambda mask: np.insert(mask, len(mask), True, 0), before.action_masks)
-    observations = with_blank_row(before.observations) if final_is_lost else rows.observations
-    return rows._replace(observations=observations, action_masks=masks)
+    masks = jax.tree.map(lambda mask: np.insert(mask, len(mask), True, 0), before.views.action_mask)
+    seen = with_blank_row(before.views.observation) if final_is_lost else rows.views.observation
+    return rows._replace(views=View(seen, masks))
 
 
 def _actions(records: Records) -> dict[str, np.ndarray]:
