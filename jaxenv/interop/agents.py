@@ -8,9 +8,13 @@ from jaxenv.specs import Box, EnvSpec
 from jaxenv.specs.leaves import Leaf, with_shape
 
 
+def head_count(spec: EnvSpec) -> int:
+    return spec.agents or spec.players or 1
+
+
 def teams(spec: EnvSpec, everyone: str) -> dict[str, range]:
-    """Return each team's rows of the agent axis. A spec without teams has one, `everyone`."""
-    sizes = dict(spec.teams) or {everyone: spec.agents or 1}
+    """Return each team's agents or players. A spec without teams has one, `everyone`."""
+    sizes = dict(spec.teams) or {everyone: head_count(spec)}
     ends = itertools.accumulate(sizes.values())
     return {name: range(end - sizes[name], end) for name, end in zip(sizes, ends, strict=True)}
 

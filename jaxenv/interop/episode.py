@@ -8,6 +8,7 @@ import numpy as np
 from jaxenv.core import keys
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.views import View
 from jaxenv.interop import forks
 from jaxenv.interop.values import ActionReader, to_numpy
 
@@ -20,19 +21,22 @@ class Episode:
         self.spec = env.spec
         self._read = ActionReader(self.spec.action)
         self._state: State | None = None
+        self._alive: Any = None
 
     def reset(self, generator: np.random.Generator) -> TimeStep:
         forks.require_working_jax()
-        self._state, timestep = _reset(self.env, key_words(generator))
-        return to_numpy(timestep)
+        return self._keep(*_reset(self.env, key_words(generator)))
 
     def step(self, generator: np.random.Generator, action: Any) -> TimeStep:
-        state, action = self._started(), self._read(action)
-        self._state, timestep = _step(self.env, key_words(generator), state, action)
-        return to_numpy(timestep)
+        state, action = self._started(), self._read(action, self._alive)
+        return self._keep(*_step(self.env, key_words(generator), state, action))
 
     def render(self) -> np.ndarray:
         return np.array(_render(self.env, self._started()))
+
+    def _keep(self, state: State, timestep: TimeStep) -> TimeStep:
+        self._state, self._alive = state, timestep.alive
+        return to_numpy(timestep)
 
     def _started(self) -> State:
         if self._state is None:
@@ -59,6 +63,11 @@ def as_key(words: jax.Array) -> jax.Array:
 def first_timestep(env: Env) -> TimeStep:
     """Return the shapes and dtypes of a timestep, which show whether the env has masks."""
     return jax.eval_shape(_reset, env, np.zeros(2, np.uint32))[1]
+
+
+def whole_info(timestep: TimeStep) -> dict[str, Any]:
+    """Return the info with the player, the living and the global state, where they are declared."""
+    return timestep.info | View.of(timestep).extras()
 
 
 def render_modes(env: Env, render_mode: str | None) -> list[str]:
@@ -90,5 +99,5 @@ def _render(env: Env, state: State) -> jax.Array:
 
 
 def _without_repeats(state: State, timestep: TimeStep) -> tuple[State, TimeStep]:
-    """Drop the final observation and mask, which in a single episode are only copies."""
-    return state, timestep.replace(final_observation=None, final_action_mask=None)
+    """Drop the final view, which in a single episode is only a copy."""
+    return state, timestep.replace(**View(None).named("final_"))

@@ -20,7 +20,8 @@ def total(reward: Any, lanes: tuple[int, ...] = ()) -> np.ndarray:
 
 def require_one_each(spec: EnvSpec, library: str) -> None:
     """Refuse a reward that `for_each_agent` cannot share out."""
-    if any(leaf.shape not in ((), (spec.agents,)) for leaf in jax.tree.leaves(spec.reward)):
+    shapes = (), (spec.agents or spec.players,)
+    if any(leaf.shape not in shapes for leaf in jax.tree.leaves(spec.reward)):
         raise SpecError(f"{library} needs one reward for each agent that acts, not {spec.reward}")
 
 

@@ -82,7 +82,7 @@ class ActionReader:
         self._spec, self._structure, self._name = spec, structure(spec), name
         self._checks = list(map(_QuickCheck, leaves(spec)))
 
-    def __call__(self, action: Any) -> Any:
+    def __call__(self, action: Any, alive: np.ndarray | None = None) -> Any:
         action = in_containers_of(self._spec, action)
         try:
             parts = zip(self._checks, self._structure.flatten_up_to(action), strict=True)
@@ -90,7 +90,7 @@ class ActionReader:
         except (ValueError, TypeError, KeyError):
             pass
         try:
-            return to_numpy(actions.accept(self._spec, action, checked=False))
+            return to_numpy(actions.accept(self._spec, action, checked=False, alive=alive))
         except SpecError as error:
             raise SpecError(str(error).replace("action", self._name, 1)) from None
 
