@@ -15,6 +15,7 @@ from dm_env import specs as arrays
 
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
+from jaxenv.core.views import View, view_spec
 from jaxenv.interop.episode import Episode, first_timestep
 from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, Discrete, SpecError
@@ -23,10 +24,11 @@ from jaxenv.specs.trees import filled, leaves
 
 
 class DmEnv(dm_env.Environment):
-    def __init__(self, env: Env, seed: int | None) -> None:
+    def __init__(self, env: Env, seed: int | None, extras: bool = False) -> None:
         self._episode, self._generator = Episode(env), np.random.default_rng(seed)
-        self._spec, self._finished = self._episode.spec, True
-        self._seen = _seen(self._spec.observation, unbounded(first_timestep(env).action_mask))
+        self._spec, self._extras, self._finished = self._episode.spec, extras, True
+        mask = unbounded(first_timestep(env).action_mask)
+        self._seen = _seen(view_spec(self._spec).replace(action_mask=mask), extras)
 
     def reset(self) -> dm_env.TimeStep:
         self._finished = False
@@ -57,16 +59,17 @@ class DmEnv(dm_env.Environment):
         return to_spec(Box(0, 1))
 
     def _observation(self, timestep: TimeStep) -> Any:
-        return _in_dtypes(self._seen, _seen(timestep.observation, timestep.action_mask))
+        return _in_dtypes(self._seen, _seen(View.of(timestep), self._extras))
 
 
-def to_dm_env(env: Env, *, seed: int | None = None) -> dm_env.Environment:
+def to_dm_env(env: Env, *, seed: int | None = None, extras: bool = False) -> dm_env.Environment:
     """Return `env` under dm_env's interface. A last step has discount 0 only if it terminated.
 
     If the env has masks, an observation is `{"observation": ..., "action_mask": ...}`, and the
-    mask leaves out the parts of a dict action that have none.
+    mask leaves out the parts of a dict action that have none. With `extras`, that dict also has
+    whichever of "player", "alive" and "global_state" the spec declares.
     """
-    return DmEnv(env, seed)
+    return DmEnv(env, seed, extras)
 
 
 def to_spec(spec: Spec) -> Any:
@@ -102,10 +105,11 @@ def _in_dtypes(spec: Spec, value: Any) -> Any:
     return jax.tree.map(lambda leaf, part: part.astype(leaf.dtype), spec, value)
 
 
-def _seen(observation: Any, mask: Any) -> Any:
-    return (
-        observation if mask is None else {"observation": observation, "action_mask": _dense(mask)}
-    )
+def _seen(view: View, extras: bool) -> Any:
+    beside = view.extras() if extras else {}
+    if view.action_mask is not None:
+        beside["action_mask"] = _dense(view.action_mask)
+    return {"observation": view.observation, **beside} if beside else view.observation
 
 
 def _dense(mask: Any) -> Any:

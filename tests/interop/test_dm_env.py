@@ -8,7 +8,7 @@ from dm_env import specs as arrays
 import jaxenv
 from jaxenv import specs
 from jaxenv.interop.dm_env import from_spec, to_dm_env, to_spec
-from tests.interop.toys import Relay, Sight, action
+from tests.interop.toys import Pile, Relay, Sight, action
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -21,6 +21,20 @@ class TestNested(test_utils.EnvironmentTestMixin, unittest.TestCase):
 class TestSeveralAgents(test_utils.EnvironmentTestMixin, unittest.TestCase):
     def make_object_under_test(self):
         return to_dm_env(jaxenv.make("Tag-v0"), seed=0)
+
+
+class TestTurns(test_utils.EnvironmentTestMixin, unittest.TestCase):
+    def make_object_under_test(self):
+        return to_dm_env(Pile(), seed=0, extras=True)
+
+
+def test_the_player_and_the_global_state_are_observed_on_request():
+    assert to_dm_env(Pile()).reset().observation.keys() == {"observation", "action_mask"}
+    assert to_dm_env(jaxenv.make("Tag-v0")).observation_spec().shape == (11, 45)
+    env = to_dm_env(Pile(), extras=True)
+    env.reset()
+    seen = env.step(1).observation
+    assert (seen["player"], seen["global_state"].tolist()) == (1, [[5, 2]])
 
 
 def test_only_a_termination_has_no_discount():

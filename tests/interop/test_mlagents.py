@@ -17,7 +17,7 @@ from mlagents_envs.exception import UnityActionException
 import jaxenv
 from jaxenv import specs
 from jaxenv.interop import mlagents
-from tests.interop.toys import ACTION, Relay, Trio
+from tests.interop.toys import ACTION, Melee, Pile, Relay, Trio
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -94,6 +94,58 @@ def test_teams_are_behaviors():
     )
     assert (red.reward.tolist(), blue_ended.reward.tolist()) == ([1, 2, 0, 0], [3])
     assert red.action_mask[0].argmax(axis=1).tolist() == [0, 1, 0, 1]
+
+
+def reports(env, behavior):
+    """Return by id each decision's observation and reward, and each ending's with its flag."""
+    now, ended = env.get_steps(behavior)
+    return (
+        {id: (now[id].obs[0].tolist(), now[id].reward) for id in now},
+        {id: (ended[id].obs[0].tolist(), ended[id].reward, ended[id].interrupted) for id in ended},
+    )
+
+
+def test_an_agent_that_dies_ends_once_and_decides_again_in_the_next_episode():
+    env = mlagents.to_mlagents(jaxenv.Batch(Melee(max_steps=3), 1))
+    env.reset()
+
+    def step(*choices):
+        env.set_actions("red", ActionTuple(discrete=np.array(choices, int).reshape(-1, 1)))
+        env.step()
+        return reports(env, "red")
+
+    assert step(3, 2) == ({1: ([2], 3)}, {0: ([3], 4, False)})
+    assert env.global_state.tolist() == [[3, 2, 0, 1]]
+    with pytest.raises(IndexError, match="agent 0 is not awaiting"):
+        env.set_action_for_agent("red", 0, ActionTuple(discrete=np.array([[1]])))
+    assert step(3) == ({}, {1: ([3], 4, False)})
+    assert step() == ({0: ([0], 0), 1: ([0], 0)}, {})
+    assert reports(env, "blue") == ({2: ([0], 0)}, {2: ([0], 1, True)})
+
+
+def test_only_the_mover_decides_and_rewards_wait_for_their_players():
+    env = mlagents.to_mlagents(jaxenv.Batch(Pile(), 2))
+    env.reset()
+
+    def step(*choices):
+        env.set_actions("Pile", ActionTuple(discrete=np.array(choices)[:, None]))
+        env.step()
+        return reports(env, "Pile")
+
+    assert step(0, 2) == ({1: ([6, 1], -1), 3: ([4, 0], 3)}, {})
+    assert step(2, 2) == ({1: ([3, 1], 3), 3: ([1, 0], 3)}, {})
+    assert env.get_steps("Pile")[0].action_mask[0].tolist() == [[0, 0, 0], [0, 1, 1]]
+    decisions, endings = step(0, 0)
+    assert decisions == {2: ([2, 2], -2), 3: ([7, 0], 0)}
+    assert endings == {3: ([1, 0], 1, False), 4: ([0, 1], -3, False), 5: ([0, 0], 0, False)}
+
+
+@pytest.mark.parametrize(("env", "behavior", "choice"), [(Melee(), "red", 3), (Pile(), None, 0)])
+def test_agents_that_leave_or_wait_cannot_be_lanes(key, env, behavior, choice):
+    batch = mlagents.from_mlagents(mlagents.to_mlagents(jaxenv.Batch(env, 1)), behavior)
+    action = {"discrete": np.int32([[choice], [0]][: batch.n])}
+    with pytest.raises(ValueError, match="to decide on every step"):
+        batch.step(key, batch.reset(key)[0], action)
 
 
 def test_a_picture_goes_out_and_comes_back_in_its_own_layout(key):

@@ -12,7 +12,7 @@ from jaxenv.batch.lanes import Lanes
 from jaxenv.core import keys
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop.episode import as_key
-from jaxenv.interop.gymnasium.restarting import Order, View
+from jaxenv.interop.gymnasium.restarting import Order, Shown
 from jaxenv.interop.packing import Packed, pack, unpack
 
 _SMALL_STATE = 2**17
@@ -32,8 +32,8 @@ class Outcome(NamedTuple):
     truncated: Any
 
 
-def _seen(view: View, mask: Order | None) -> Seen:
-    return Seen(view.observation, view.info, None if mask is None else mask.action)
+def _seen(shown: Shown, mask: Order | None) -> Seen:
+    return Seen(shown.observation, shown.info, None if mask is None else mask.action)
 
 
 def _now(timestep: TimeStep) -> Seen:
@@ -62,9 +62,9 @@ def _step(packed: Packed, carry: Packed, action: Any) -> tuple[Packed, Outcome]:
     nobody = jnp.zeros(batch.n, bool)
     state, timestep = batch.step(key, state, Order(action, nobody, nobody))
     same_step = batch.env.mode is AutoresetMode.SAME_STEP
-    view = timestep.final_observation if same_step else timestep.observation
-    final = _seen(view, timestep.final_action_mask) if same_step else None
-    outcome = Outcome(_now(timestep), final, timestep.reward, view.terminated, view.truncated)
+    shown = timestep.final_observation if same_step else timestep.observation
+    final = _seen(shown, timestep.final_action_mask) if same_step else None
+    outcome = Outcome(_now(timestep), final, timestep.reward, shown.terminated, shown.truncated)
     return pack((state, keys.words(next_key))), outcome
 
 

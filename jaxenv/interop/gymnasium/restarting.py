@@ -11,6 +11,7 @@ from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.timestep import State
+from jaxenv.core.views import view_spec
 from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, EnvSpec
 
@@ -26,7 +27,7 @@ class Order(NamedTuple):
     restart: Any
 
 
-class View(NamedTuple):
+class Shown(NamedTuple):
     observation: Any
     info: Any
     terminated: Any
@@ -49,7 +50,7 @@ class Held(NamedTuple):
 class Restarting(Env):
     """An env that ends only when `mode` or an order says so, which is when a `Batch` restarts it.
 
-    It shows the inner env's `info` and end flags as part of the observation, so a `Batch` gives
+    It shows the inner env's whole info and end flags as part of the observation, so a `Batch` gives
     them from before and after a restart.
     """
 
@@ -60,8 +61,8 @@ class Restarting(Env):
     @property
     def spec(self) -> EnvSpec:
         inner = self.env.spec
-        view = View(inner.observation, unbounded(self.info_shapes), _FLAG, _FLAG)
-        return EnvSpec(view, Order(inner.action, _FLAG, _FLAG), inner.reward)
+        shown = Shown(inner.observation, unbounded(self.info_shapes), _FLAG, _FLAG)
+        return EnvSpec(shown, Order(inner.action, _FLAG, _FLAG), inner.reward)
 
     def initial(self, key: jax.Array) -> Held:
         return Held(episode.initial_state(self.env, key), jnp.zeros((), jnp.int32))
@@ -78,9 +79,11 @@ class Restarting(Env):
         restart = order.restart | (due.get(self.mode, False) & ~order.wait)
         return Held(after.inner, clock.astype(jnp.int32)), reward, restart
 
-    def observe(self, state: Held) -> View:
-        seen = self.env.observe(state.inner), self.env.info(state.inner)
-        return View(*seen, state.ended(_TERMINATED), state.ended(_TRUNCATED))
+    def observe(self, state: Held) -> Shown:
+        declared = view_spec(self.env.spec).extras()
+        extras = {name: episode.declared(self.env, name, state.inner) for name in declared}
+        seen = self.env.observe(state.inner), self.env.info(state.inner) | extras
+        return Shown(*seen, state.ended(_TERMINATED), state.ended(_TRUNCATED))
 
     def action_mask(self, state: Held) -> Order | None:
         mask = self.env.action_mask(state.inner)

@@ -7,7 +7,7 @@ import gymnasium
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop import rewards
-from jaxenv.interop.episode import Episode, render_modes
+from jaxenv.interop.episode import Episode, render_modes, whole_info
 from jaxenv.interop.gymnasium.spaces import to_mask, to_member, to_space
 
 METADATA = {"render_modes": ["rgb_array"], "render_fps": 20}
@@ -40,7 +40,7 @@ class GymnasiumEnv(gymnasium.Env[Any, Any]):
         return None if self.render_mode is None else self._episode.render()
 
     def _seen(self, timestep: TimeStep) -> tuple[Any, dict[str, Any]]:
-        spec, info = self._episode.spec, timestep.info
+        spec, info = self._episode.spec, whole_info(timestep)
         if timestep.action_mask is not None:
             info["action_mask"] = to_mask(spec.action, timestep.action_mask)
         if rewards.has_parts(timestep.reward):
@@ -52,7 +52,8 @@ def to_gymnasium(env: Env, *, render_mode: str | None = None) -> gymnasium.Env[A
     """Return `env` under Gymnasium's interface.
 
     A mask is in `info["action_mask"]`, as `action_space.sample` takes it. A reward of several
-    agents or parts is added up, and `info["rewards"]` has it whole.
+    agents or parts is added up, and `info["rewards"]` has it whole. If the spec declares
+    them, "player", "alive" and "global_state" are in the info too, and go with the observation.
     """
     return GymnasiumEnv(env, render_mode)
 

@@ -12,7 +12,7 @@ from jaxenv import specs
 from jaxenv.batch.batch import Batch
 from jaxenv.core.env import Env
 from jaxenv.interop import forks, rewards
-from jaxenv.interop.episode import first_timestep, key_words, on_device, render_modes
+from jaxenv.interop.episode import first_timestep, key_words, on_device, render_modes, whole_info
 from jaxenv.interop.gymnasium import programs
 from jaxenv.interop.gymnasium.restarting import Restarting
 from jaxenv.interop.gymnasium.single import METADATA, refuse_options
@@ -27,10 +27,11 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
     ) -> None:
         env = on_device(env)
         self._spec, mode = env.spec, AutoresetMode(autoreset_mode)
-        self._batch = pack(Batch(Restarting(env, mode, first_timestep(env).info), n))
+        self._batch = pack(Batch(Restarting(env, mode, whole_info(first_timestep(env))), n))
         self._read = ActionReader(specs.batched(self._spec.action, n))
         self._everyone = np.ones(n, bool)
         self._state: Packed | None = None
+        self._alive: Any = None
         self.num_envs, self.render_mode = n, render_mode
         modes = render_modes(env, render_mode)
         self.metadata = METADATA | {"render_modes": modes, "autoreset_mode": mode}
@@ -60,12 +61,14 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
             self._state, seen = programs.restart(self._batch, self._started(), chosen)
         else:
             raise ValueError("the seed sets every lane's starts, so a partial reset takes none")
+        self._note_the_living(seen)
         seen = to_numpy(seen)
         return to_member(self._spec.observation, seen.observation), self._info(seen, chosen)
 
     def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        state, actions = self._started(), self._read(actions)
+        state, actions = self._started(), self._read(actions, self._alive)
         self._state, outcome = self._step(self._batch, state, actions)
+        self._note_the_living(outcome.now)
         now, final, reward, terminated, truncated = to_numpy(outcome)
         info = self._info(now)
         if rewards.has_parts(reward, lane_axes=1):
@@ -82,6 +85,9 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
         if self.render_mode is None:
             return None
         return tuple(np.array(programs.render(self._batch, self._started())))
+
+    def _note_the_living(self, seen: programs.Seen) -> None:
+        self._alive = seen.info["alive"] if self._spec.mortal else None
 
     def _started(self) -> Packed:
         if self._state is None:
@@ -111,7 +117,7 @@ def to_gymnasium_vector(
 ) -> VectorEnv[Any, Any, np.ndarray]:
     """Return `n` lanes of `env` under Gymnasium's vector interface, in any autoreset mode.
 
-    The default is Gymnasium's own, which all of its wrappers support. Masks, and rewards of
+    The default is Gymnasium's own, which all of its wrappers support. The info, and rewards of
     several agents or parts, are as in `to_gymnasium`.
     """
     return GymnasiumVectorEnv(env, n, autoreset_mode, render_mode)

@@ -16,7 +16,7 @@ from mlagents_envs.exception import UnityActionException
 from jaxenv.batch.batch import Batch, BatchState
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop import rewards
-from jaxenv.interop.agents import agent_spec, teams
+from jaxenv.interop.agents import agent_spec, head_count, teams
 from jaxenv.interop.episode import as_key, key_words
 from jaxenv.interop.mlagents.behaviors import (
     from_action_tuple,
@@ -24,70 +24,76 @@ from jaxenv.interop.mlagents.behaviors import (
     to_forbidden,
     to_observations,
 )
+from jaxenv.interop.mlagents.roster import Roster
 from jaxenv.interop.values import ActionReader, rows, to_numpy
 
 
 class BatchAsBaseEnv(BaseEnv):
-    """Agent `a` of lane `i` has the id `i * agents + a`, which is its row in the flat arrays."""
+    """An agent's id is its row in the flat arrays, as `Roster` numbers them."""
 
     def __init__(self, batch: Batch, name: str, seed: int | None) -> None:
         self._batch, self._generator = jax.device_put(batch), np.random.default_rng(seed)
         self._spec, self._read = batch.env.spec, ActionReader(batch.spec.action)
         self._behavior, self._own = to_behavior_spec(self._spec), agent_spec(self._spec, 0)
-        self._agents = self._spec.agents or 1
+        self._agents = head_count(self._spec)
         everyone = np.arange(batch.n * self._agents, dtype=np.int32).reshape(batch.n, -1)
         self._ids = {
             team: everyone[:, part].ravel() for team, part in teams(self._spec, name).items()
         }
         self._actions = self._behavior.action_spec.empty_action(everyone.size)
         self._state: BatchState | None = None
-        self._timestep: TimeStep | None = None
+        self._roster: Roster | None = None
 
     @property
     def behavior_specs(self) -> BehaviorMapping:
         return BehaviorMapping(dict.fromkeys(self._ids, self._behavior))
 
+    @property
+    def global_state(self) -> Any:
+        """Each lane's, for the coming decisions; `None` before a reset, or if none is declared."""
+        return None if self._roster is None else to_numpy(self._timestep.global_state)
+
     def reset(self) -> None:
         self._keep(*_reset(self._batch, key_words(self._generator)))
+        self._roster = Roster(self._spec, self._timestep)
 
     def step(self) -> None:
-        if self._state is None:
+        if self._roster is None:
             self.reset()
         else:
             action = self._read(self._joint_action())
             self._keep(*_step(self._batch, key_words(self._generator), self._state, action))
+            self._roster.follow(self._timestep)
 
     def close(self) -> None:
-        self._state = self._timestep = None
+        self._state = self._roster = None
 
     def get_steps(self, behavior_name: str) -> tuple[DecisionSteps, TerminalSteps]:
-        ids, now = self._ids_of(behavior_name), self._timestep
-        if now is None:
+        ids, roster = self._ids_of(behavior_name), self._roster
+        if roster is None:
             return DecisionSteps.empty(self._behavior), TerminalSteps.empty(self._behavior)
-        done, seen = now.done[ids], self._own.observation
-        reward = now.reward.astype(np.float32)
-        # A finished agent is in both: the reward goes with its old episode.
+        deciding, ended = ids[roster.decisions.due[ids]], ids[roster.endings.due[ids]]
+        now, final = rows(deciding, roster.decisions), rows(ended, roster.endings)
         decisions = DecisionSteps(
-            to_observations(seen, rows(ids, now.observation)),
-            np.where(done, np.float32(0), reward[ids]),
-            ids.copy(),
-            to_forbidden(self._own.action, rows(ids, now.action_mask), len(ids)),
-            *_no_group(len(ids)),
+            to_observations(self._own.observation, now.observation),
+            now.reward,
+            deciding,
+            to_forbidden(self._own.action, rows(deciding, roster.mask), len(deciding)),
+            *_no_group(len(deciding)),
         )
-        ended = ids[done]
         return decisions, TerminalSteps(
-            to_observations(seen, rows(ended, now.final_observation)),
-            reward[ended],
-            ~now.terminated[ended],
+            to_observations(self._own.observation, final.observation),
+            final.reward,
+            roster.interrupted[ended],
             ended,
             *_no_group(len(ended)),
         )
 
     def set_actions(self, behavior_name: str, action: ActionTuple) -> None:
-        self._set(behavior_name, self._ids_of(behavior_name), action)
+        self._set(behavior_name, self._deciding(behavior_name), action)
 
     def set_action_for_agent(self, behavior_name: str, agent_id: int, action: ActionTuple) -> None:
-        if agent_id not in self._ids_of(behavior_name):
+        if agent_id not in self._deciding(behavior_name):
             raise IndexError(f"agent {agent_id} is not awaiting a decision as {behavior_name!r}")
         self._set(behavior_name, np.array([agent_id]), action)
 
@@ -95,6 +101,10 @@ class BatchAsBaseEnv(BaseEnv):
         if name not in self._ids:
             raise UnityActionException(f"there is no behavior {name!r}, only {list(self._ids)}")
         return self._ids[name]
+
+    def _deciding(self, name: str) -> np.ndarray:
+        ids = self._ids_of(name)
+        return ids if self._roster is None else ids[self._roster.decisions.due[ids]]
 
     def _set(self, name: str, ids: np.ndarray, action: ActionTuple) -> None:
         for kind in "continuous", "discrete":
@@ -110,6 +120,9 @@ class BatchAsBaseEnv(BaseEnv):
         )
 
     def _joint_action(self) -> Any:
+        if self._spec.players is not None:
+            movers = np.arange(self._batch.n) * self._agents + self._timestep.player
+            return rows(movers, from_action_tuple(self._own.action, self._actions))
         if self._spec.agents is None:
             return from_action_tuple(self._own.action, self._actions)
         each = [
@@ -125,24 +138,16 @@ class BatchAsBaseEnv(BaseEnv):
         return jax.tree.map(lambda *parts: np.stack(parts, axis=1), *each)
 
     def _keep(self, state: BatchState, timestep: TimeStep) -> None:
-        """Hold the timestep with one row for each agent, and clear the actions."""
-        now = to_numpy(timestep.replace(info={}))
-        reward = rewards.for_each_agent(now.reward, self._agents, (self._batch.n,)).ravel()
-        now = now.replace(reward=None)
-        flags = {
-            name: getattr(now, name).repeat(self._agents) for name in ("terminated", "truncated")
-        }
-        if self._spec.agents is not None:
-            now = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), now)
-        self._state, self._timestep = state, now.replace(reward=reward, **flags)
+        """Hold the step's results, and clear the actions."""
+        self._state, self._timestep = state, to_numpy(timestep.replace(info={}))
         self._actions = self._behavior.action_spec.empty_action(len(self._actions.discrete))
 
 
 def to_mlagents(batch: Batch, *, name: str | None = None, seed: int | None = None) -> BaseEnv:
-    """Return a `Batch` as a `BaseEnv`, in which every agent decides on every step.
+    """Return a `Batch` as a `BaseEnv`, in which the living agents decide, or else the mover.
 
     Each team is a behaviour. Without teams there is one, called `name` or after the env's class.
-    A reward in parts is added up.
+    A reward in parts is added up. The attribute `global_state` has each lane's.
     """
     if not isinstance(batch, Batch):
         raise TypeError(f"to_mlagents takes jaxenv.Batch(env, n), got a {type(batch).__name__}")

@@ -97,7 +97,7 @@ def to_forbidden(spec: Spec, mask: Any, count: int) -> list[np.ndarray] | None:
             branches += [np.zeros((count, size), bool) for size in _branches(leaf)]
             continue
         arrays = [part] if isinstance(leaf, Discrete) else part
-        arrays = [array.reshape(count, -1, array.shape[-1]) for array in arrays]
+        arrays = [x.reshape(count, math.prod(x.shape[1:-1]), x.shape[-1]) for x in arrays]
         branches += [~array[:, i] for i in range(arrays[0].shape[1]) for array in arrays]
     return branches or None
 

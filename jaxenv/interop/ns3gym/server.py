@@ -12,7 +12,7 @@ import zmq
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop import rewards
-from jaxenv.interop.episode import Episode
+from jaxenv.interop.episode import Episode, whole_info
 from jaxenv.interop.ns3gym import wire
 from jaxenv.interop.ns3gym.flat_actions import FlatActions
 from jaxenv.interop.ns3gym.sockets import DEFAULT_TIMEOUT, LOOPBACK, WatchedSocket, address, seconds
@@ -92,7 +92,7 @@ class _Server:
             timestep = self._episode.step(self._generator, self._actions.read(reply["actData"]))
 
     def _state(self, timestep: TimeStep) -> bytes:
-        info = dict(timestep.info)
+        info = whole_info(timestep)
         if timestep.action_mask is not None:
             info["action_mask"] = timestep.action_mask
         if rewards.has_parts(timestep.reward):

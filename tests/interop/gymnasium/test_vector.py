@@ -10,7 +10,7 @@ import jaxenv
 from jaxenv import specs
 from jaxenv.interop.gymnasium import to_gymnasium, to_gymnasium_vector
 from jaxenv.testing import fake_env
-from tests.interop.toys import Relay, action
+from tests.interop.toys import Melee, Pile, Relay, action
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")
 
@@ -63,6 +63,27 @@ def test_each_mode_equals_gymnasiums_own_vector_env(mode):
         if chosen.any():
             compare(lambda env: env.reset(options={"reset_mask": chosen}))  # noqa: B023
     assert len(endings) == 4
+
+
+def test_the_player_and_the_global_state_go_with_their_observations():
+    envs, env = to_gymnasium_vector(Pile(), 2, autoreset_mode="SameStep"), to_gymnasium(Pile())
+    assert envs.reset(seed=0)[1]["player"].tolist() == [env.reset()[1]["player"]] * 2 == [0, 0]
+    for choices in [2, 0], [2, 0], [0, 1]:
+        info, lone = envs.step(np.array(choices))[4], env.step(choices[0])[4]
+    assert (info["player"].tolist(), info["global_state"][:, 0, 0].tolist()) == ([0, 0], [7, 3])
+    for final in lone, jax.tree.map(lambda lanes: lanes[0], info["final_info"]):
+        assert (final["player"], final["global_state"].tolist()) == (1, [[0, 7]])
+
+
+def test_the_dead_are_named_and_their_actions_ignored():
+    envs, env = to_gymnasium_vector(Melee(), 1), to_gymnasium(Melee())
+    envs.reset(seed=0), env.reset(seed=0)
+    for choices in [1, 3, 1], [2, -1, 1]:
+        for seen, *_, info in env.step(np.array(choices)), envs.step(np.array([choices])):
+            assert info["alive"].ravel().tolist() == [True, False, True]
+            assert seen.ravel().tolist() == [max(choice, 0) for choice in choices]
+    with pytest.raises(jaxenv.SpecError, match="expected 0 to 3"):
+        envs.step(np.array([[-1, 0, 0]]))
 
 
 def test_a_seed_fixes_fresh_starts_for_every_lane_and_episode():

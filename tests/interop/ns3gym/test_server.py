@@ -10,7 +10,7 @@ from jaxenv.interop.ns3gym import ProtocolError, serve, spaces, wire
 from jaxenv.interop.ns3gym.flat_actions import FlatActions
 from tests.interop.ns3gym import peers
 from tests.interop.ns3gym.peers import ACK, STOP, choice, field, listen
-from tests.interop.toys import Relay, Wages
+from tests.interop.toys import Pile, Relay, Wages
 from tests.toys import Clock
 
 
@@ -66,6 +66,16 @@ def test_an_observation_is_declared_flat_and_a_reward_in_parts_is_added_up(port,
     assert init["obsSpace"]["shape"] == state["obsData"]["shape"] == [3]
     assert state["reward"] == 16
     assert json.loads(state["info"])["rewards"] == {"own": [1, 2, 3], "shared": {"bonus": 10}}
+
+
+def test_the_info_says_whose_turn_it_is(port, background):
+    served = background(serve, Pile(), port, episodes=1)
+    with listen(port) as client:
+        answer(client, ACK, "SimInitMsg")
+        answer(client, wire.encode("EnvActMsg", actData={"type": "Discrete", "value": 1}))
+        info = json.loads(answer(client, STOP)["info"])
+    assert served.result() == 1
+    assert (info["player"], info["global_state"], info["rewards"]) == (1, [[5, 2]], [2, -1, 0])
 
 
 @pytest.mark.parametrize(
