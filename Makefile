@@ -27,7 +27,7 @@ test-floors: .venv-floors/floors.installed
 	.venv-floors/bin/pytest -q -n 2 --dist worksteal --quick-compiles -m "not exhaustive" $(ARGS)
 
 test-peers: .venv-peers/peers.installed
-	.venv-peers/bin/python -c "import brax, envpool, gymnax, jaxmarl, jumanji, pgx"
+	.venv-peers/bin/python -c "import brax, envpool, gymnax, jaxmarl, jumanji, mctx, pettingzoo, pgx"
 	.venv-peers/bin/pytest -q -n 2 tests/interop/suites $(ARGS)
 
 # Rejax needs an older gymnax, so the export is tested with that one too.

@@ -27,6 +27,8 @@ from jaxenv.core.varying import checked_values
 from jaxenv.specs.membership import as_array
 
 _MANY_PARTS = 14
+# Programs read this entry as they would `player`, so it too must go with the observation.
+_PLAYER_IN_INFO = "current_player"
 _ABOUT_KEYS = re.compile("key<|flatfry|threefry|prng", re.IGNORECASE)
 
 
@@ -141,6 +143,9 @@ def observe(batch: Batch, state: BatchState, outcome: Outcome) -> TimeStep:
         timestep = lanes.map(episode.timestep, _live(lanes, outcome.after), outcome.reward)
         if not batch.autoreset:
             return timestep
+        if timestep.player is not None and _PLAYER_IN_INFO in timestep.info:
+            mover = lanes.map(episode.info, lanes.live(inner))[_PLAYER_IN_INFO]
+            timestep = timestep.replace(info=timestep.info | {_PLAYER_IN_INFO: mover})
         return timestep.replace(**lanes.map(episode.view, lanes.live(inner)).named())
 
     return _run(batch, look, None, state.inner, outcome)

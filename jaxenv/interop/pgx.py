@@ -5,12 +5,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.interop.peers import PeerEnv, PeerState, built, imported, require_known, reset_shapes
 from jaxenv.interop.values import unbounded
-from jaxenv.specs import Box, Discrete, EnvSpec
+from jaxenv.specs import Discrete, EnvSpec
 
 pgx = imported("pgx", "pgx")
 
@@ -27,8 +26,8 @@ _HIDDEN_LIMITS = {
 class PgxEnv(PeerEnv):
     """A Pgx game. A masked action ends it with a penalty, as in Pgx.
 
-    With several players, the reward has one entry for each. `info["current_player"]` is whose turn
-    it is in `final_observation`, so it says nothing about the new game when a `Batch` restarts one.
+    A game of several declares `players`, numbered as in Pgx, which draws who opens each game.
+    `info["current_player"]` equals the timestep's `player`.
     """
 
     @property
@@ -58,6 +57,9 @@ class PgxEnv(PeerEnv):
     def action_mask(self, state: PeerState) -> jax.Array:
         return state.inner.legal_action_mask
 
+    def player(self, state: PeerState) -> jax.Array:
+        return state.inner.current_player
+
     def _kept(self, inner: Any, truncated: Any = False) -> PeerState:
         info = {"current_player": inner.current_player} if self.peer.num_players > 1 else {}
         return PeerState(inner, None, info, truncated)
@@ -82,6 +84,6 @@ def _clock_moved(state: Any, steps: jax.Array) -> Any:
 
 @functools.lru_cache(maxsize=64)
 def _spec(peer: Any) -> EnvSpec:
-    state, players = reset_shapes(peer.init), peer.num_players
-    reward = Box(-np.inf, np.inf, (players,) if players > 1 else ())
-    return EnvSpec(unbounded(state.observation), Discrete(len(state.legal_action_mask)), reward)
+    state, players = reset_shapes(peer.init), peer.num_players if peer.num_players > 1 else None
+    action = Discrete(len(state.legal_action_mask))
+    return EnvSpec(unbounded(state.observation), action, players=players)

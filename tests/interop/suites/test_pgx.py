@@ -1,3 +1,8 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
@@ -9,6 +14,8 @@ from jaxenv.interop.peers import default_settings
 with default_settings():
     pgx = pytest.importorskip("pgx")
 
+EXAMPLES = Path(__file__).parents[3] / "examples"
+
 
 @pytest.mark.parametrize("name", ["minatar-breakout", "tic_tac_toe"])
 def test_passes_the_checker(name):
@@ -17,18 +24,47 @@ def test_passes_the_checker(name):
 
 def test_a_turn_based_game_pays_each_player(key, trained):
     env, peer = jaxenv.make("pgx:tic_tac_toe"), pgx.make("tic_tac_toe")
-    assert env.spec.reward == specs.Box(-np.inf, np.inf, (2,))
+    assert (env.spec.players, env.spec.reward) == (2, specs.Box(-np.inf, np.inf, (2,)))
+    assert jaxenv.make("pgx:minatar-breakout").spec.players is None
     state, ours = jax.jit(env.reset)(key)
     theirs = default_settings()(jax.jit(peer.init))(key)
-    first = int(ours.info["current_player"])
+    first = int(ours.player)
     steps = jax.jit(env.step), default_settings()(jax.jit(peer.step))
     for move in 0, 3, 1, 4, 2:
         (state, ours), theirs = steps[0](key, state, move), steps[1](theirs, move)
-        assert ours.info["current_player"] == theirs.current_player
+        assert ours.player == ours.info["current_player"] == theirs.current_player
         np.testing.assert_array_equal(ours.observation, theirs.observation)
         np.testing.assert_array_equal(ours.action_mask, theirs.legal_action_mask)
     assert (ours.reward[first], ours.reward[1 - first], ours.terminated) == (1, -1, True)
     assert "turn-based" in trained("pgx:tic_tac_toe")
+
+
+def test_the_player_is_that_of_the_observation_after_a_restart(played):
+    steps = played(jaxenv.make("pgx:tic_tac_toe"), 8, 30)
+    assert (steps.player != steps.next_player).all()
+    assert (steps.info["current_player"][:-1] == steps.player[1:]).all()
+    assert (steps.info["current_player"] != steps.next_player).any()
+    assert (steps.player[1:] == steps.next_player[:-1])[~steps.done[:-1]].all()
+    # Only the mover can win, whoever opened the game.
+    movers_rewards = np.take_along_axis(steps.reward, steps.player[..., None], axis=-1)
+    assert movers_rewards.sum() == steps.reward.max(axis=-1).sum() > 15
+
+
+def test_a_game_passes_pettingzoos_turn_based_tests():
+    checks = pytest.importorskip("pettingzoo.test")
+    from jaxenv.interop.pettingzoo import to_pettingzoo
+
+    env = jaxenv.make("pgx:tic_tac_toe")
+    checks.api_test(to_pettingzoo(env), num_cycles=20)
+    checks.seed_test(lambda: to_pettingzoo(env), num_cycles=20)
+
+
+def test_search_beats_random_play_from_either_seat():
+    pytest.importorskip("mctx")
+    command = [sys.executable, EXAMPLES / "search.py", "--games", "20", "--simulations", "32"]
+    shares = re.findall(r"won ([\d.]+)%", subprocess.check_output(command, text=True))
+    assert len(shares) == 2
+    assert min(map(float, shares)) >= 90
 
 
 def test_a_limit_that_pgx_calls_a_termination_is_a_truncation(key):
