@@ -9,6 +9,7 @@ nav:
   - index.md
   - episodes.md
   - writing-an-environment.md
+  - ops.md
   - specs.md
   - environments.md
   - wrappers.md

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxenv import envs, render, specs, wrappers
+from jaxenv import envs, ops, render, specs, wrappers
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.evaluate import Evaluation, evaluate
 from jaxenv.batch.filming import save_gif
@@ -45,6 +45,7 @@ __all__ = [
     "evaluate",
     "leaf",
     "make",
+    "ops",
     "random_policy",
     "register",
     "registered",

@@ -16,7 +16,7 @@ from jaxenv.core.pytree import Configurable, parameters
 SOURCE = Path(jaxenv.__file__).parent
 LAYERS = [
     ["specs"],
-    ["core", "render"],
+    ["core", "ops", "render"],
     ["batch", "wrappers", "envs"],
     ["learn", "data", "interop", "testing"],
     ["cli", "__main__"],
@@ -34,7 +34,8 @@ def imported_modules(path):
 
 def public_names():
     """Yield each exported name, with its parameters. The adapters' modules are read, not run."""
-    for name in "", ".data", ".envs", ".learn", ".render", ".specs", ".testing", ".wrappers":
+    parts = "data", "envs", "learn", "ops", "render", "specs", "testing", "wrappers"
+    for name in "", *(f".{part}" for part in parts):
         module = importlib.import_module(f"jaxenv{name}")
         for export in module.__all__:
             yield from described(f"jaxenv{name}.{export}", getattr(module, export))

@@ -27,7 +27,7 @@ def select(condition: jax.Array, if_true: Tree, if_false: Tree) -> Tree:
     """Choose between two trees, by a condition that spans the leading axes of their leaves."""
 
     def choose(chosen: jax.Array, other: jax.Array) -> jax.Array:
-        trailing = tuple(range(jnp.ndim(condition), jnp.ndim(other)))
+        trailing = tuple(range(jnp.ndim(condition), jnp.ndim(other) or jnp.ndim(chosen)))
         return jnp.where(jnp.expand_dims(condition, trailing), chosen, other)
 
     return jax.tree.map(choose, if_true, if_false)

@@ -71,7 +71,7 @@ def canonical(owner: type, field: dataclasses.Field[Any], value: Any) -> Any:
         _check_limits(name, field, value)
         return value
     if isinstance(value, list) and not kind.startswith("list"):
-        value = jnp.asarray(value) if _is_traced(value) else np.asarray(value)
+        value = jnp.asarray(value) if is_traced(value) else np.asarray(value)
     if kind in ("float", "int", "bool"):
         return _leaf_value(name, field, kind, value)
     return jax.tree.map(lambda part: _leaf_value(name, field, "", part), value)
@@ -83,16 +83,16 @@ def like(name: str, old: Any, new: Any) -> Any:
     if not is_array or jnp.issubdtype(old.dtype, jax.dtypes.prng_key):
         return new
     if isinstance(new, list | tuple):
-        new = jnp.asarray(new) if _is_traced(new) else np.asarray(new)
+        new = jnp.asarray(new) if is_traced(new) else np.asarray(new)
     return _leaf_value(name, dataclasses.field(), old.dtype.name, new)
 
 
-def _is_traced(tree: Any) -> bool:
+def is_traced(tree: Any) -> bool:
     return any(isinstance(part, jax.core.Tracer) for part in jax.tree.leaves(tree))
 
 
 def _static_value(name: str, kind: str, value: Any) -> Any:
-    if _is_traced(value):
+    if is_traced(value):
         raise TypeError(f"{name} is static, so it cannot be traced; pass a Python value")
     if isinstance(value, np.generic | np.ndarray | jax.Array) and value.ndim == 0:
         value = value.item()

@@ -19,7 +19,7 @@ class BanditState(NamedTuple):
     pulled: jax.Array
 
 
-class Bandit(Env):
+class Bandit(Env[BanditState]):
     """Pull one of several arms that each pay a fixed amount, as in bsuite's `SimpleBandit`.
 
     - Observation: always 1, of shape (1, 1).

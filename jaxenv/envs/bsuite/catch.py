@@ -8,10 +8,9 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
-from jaxenv.core.fusion import once
 from jaxenv.core.platforms import by_platform
 from jaxenv.envs.bsuite.drawing import board
-from jaxenv.envs.bsuite.draws import below
+from jaxenv.ops import draws, once
 from jaxenv.render import colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -22,7 +21,7 @@ class CatchState(NamedTuple):
     paddle_x: jax.Array
 
 
-class Catch(Env):
+class Catch(Env[CatchState]):
     """Move a paddle under a ball that falls one row a step, as in bsuite.
 
     - Observation: a board of shape (`rows`, `columns`), with 1 at the ball and at the paddle.
@@ -42,7 +41,8 @@ class Catch(Env):
         return EnvSpec(observation=Box(0, 1, (self.rows, self.columns)), action=Discrete(3))
 
     def initial(self, key: jax.Array) -> CatchState:
-        return CatchState(below(key, self.columns), jnp.int32(0), jnp.int32(self.columns // 2))
+        column = draws.below(draws.words(key), self.columns)
+        return CatchState(column, jnp.int32(0), jnp.int32(self.columns // 2))
 
     def transition(
         self, key: jax.Array, state: CatchState, action: jax.Array

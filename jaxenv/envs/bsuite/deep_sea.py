@@ -19,7 +19,7 @@ class DeepSeaState(NamedTuple):
     column: jax.Array
 
 
-class DeepSea(Env):
+class DeepSea(Env[DeepSeaState]):
     """Sink one row a step, and go right every time to reach the treasure, as in bsuite.
 
     - Observation: a board of shape (`size`, `size`), with 1 at the diver; all 0 at the end.

@@ -19,7 +19,7 @@ class DiscountingChainState(NamedTuple):
     time: jax.Array
 
 
-class DiscountingChain(Env):
+class DiscountingChain(Env[DiscountingChainState]):
     """Pick one of five chains, which each pay once after their own delay, as in bsuite.
 
     - Observation: of shape (1, 2): the chosen chain (-1 before the choice), and the fraction of

@@ -10,7 +10,7 @@ from jaxenv.core.arrays import nearest
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.bsuite.drawing import track
-from jaxenv.envs.bsuite.draws import below, coin_flips
+from jaxenv.ops import coin_flips, draws
 from jaxenv.render import colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -21,7 +21,7 @@ class MemoryChainState(NamedTuple):
     time: jax.Array
 
 
-class MemoryChain(Env):
+class MemoryChain(Env[MemoryChainState]):
     """See some bits, wait, and then repeat the one that is asked for, as in bsuite.
 
     - Observation: of shape (1, 2 + `num_bits`): the fraction of time left, the index of the bit to
@@ -47,7 +47,8 @@ class MemoryChain(Env):
     def initial(self, key: jax.Array) -> MemoryChainState:
         context_key, query_key = jax.random.split(key)
         context = coin_flips(context_key, self.num_bits)
-        return MemoryChainState(context, below(query_key, self.num_bits), jnp.int32(0))
+        query = draws.below(draws.words(query_key), self.num_bits)
+        return MemoryChainState(context, query, jnp.int32(0))
 
     def transition(
         self, key: jax.Array, state: MemoryChainState, action: jax.Array

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.bsuite.drawing import track
-from jaxenv.envs.bsuite.draws import coin_flips
+from jaxenv.ops import coin_flips
 from jaxenv.render import colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -20,7 +20,7 @@ class UmbrellaChainState(NamedTuple):
     distractors: jax.Array
 
 
-class UmbrellaChain(Env):
+class UmbrellaChain(Env[UmbrellaChainState]):
     """Take an umbrella if the forecast says so, and be paid for it much later, as in bsuite.
 
     - Observation: of shape (1, 3 + `n_distractor`): whether an umbrella is needed, whether one is

@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.core.fusion import clipped, once
-from jaxenv.envs.classic.angles import sin_cos, wrapped
+from jaxenv.ops import clipped, once, sin_cos
+from jaxenv.ops.angles import wrapped
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -22,7 +22,7 @@ class AcrobotState(NamedTuple):
     dtheta2: jax.Array
 
 
-class Acrobot(Env):
+class Acrobot(Env[AcrobotState]):
     """Swing two hanging links upward with a motor between them, as in Gymnasium (Sutton, 1996).
 
     - Observation: the cosine and sine of the upper link's angle from hanging, those of the lower

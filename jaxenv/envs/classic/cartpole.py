@@ -9,8 +9,7 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.core.fusion import clipped
-from jaxenv.envs.classic.angles import sin_cos
+from jaxenv.ops import clipped, sin_cos
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -24,7 +23,7 @@ class CartPoleState(NamedTuple):
     theta_dot: jax.Array
 
 
-class CartPole(Env):
+class CartPole(Env[CartPoleState]):
     """Keep a pole upright by pushing its cart, as in Gymnasium (Barto, Sutton and Anderson, 1983).
 
     - Observation: the cart's position and velocity, then the pole's angle and angular velocity.

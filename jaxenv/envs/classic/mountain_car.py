@@ -7,8 +7,7 @@ import jax.numpy as jnp
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
-from jaxenv.core.fusion import clipped, once
-from jaxenv.envs.classic.angles import sin_cos
+from jaxenv.ops import clipped, once, sin_cos
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -18,7 +17,7 @@ class CarState(NamedTuple):
     velocity: jax.Array
 
 
-class _Valley(Env):
+class _Valley(Env[CarState]):
     """The track that both cars share."""
 
     gravity: float = 0.0025

@@ -9,8 +9,8 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.core.fusion import clipped, once
-from jaxenv.envs.classic.angles import sin_cos, wrapped
+from jaxenv.ops import clipped, once, sin_cos
+from jaxenv.ops.angles import wrapped
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, EnvSpec
 
@@ -20,7 +20,7 @@ class PendulumState(NamedTuple):
     theta_dot: jax.Array
 
 
-class Pendulum(Env):
+class Pendulum(Env[PendulumState]):
     """Swing a rod upright with a weak motor, as in Gymnasium.
 
     - Observation: the cosine and sine of the angle from upright, then the angular velocity.

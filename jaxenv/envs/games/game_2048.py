@@ -4,11 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.core.arrays import nearest, select
+from jaxenv.core.arrays import nearest
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.games import tiles
 from jaxenv.envs.games.tiles import Rows
+from jaxenv.ops import draws, select
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -37,7 +38,7 @@ _FIRST_DARK_TILE = 5
 _LARGEST_WRITTEN_OUT = 16
 
 
-class Game2048(Env):
+class Game2048(Env[Rows]):
     """Slide the tiles of a square board, merging equal ones (Cirulli, 2014).
 
     - Observation: `board[row, column]`, each tile as its exponent: 0 for an empty cell, 1 for a 2,
@@ -65,7 +66,7 @@ class Game2048(Env):
 
     def initial(self, key: jax.Array) -> Rows:
         rows = (jnp.uint32(0),) * self.size
-        for words in jax.random.bits(key, (2, 2), jnp.uint32):
+        for words in draws.words(key, 2, 2):
             rows = self._add_tile(rows, words, True)
         return rows
 
@@ -80,7 +81,7 @@ class Game2048(Env):
         moved = jnp.any(jnp.stack(slid) != jnp.stack(lines))
         slid = select(backwards, slid[::-1], slid)
         rows = select(sideways, tiles.transpose(slid), slid)
-        rows = self._add_tile(rows, jax.random.bits(key, (2,), jnp.uint32), moved)
+        rows = self._add_tile(rows, draws.words(key, 2), moved)
         up, right, down, left = tiles.possible_moves(rows)
         return rows, score, ~(up | right | down | left)
 
@@ -107,6 +108,6 @@ class Game2048(Env):
         return canvas.number(centre, label, height, ink, exponent > 0).picture()
 
     def _add_tile(self, rows: Rows, words: jax.Array, wanted: jax.Array | bool) -> Rows:
-        is_four = (words[0] >> 8).astype(jnp.float32) < jnp.float32(self.four_probability * 2**24)
+        is_four = draws.happens(words[0], self.four_probability)
         exponent = jnp.where(wanted, 1 + is_four.astype(jnp.uint32), 0)
         return tiles.add_tile(rows, exponent, words[1])

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxenv.core.arrays import nearest
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
+from jaxenv.ops import draws
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -36,7 +37,7 @@ class SnakeState(NamedTuple):
     fruit: jax.Array
 
 
-class Snake(Env):
+class Snake(Env[SnakeState]):
     """Steer a snake to the fruit, which makes it one cell longer, without hitting a wall or itself.
 
     - Observation: bools of shape `(rows, columns, 6)`: the whole snake, its head, its tail, the
@@ -66,8 +67,8 @@ class Snake(Env):
         return EnvSpec(observation=observation, action=Discrete(4))
 
     def initial(self, key: jax.Array) -> SnakeState:
-        head_word, fruit_word = jax.random.bits(key, (2,), jnp.uint32)
-        head, length = (head_word % self.area).astype(jnp.int32), jnp.int16(1)
+        head_word, fruit_word = draws.words(key, 2)
+        head, length = draws.below(head_word, self.area), jnp.int16(1)
         ranks = _to_front(jnp.arange(self.area, dtype=jnp.int16), head.astype(jnp.int16))
         row, column = divmod(head, self.columns)
         return SnakeState(ranks, row, column, length, self._free_rank(fruit_word, length))
@@ -80,7 +81,7 @@ class Snake(Env):
         rank = jnp.where(safe, rank, 0)
         eats = rank == state.fruit
         length = state.length + jnp.int16(eats)
-        new_fruit = self._free_rank(jax.random.bits(key, (), jnp.uint32), length)
+        new_fruit = self._free_rank(draws.words(key), length)
         state = SnakeState(
             ranks=_to_front(state.ranks, rank),
             row=jnp.where(safe, row, state.row),
@@ -136,8 +137,7 @@ class Snake(Env):
 
     def _free_rank(self, word: jax.Array, length: jax.Array) -> jax.Array:
         """Return a uniform free rank or, on a full board, one that no cell has."""
-        free = jnp.maximum(self.area - length, 1).astype(jnp.uint32)
-        return length + (word % free).astype(jnp.int16)
+        return length + draws.below(word, jnp.maximum(self.area - length, 1)).astype(jnp.int16)
 
 
 def _joined(ranks: jax.Array, others: jax.Array, length: jax.Array) -> jax.Array:

@@ -10,6 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxenv.ops import draws
+
 Rows: TypeAlias = tuple[jax.Array, ...]
 
 BITS = 5
@@ -77,7 +79,7 @@ def add_tile(rows: Rows, exponent: jax.Array, random_word: jax.Array) -> Rows:
     size = len(rows)
     vacancies = [_empty(row, size) for row in rows]
     counts = [lax.population_count(flags) for flags in vacancies]
-    chosen = random_word % jnp.maximum(_total(counts), 1)
+    chosen = draws.below(random_word, jnp.maximum(_total(counts), 1)).astype(jnp.uint32)
     board, earlier = [], jnp.uint32(0)
     for row, flags, count in zip(rows, vacancies, counts, strict=True):
         # The product holds, in each column, the number of vacancies up to and including it.

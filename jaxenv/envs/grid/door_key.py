@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.fields import static
-from jaxenv.envs.grid.dice import Dice
 from jaxenv.envs.grid.rules import DROP, PICK_UP, TOGGLE, MiniGrid
 from jaxenv.envs.grid.world import (
     CLOSED,
@@ -22,6 +21,7 @@ from jaxenv.envs.grid.world import (
     Pose,
     either,
 )
+from jaxenv.ops import draws
 
 # The x and y of a carried key: further outside the world than the agent can see.
 CARRIED = -64
@@ -57,14 +57,14 @@ class DoorKey(MiniGrid):
     _steps_per_cell: ClassVar[int] = 10
 
     def generate(self, key: jax.Array) -> tuple[Pose, DoorKeyLevel]:
-        dice, side = Dice(key, 5), self.size - 2
-        door_x, door_y = dice.roll(2, side), dice.roll(1, side)
+        words, side = draws.words(key, 5), self.size - 2
+        door_x, door_y = 2 + draws.below(words[0], side - 2), 1 + draws.below(words[1], side - 1)
         cells = (door_x - 1) * side
-        agent_cell = dice.roll(0, cells)
+        agent_cell = draws.below(words[2], cells)
         x, y = divmod(agent_cell, side)
-        key_x, key_y = divmod(dice.roll_except(agent_cell, cells), side)
+        key_x, key_y = divmod(draws.below_except(words[3], cells, agent_cell), side)
         level = DoorKeyLevel(door_x, door_y, jnp.int32(LOCKED), 1 + key_x, 1 + key_y)
-        return Pose(1 + x, 1 + y, dice.roll(0, 4)), level
+        return Pose(1 + x, 1 + y, draws.below(words[4], 4)), level
 
     def contents(self, level: DoorKeyLevel) -> list[Block]:
         return [

@@ -1,37 +1,22 @@
 """A grid world from above."""
 
-from collections.abc import Sequence
-
 import jax
 import jax.numpy as jnp
 
-from jaxenv.envs.grid.world import (
-    DOOR,
-    GOAL,
-    KEY,
-    LAVA,
-    LOCKED,
-    OPEN,
-    WALL,
-    Block,
-    Cell,
-    Pose,
-    cell_at,
-)
+from jaxenv.envs.grid.world import DOOR, GOAL, KEY, LAVA, LOCKED, OPEN, WALL, Cell, Pose
 from jaxenv.render import Canvas, colours
 
 _PIXELS = 160
 _SMALLEST_CELL = 4
 
 
-def picture(
-    blocks: Sequence[Block], pose: Pose, held: Cell, seen: jax.Array, size: int
-) -> jax.Array:
-    """Draw the world, with the cells that are `seen[column, row]` in the agent's view lit up."""
+def picture(cells: Cell, pose: Pose, held: Cell, seen: jax.Array) -> jax.Array:
+    """Draw `cells[y, x]`, with those that are `seen[column, row]` in the agent's view lit up."""
+    size = len(cells.kind)
     pixels = size * max(_SMALLEST_CELL, _PIXELS // size)
     canvas = Canvas.blank(pixels, pixels, x=(0, size), y=(0, size), colour=colours.BLACK)
     y, x = jnp.indices((size, size), jnp.int32)
-    cell = Cell(*map(canvas.per_cell, cell_at(blocks, x, y)))
+    cell = Cell(*map(canvas.per_cell, cells))
     # With coordinates from the middle of each pixel's own cell, one shape serves all cells.
     tiles = canvas.replace(x=canvas.x % 1 - 0.5, y=canvas.y % 1 - 0.5)
     is_lit = canvas.per_cell(_lit(pose, seen, x, y))

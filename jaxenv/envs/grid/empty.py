@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.fields import static
-from jaxenv.envs.grid.dice import Dice
 from jaxenv.envs.grid.rules import LARGEST, MiniGrid
 from jaxenv.envs.grid.world import GOAL, Block, Pose
+from jaxenv.ops import integers
 
 
 class Empty(MiniGrid):
@@ -46,10 +46,10 @@ class Empty(MiniGrid):
     def generate(self, key: jax.Array) -> tuple[Pose, tuple[()]]:
         if self.agent_start_pos is not None:
             return Pose(*map(jnp.int32, (*self.agent_start_pos, self.agent_start_dir))), ()
-        dice, side = Dice(key, 2), self.size - 2
-        # The goal is on the last cell.
-        y, x = divmod(dice.roll(0, side**2 - 1), side)
-        return Pose(1 + x, 1 + y, dice.roll(0, 4)), ()
+        side = self.size - 2
+        cell, direction = integers(key, (side**2 - 1, 4))  # The goal is on the last cell.
+        y, x = divmod(cell, side)
+        return Pose(1 + x, 1 + y, direction), ()
 
     def contents(self, level: tuple[()]) -> list[Block]:
         return [Block(GOAL, self.size - 2, self.size - 2)]

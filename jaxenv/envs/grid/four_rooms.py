@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.fields import static
-from jaxenv.envs.grid.dice import Dice
 from jaxenv.envs.grid.rules import MiniGrid
 from jaxenv.envs.grid.world import FLOOR, GOAL, WALL, Block, Pose
+from jaxenv.ops import draws
 
 
 class FourRoomsLevel(NamedTuple):
@@ -52,10 +52,9 @@ class FourRooms(MiniGrid):
                 raise ValueError(f"FourRooms.{name} is on a wall: {getattr(self, name)}")
 
     def generate(self, key: jax.Array) -> tuple[Pose, FourRoomsLevel]:
-        dice, middle = Dice(key, 7), self.size // 2
-        north_y, west_x = dice.roll(1, middle), dice.roll(1, middle)
-        south_y, east_x = middle + dice.roll(1, middle), middle + dice.roll(1, middle)
-        gaps = (north_y, south_y, west_x, east_x)
+        words, middle = iter(draws.words(key, 7)), self.size // 2
+        north, west, south, east = (1 + draws.below(next(words), middle - 1) for _ in range(4))
+        gaps = (north, middle + south, west, middle + east)
 
         # Free cells are numbered row by row as if the inner walls were not there, then the gaps.
         side = self.size - 3
@@ -70,10 +69,13 @@ class FourRooms(MiniGrid):
             return jnp.int32((y - 1 - (y > middle)) * side + x - 1 - (x > middle))
 
         free = side**2 + len(gaps)
-        agent = number(*self.agent_pos) if self.agent_pos else dice.roll(0, free)
-        goal = number(*self.goal_pos) if self.goal_pos else dice.roll_except(agent, free)
+        agent = number(*self.agent_pos) if self.agent_pos else draws.below(next(words), free)
+        if self.goal_pos:
+            goal = number(*self.goal_pos)
+        else:
+            goal = draws.below_except(next(words), free, agent)
         x, y = place(agent)
-        return Pose(x, y, dice.roll(0, 4)), FourRoomsLevel(*gaps, *place(goal))
+        return Pose(x, y, draws.below(next(words), 4)), FourRoomsLevel(*gaps, *place(goal))
 
     def contents(self, level: FourRoomsLevel) -> list[Block]:
         middle = self.size // 2

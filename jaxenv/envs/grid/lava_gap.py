@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.fields import static
-from jaxenv.envs.grid.dice import Dice
 from jaxenv.envs.grid.rules import MiniGrid
 from jaxenv.envs.grid.world import FLOOR, GOAL, LAVA, WALL, Block, Pose
+from jaxenv.ops import draws
 
 
 class LavaGapLevel(NamedTuple):
@@ -37,9 +37,8 @@ class LavaGap(MiniGrid):
     _steps_per_cell: ClassVar[int] = 4
 
     def generate(self, key: jax.Array) -> tuple[Pose, LavaGapLevel]:
-        dice = Dice(key, 2)
-        level = LavaGapLevel(dice.roll(2, self.size - 2), dice.roll(1, self.size - 1))
-        return Pose(*map(jnp.int32, (1, 1, 0))), level
+        x, y = map(draws.below, draws.words(key, 2), (self.size - 4, self.size - 2))
+        return Pose(*map(jnp.int32, (1, 1, 0))), LavaGapLevel(2 + x, 1 + y)
 
     def contents(self, level: LavaGapLevel) -> list[Block]:
         obstacle = LAVA if self.obstacle_type == "lava" else WALL

@@ -22,7 +22,7 @@ class GridState(NamedTuple):
     steps: jax.Array
 
 
-class MiniGrid(Env):
+class MiniGrid(Env[GridState]):
     """A walled square world. A task writes `generate` and `contents`."""
 
     size: int = static(at_least=5, at_most=LARGEST)
@@ -64,6 +64,13 @@ class MiniGrid(Env):
     def blocks(self, level: Any) -> list[Block]:
         return [Block(FLOOR, 1, 1, self.size - 2, self.size - 2), *self.contents(level)]
 
+    def cell_at(self, level: Any, x: jax.Array, y: jax.Array) -> Cell:
+        return cell_at(self.blocks(level), x, y)
+
+    def in_view(self, level: Any, pose: Pose) -> list[view.Patch]:
+        """Return what lies in the square before the agent, hidden or not."""
+        return view.patches(self.blocks(level), pose, self.agent_view_size)
+
     def initial(self, key: jax.Array) -> GridState:
         return jax.tree.map(jnp.int32, GridState(*self.generate(key), jnp.int32(0)))
 
@@ -73,7 +80,7 @@ class MiniGrid(Env):
         pose, steps = state.pose, state.steps + 1
         dx, dy = pose.heading
         x, y = pose.x + dx, pose.y + dy
-        ahead = cell_at(self.blocks(state.level), x, y)
+        ahead = self.cell_at(state.level, x, y)
         moves = (action == FORWARD) & ~ahead.is_opaque & ~ahead.is_a(KEY)
         turn = jnp.where(action == TURN_LEFT, -1, jnp.int32(action == TURN_RIGHT))
         stride = jnp.int32(moves)
@@ -90,12 +97,13 @@ class MiniGrid(Env):
 
     def render(self, state: GridState) -> jax.Array:
         seen = self._image(state)[..., 0] != 0
-        blocks, held = self.blocks(state.level), self.held(state.level)
-        return drawing.picture(blocks, state.pose, held, seen, self.size)
+        y, x = jnp.indices((self.size, self.size), jnp.int32)
+        cells = self.cell_at(state.level, x, y)
+        return drawing.picture(cells, state.pose, self.held(state.level), seen)
 
     def _image(self, state: GridState) -> jax.Array:
         size = self.agent_view_size
-        patches = view.patches(self.blocks(state.level), state.pose, size)
+        patches = self.in_view(state.level, state.pose)
         visible = None if self.see_through_walls else view.visible_rows(patches, size)
         return view.image(patches, visible, self.held(state.level), size)
 

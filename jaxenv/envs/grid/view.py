@@ -13,7 +13,6 @@ import numpy as np
 from jax import lax
 
 from jaxenv.core.arrays import varying_like
-from jaxenv.core.fusion import once
 from jaxenv.core.platforms import by_platform
 from jaxenv.envs.grid.world import (
     CLOSED,
@@ -29,6 +28,7 @@ from jaxenv.envs.grid.world import (
     Cell,
     Pose,
 )
+from jaxenv.ops import once
 
 WIDEST = 31
 _EVERY_DIGIT = 0x11111111

@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
+from jaxenv.ops import select
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, EnvSpec, hybrid
 
@@ -29,7 +29,7 @@ class CourierState(NamedTuple):
     loaded: jax.Array
 
 
-class Courier(Env):
+class Courier(Env[CourierState]):
     """Drive a cart round a yard to fetch and deliver parcels, in the manner of a Unity agent.
 
     - Observation: a dict. "vector" holds the cosine and sine of the next stop's bearing from the

@@ -8,7 +8,6 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxenv.core.fields import static
-from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard, digits
 from jaxenv.envs.minatar.bitboard import cell, in_column, rows
 from jaxenv.envs.minatar.digits import EVERY_ROW
@@ -26,6 +25,7 @@ from jaxenv.envs.minatar.game import (
     one_if,
     tick,
 )
+from jaxenv.ops import once
 from jaxenv.render import colours
 
 PLAYER, ENEMY, TRAIL, GOLD = range(4)

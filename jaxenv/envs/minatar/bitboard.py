@@ -16,8 +16,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxenv.core.fusion import once
 from jaxenv.core.platforms import by_platform
+from jaxenv.ops import once
 
 Board: TypeAlias = jax.Array
 

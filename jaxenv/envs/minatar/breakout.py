@@ -5,10 +5,10 @@ from typing import ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import FULL_ROW, cell, in_column, on_board, rows, shift_down
 from jaxenv.envs.minatar.game import LEFT, NOOP, RIGHT, Game, Look, heading, move
+from jaxenv.ops import coin_flips, once
 from jaxenv.render import colours
 
 PADDLE, BALL, TRAIL, BRICK = range(4)
@@ -52,7 +52,7 @@ class Breakout(Game):
     )
 
     def start(self, key: jax.Array) -> BreakoutWorld:
-        rightward = jax.random.bits(key, (), jnp.uint32) & 1 == 0
+        rightward = ~coin_flips(key, 1)[0]
         column = jnp.where(rightward, jnp.int32(0), 9)
         return BreakoutWorld(
             paddle=jnp.int32(4),

@@ -6,12 +6,11 @@ from typing import ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxenv.core.arrays import select
-from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard, digits
 from jaxenv.envs.minatar.bitboard import cell, in_column, rows
 from jaxenv.envs.minatar.digits import EVERY_ROW
 from jaxenv.envs.minatar.game import DOWN, NOOP, UP, Game, Look, attempt, dice, move
+from jaxenv.ops import draws, once, select
 from jaxenv.render import colours
 
 CHICKEN, CAR, *TRAILS = range(7)
@@ -66,7 +65,7 @@ class Freeway(Game):
     )
 
     def start(self, key: jax.Array) -> FreewayWorld:
-        deal = self.luck(list(jax.random.bits(key, (self.random_words,), jnp.uint32)))
+        deal = self.luck(list(draws.words(key, self.random_words)))
         return FreewayWorld(
             row=jnp.int32(KERB),
             hop_wait=jnp.int32(3),

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.core.fusion import once
 from jaxenv.envs.minatar.bitboard import SIZE
+from jaxenv.ops import draws, once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -32,7 +32,7 @@ class Look(NamedTuple):
     roundness: float = 0.3
 
 
-class Game(Env):
+class Game(Env[GameState]):
     """A MinAtar game (Young and Tian, 2019). Its rules take their random draws as an argument."""
 
     sticky_action_prob: float = leaf(0.1, at_least=0, at_most=1)
@@ -71,9 +71,8 @@ class Game(Env):
 
     def chance(self, key: jax.Array) -> tuple[jax.Array, Any]:
         """Return whether a step with this key repeats the last action, and its `luck`."""
-        word, *words = jax.random.bits(key, (1 + self.random_words,), jnp.uint32)
-        uniform = (word >> 8).astype(jnp.float32) / 2**24
-        return uniform < jnp.float32(self.sticky_action_prob), self.luck(once(words))
+        word, *words = draws.words(key, 1 + self.random_words)
+        return draws.happens(word, self.sticky_action_prob), self.luck(once(words))
 
     def transition(
         self, key: jax.Array, state: GameState, action: jax.Array
@@ -127,7 +126,8 @@ def attempt(wait: jax.Array, wanted: jax.Array, gap: int) -> tuple[jax.Array, ja
 def dice(word: jax.Array, *sides: int) -> list[jax.Array]:
     """Return independent rolls from 0 below each of `sides`, as the leading digits of a fraction.
 
-    The probability of each joint outcome is within 2**-32 of its share.
+    The probability of each joint outcome is within 2**-32 of its share. These are other draws than
+    `draws.digits` gives, and every seeded game depends on them.
     """
     rolls = []
     for n in sides:

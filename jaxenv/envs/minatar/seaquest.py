@@ -7,9 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.core.arrays import select
 from jaxenv.core.fields import static
-from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import FULL_ROW, Board, bit, cell, in_row, on_board, rows, union
 from jaxenv.envs.minatar.counters import Counters, all_if, oldest, push
@@ -29,6 +27,7 @@ from jaxenv.envs.minatar.game import (
     one_if,
     tick,
 )
+from jaxenv.ops import once, select
 from jaxenv.render import colours
 
 NOSE, TAIL, OWN_BULLET, TRAIL, ENEMY_BULLET, FISH, SUB, OXYGEN, RESCUED, DIVER = range(10)

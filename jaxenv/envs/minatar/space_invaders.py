@@ -6,9 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.core.arrays import select
 from jaxenv.core.fields import static
-from jaxenv.core.fusion import once
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import bit, cell, in_columns, rows, shift_down, union
 from jaxenv.envs.minatar.game import (
@@ -24,6 +22,7 @@ from jaxenv.envs.minatar.game import (
     one_if,
     tick,
 )
+from jaxenv.ops import once, select
 from jaxenv.render import colours
 
 CANNON, ALIEN, LEFTWARD, RIGHTWARD, OWN_BULLET, ALIEN_BULLET = range(6)

@@ -5,10 +5,9 @@ from typing import NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
-from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
-from jaxenv.core.fusion import once
+from jaxenv.ops import draws, once, select
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -22,10 +21,9 @@ _CARDS_A_WORD = 3
 
 def deal(key: jax.Array, count: int) -> list[jax.Array]:
     """Return the values of cards from an endless deck: 1 for an ace, and 10 for a picture."""
-    words = once(jax.random.bits(key, (-(-count // _CARDS_A_WORD),), jnp.uint32))
-    places = (divmod(card, _CARDS_A_WORD) for card in range(count))
-    ranks = (words[word] // _RANKS**digit % _RANKS for word, digit in places)
-    return [jnp.minimum(rank.astype(jnp.int32) + 1, 10) for rank in ranks]
+    words = once(draws.words(key, -(-count // _CARDS_A_WORD)))
+    ranks = [rank for word in words for rank in draws.digits(word, *[_RANKS] * _CARDS_A_WORD)]
+    return [jnp.minimum(rank + 1, 10) for rank in ranks[:count]]
 
 
 class Hand(NamedTuple):
@@ -67,7 +65,7 @@ class BlackjackState(NamedTuple):
     dealer_total: jax.Array
 
 
-class Blackjack(Env):
+class Blackjack(Env[BlackjackState]):
     """Get nearer to 21 than the dealer, as in Gymnasium (Sutton and Barto, Example 5.1).
 
     - Observation: a tuple of the player's total, the dealer's showing card (1 for an ace), and 1 if

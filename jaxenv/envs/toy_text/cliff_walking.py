@@ -22,7 +22,7 @@ class CliffWalkingState(NamedTuple):
     cell: jax.Array
 
 
-class CliffWalking(Env):
+class CliffWalking(Env[CliffWalkingState]):
     """Get round a cliff on a 4x12 grid, as in Gymnasium (Sutton and Barto, Example 6.6).
 
     - Observation: the walker's cell, `row * 12 + column`.

@@ -22,7 +22,7 @@ class FrozenLakeState(NamedTuple):
     cell: jax.Array
 
 
-class FrozenLake(Env):
+class FrozenLake(Env[FrozenLakeState]):
     """Walk over slippery ice to the goal, past the holes, as in Gymnasium.
 
     - Observation: the walker's cell, `row * columns + column`.

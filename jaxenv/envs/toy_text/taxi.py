@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.core.fusion import once
 from jaxenv.envs.toy_text.walking import centre, is_marked
+from jaxenv.ops import draws, once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -42,7 +42,7 @@ class TaxiState(NamedTuple):
     whim: jax.Array
 
 
-class Taxi(Env):
+class Taxi(Env[TaxiState]):
     """Carry a passenger between two of four stands, as in Gymnasium (Dietterich, 2000).
 
     - Observation: `((row * 5 + column) * 5 + passenger) * 4 + destination`. The stands are 0 red,
@@ -71,14 +71,9 @@ class Taxi(Env):
         return EnvSpec(observation=Discrete(500), action=Discrete(6))
 
     def initial(self, key: jax.Array) -> TaxiState:
-        # One draw holds four choices as its digits: 25 cells, 4 stands, 3 others and 3 whims.
-        draws = jax.random.bits(key, (2,), jnp.uint32)
-        cell, passenger, onward, whim = (
-            (draws[0] // place % choices).astype(jnp.int32)
-            for place, choices in [(1, 25), (25, 4), (100, 3), (300, 3)]
-        )
-        uniform = jnp.float32(draws[1] >> 8) / 2**24
-        is_fickle = self.fickle_passenger and uniform < jnp.float32(self.fickle_probability)
+        words = draws.words(key, 2)
+        cell, passenger, onward, whim = draws.digits(words[0], 25, 4, 3, 3)
+        is_fickle = self.fickle_passenger and draws.happens(words[1], self.fickle_probability)
         destination = (passenger + 1 + onward) & 3
         return TaxiState(cell, passenger, destination, jnp.where(is_fickle, 1 + whim, 0))
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.core.fusion import once
+from jaxenv.ops import once
 
 _WORD = 32
 _MOST_WORDS = 8

@@ -5,7 +5,6 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 import jaxenv
-from jaxenv.envs.classic.angles import sin_cos
 
 
 def test_pendulums_gradient_equals_finite_differences(key):
@@ -42,17 +41,3 @@ def test_a_shared_constant_has_a_derivative(env_id, key):
     difference = (speed(env.gravity * 1.1) - speed(env.gravity * 0.9)) / (0.2 * env.gravity)
     assert abs(difference) > 1e-5
     assert jax.grad(speed)(env.gravity) == pytest.approx(float(difference), rel=0.02)
-
-
-def test_the_polynomial_sine_and_cosine_are_as_exact_as_stated():
-    angles = np.float32(np.concatenate([np.linspace(-7, 7, 10**5), np.linspace(-1e4, 1e4, 10**6)]))
-    sin, cos = map(np.asarray, sin_cos(jnp.asarray(angles)))
-    assert np.abs(sin - np.sin(angles.astype(float))).max() < 3e-7
-    assert np.abs(cos - np.cos(angles.astype(float))).max() < 3e-7
-    assert max(np.abs(sin).max(), np.abs(cos).max()) <= 1
-
-
-def test_no_float_near_a_peak_takes_the_sine_or_cosine_past_one():
-    peaks = np.float32(np.arange(-4, 5) * np.pi / 2).view(np.int32)
-    angles = (peaks[:, None] + np.arange(-20_000, 20_000, dtype=np.int32)).view(np.float32)
-    assert np.nanmax(np.abs(sin_cos(jnp.asarray(angles)))) <= 1

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxenv.core.arrays import is_key
 from jaxenv.core.platforms import by_platform
 
 Tree = TypeVar("Tree")
@@ -15,15 +16,21 @@ def once(tree: Tree) -> Tree:
     """Return a tree unchanged, with each array computed once and stored.
 
     On CPU, XLA copies cheap operations into every kernel that needs their result, however long
-    the chain, and ignores `optimization_barrier` in doing so. It never copies a division. It
-    does not see that this divisor is 1, but LLVM does, and so the division costs nothing.
-    An accelerator's kernels can have several outputs, so there this does nothing.
+    the chain, and ignores `optimization_barrier` in doing so. An accelerator's kernels can have
+    several outputs, so there this does nothing. Nor does it for keys and complex numbers.
     """
-    return jax.tree.map(_once, tree)
+    return jax.tree.map(lambda leaf: _once(leaf) if _is_divisible(leaf) else leaf, tree)
+
+
+def _is_divisible(leaf: Any) -> bool:
+    array = jnp.asarray(leaf)
+    return not is_key(array) and (array.dtype.kind in "biuf" or array.dtype == jnp.bfloat16)
 
 
 @jax.jit
 def _once(array: jax.Array) -> jax.Array:
+    # XLA never copies a division. It does not see that this divisor is 1, but LLVM does, and so
+    # the division costs nothing.
     def divided(array: jax.Array) -> jax.Array:
         number = array.astype(jnp.int32) if array.dtype == bool else array
         bits = lax.bitcast_convert_type(lax.stop_gradient(number), f"int{8 * number.itemsize}")
@@ -32,7 +39,11 @@ def _once(array: jax.Array) -> jax.Array:
     return by_platform(array, cpu=divided, default=lambda array: array)
 
 
-def clipped(value: jax.Array, low: Any, high: Any) -> jax.Array:
-    """Return `jnp.clip(value, low, high)`, which on x86 spends most of its time on signed zeros."""
+def clipped(value: Any, low: Any, high: Any) -> jax.Array:
+    """Return `jnp.clip(value, low, high)`, which on x86 spends most of its time on signed zeros.
+
+    NaN stays NaN. A value that equals a bound passes as it is, with its derivative, and a bound of
+    NaN is no bound.
+    """
     value = jnp.where(value < low, low, value)
     return jnp.where(value > high, high, value)

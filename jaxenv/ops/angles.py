@@ -1,4 +1,4 @@
-"""Trigonometry for the classic tasks."""
+"""Trigonometry."""
 
 import math
 from typing import Any
@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxenv.core.fusion import clipped
+from jaxenv.ops.fusion import clipped
 
 # Pi in three parts, the first two so short that their products with a turn count are exact.
 _PI_PARTS = 3.140625, 9.67502593994140625e-4, 1.509957990978376e-7
@@ -19,14 +19,22 @@ _SINE = 1.0, -0.1666665518, 0.008332973227, -0.0001980357842, 2.593584878e-06
 _COSINE = 1.0, -0.4999991944, 0.04166363589, -0.001385317938, 2.313059814e-05
 
 
-@jax.custom_jvp
-@jax.jit
-def sin_cos(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
+def sin_cos(angle: Any) -> tuple[jax.Array, jax.Array]:
     """Return the sine and the cosine, within 3e-7 for angles up to 10,000 radians.
 
     In float32 these are polynomials, which XLA vectorises and fuses; its own `sin` and `cos` cost
-    more on CPU than all the rest of a step.
+    more on CPU than all the rest of a step. The error grows with larger angles, and past a million
+    the results mean nothing. Other widths of float get JAX's own functions.
     """
+    angle = jnp.asarray(angle)
+    if not jnp.issubdtype(angle.dtype, jnp.inexact):
+        angle = angle.astype(float)
+    return _sin_cos(angle)
+
+
+@jax.custom_jvp
+@jax.jit
+def _sin_cos(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
     if angle.dtype != jnp.float32:
         return jnp.sin(angle), jnp.cos(angle)
     half_turns = _bits(angle * (1 / math.pi) + _ROUNDER) - _ROUNDER.view(np.int32)
@@ -42,9 +50,9 @@ def sin_cos(angle: jax.Array) -> tuple[jax.Array, jax.Array]:
     return negated_if_odd(sin), negated_if_odd(_polynomial(_COSINE, square))
 
 
-@sin_cos.defjvp
+@_sin_cos.defjvp
 def _(primals: tuple[jax.Array], tangents: tuple[jax.Array]) -> tuple[Any, Any]:
-    sin, cos = sin_cos(*primals)
+    sin, cos = _sin_cos(*primals)
     return (sin, cos), (cos * tangents[0], -sin * tangents[0])
 
 

@@ -1,7 +1,7 @@
 import jax
 import numpy as np
 
-from jaxenv.core.fusion import clipped, once
+from jaxenv.ops import clipped, once
 
 
 def test_changes_no_value_and_no_dtype():
@@ -29,3 +29,8 @@ def test_a_cpu_computes_a_shared_result_in_one_kernel():
         return program.compile().as_text().count(" multiply(")
 
     assert kernels_that_multiply(once) == 1 < kernels_that_multiply(lambda array: array)
+
+
+def test_any_leaf_of_a_state_passes_through(key):
+    tree = key, np.complex64(1j), jax.numpy.bfloat16(0.5), np.uint8(255), 0.25
+    assert jax.jit(once)(tree) == tree

@@ -1,0 +1,8 @@
+"""Plain operations in the forms that make the built-in tasks fast, for use in any task's hooks."""
+
+from jaxenv.ops.angles import sin_cos
+from jaxenv.ops.draws import coin_flips, integers
+from jaxenv.ops.fusion import clipped, once
+from jaxenv.ops.trees import select
+
+__all__ = ["clipped", "coin_flips", "integers", "once", "select", "sin_cos"]
