@@ -105,6 +105,15 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
         return self._unwritten("global_state", state)
 
     def _unwritten(self, hook: str, state: Inner) -> Any:
+        """An env that borrows the spec of one that it holds borrows the hooks it calls for, too."""
+        lenders = [
+            (env, inner)
+            for env in vars(self).values()
+            if isinstance(env, Env) and hook in declared_names(env.spec)
+            for inner in states_within(env, state)
+        ]
+        if len(lenders) == 1:
+            return declared(lenders[0][0], hook, lenders[0][1])
         raise SpecError(f"{type(self).__name__}'s spec calls for a method `{hook}(self, state)`")
 
     @final
@@ -214,6 +223,16 @@ def hook(env: Env, name: str) -> Callable[[Any], Any]:
     """A wrapper may have a parameter of a hook's name, and still pass on the wrapped env's."""
     member = getattr(env, name)
     return member if callable(member) else functools.partial(env._unwritten, name)
+
+
+def states_within(env: Env, state: Any) -> list[Any]:
+    """Return the parts of another env's `state` that are laid out as a state of `env`."""
+    outline = structure(jax.eval_shape(env.initial, jax.random.key(0)))
+
+    def matches(part: Any) -> bool:
+        return bool(structure(part) == outline)
+
+    return list(filter(matches, jax.tree.leaves(state, is_leaf=matches)))
 
 
 def view(env: Env, inner: Any) -> View:

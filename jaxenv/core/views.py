@@ -14,6 +14,13 @@ from jaxenv.specs.masks import mask_spec
 DECLARED = "player", "alive", "global_state"
 """The parts that exist only where a spec declares them. Each has a hook of its name."""
 
+UNDECLARING = {
+    "player": "players=None",
+    "alive": "mortal=False",
+    "global_state": "global_state=None",
+}
+"""What to pass to a spec's `replace` to be rid of each."""
+
 
 class View(Record):
     """A `TimeStep` has these fields plain and after "final_", a `Trajectory` after "next_"."""

@@ -10,7 +10,6 @@ from jaxenv.core.env import Env
 from jaxenv.core.names import unknown
 from jaxenv.core.pytree import Configurable, parameters
 from jaxenv.specs import EnvSpec
-from jaxenv.specs.trees import structure
 
 
 class Wrapper(Env[Any]):
@@ -65,7 +64,8 @@ class Wrapper(Env[Any]):
     def _unwritten(self, hook: str, state: Any) -> Any:
         env, inner = self.unwrap(state)
         if type(self).unwrap is Wrapper.unwrap and type(self).initial is not Wrapper.initial:
-            inner = _state_within(env, inner)
+            found = episode.states_within(env, inner)
+            inner = found[0] if len(found) == 1 else inner
         result = episode.declared(env, hook, inner)
         return super()._unwritten(hook, state) if result is None else result
 
@@ -110,17 +110,6 @@ def locate(env: Env, name: str) -> tuple[Env, str]:
     stack = layers(env)
     depth, own_name = _place(stack, name)
     return stack[depth], own_name
-
-
-def _state_within(env: Env, state: Any) -> Any:
-    """Find the state of `env` for a wrapper that keeps more beside it, but has no `unwrap`."""
-    outline = structure(jax.eval_shape(env.initial, jax.random.key(0)))
-
-    def matches(part: Any) -> bool:
-        return bool(structure(part) == outline)
-
-    found = list(filter(matches, jax.tree.leaves(state, is_leaf=matches)))
-    return found[0] if len(found) == 1 else state
 
 
 def refuse_overridden(env: Env, name: str) -> None:

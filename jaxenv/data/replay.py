@@ -18,7 +18,7 @@ from jax import lax
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import actions, fields
 from jaxenv.core.timestep import TimeStep
-from jaxenv.core.views import View, view_spec
+from jaxenv.core.views import UNDECLARING, View, view_spec
 from jaxenv.data import packing, tallies, views
 from jaxenv.data.columns import FLAG, check_unbatched, column, filled_with
 from jaxenv.data.store import (
@@ -228,10 +228,9 @@ def _completed(steps: Trajectory, held: View, leading: tuple[int, ...]) -> Traje
     for name in held.extras():
         both = name, f"next_{name}"
         if any(getattr(steps, each) is None for each in both):
-            cure = {"player": "players=None", "alive": "mortal=False"}.get(name, f"{name}=None")
             warnings.warn(
                 f"these steps lack the {name} that the spec declares, so zeros are stored for it; "
-                f"pass it, or make the buffer with spec.replace({cure})",
+                f"pass it, or make the buffer with spec.replace({UNDECLARING[name]})",
                 stacklevel=4,
             )
             zeros = filled_with(0, getattr(held, name), leading)

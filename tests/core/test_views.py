@@ -77,6 +77,32 @@ def test_a_declared_hook_must_be_written_and_fit(key):
         Misfit().reset(key)
 
 
+def test_an_env_that_borrows_a_spec_borrows_its_hooks_unless_that_is_ambiguous(key):
+    class Table(jaxenv.Env):
+        game: jaxenv.Env
+        boards: int = jaxenv.static(1)
+
+        @property
+        def spec(self):
+            return self.game.spec
+
+        def initial(self, key):
+            return {"boards": [self.game.initial(key)] * self.boards, "score": {"own": (0, 0, 0)}}
+
+        def transition(self, key, state, action):
+            board, reward, terminated = self.game.transition(key, state["boards"][0], action)
+            return state | {"boards": [board]}, reward, terminated
+
+        def observe(self, state):
+            return self.game.observe(state["boards"][0])
+
+    state, before = Table(Nim()).reset(key)
+    after = Table(Nim()).step(key, state, 0)[1]
+    assert before.player == before.observation[1] != after.observation[1] == after.player
+    with pytest.raises(SpecError, match="calls for a method `player"):
+        Table(Nim(), boards=2).reset(key)
+
+
 def test_the_player_goes_with_its_observation_across_restarts(key):
     end, steps = played(key, Batch(Nim(), 16))
     assert steps.player.dtype == np.int32
@@ -166,6 +192,25 @@ def test_a_host_batch_carries_them(key):
     simulator.first = simulator.first.replace(alive=None)
     with pytest.raises(SpecError, match="the simulator's alive"):
         batch.reset(key)
+
+
+def test_a_simulator_that_borrows_a_spec_and_gives_no_player_is_warned(key):
+    class Bare(Replay):
+        def reset(self, seed):
+            return super().reset(seed)[:2]
+
+        def step(self, action):
+            return self.first.replace(player=None, final_player=None)
+
+    batch = jaxenv.HostBatch(Bare(Nim(), key))
+    with pytest.warns(UserWarning, match=r"gives no player.*replace\(players=None\)"):
+        state, _ = batch.reset(key)
+    timestep = batch.step(key, state, np.zeros(2, int))[1]
+    assert timestep.player.tolist() == timestep.final_player.tolist() == [0, 0]
+    mortals = Bare(Siege(), key)
+    mortals.spec = mortals.spec.replace(global_state=None)
+    with pytest.raises(SpecError, match="the simulator's alive"):
+        jaxenv.HostBatch(mortals).reset(key)
 
 
 def test_fake_agents_die_for_good_and_one_survives(key):
