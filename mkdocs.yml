@@ -15,6 +15,7 @@ nav:
   - wrappers.md
   - agents.md
   - starts.md
+  - levels.md
   - training.md
   - data.md
   - interop.md

@@ -44,6 +44,7 @@ OVERVIEW = [
 STRIDES = {
     "Acrobot-v1": 2,
     "CartPole-v1": 2,
+    "Maze-v0": 3,
     "MinAtar/Asterix-v1": 3,
     "MinAtar/Seaquest-v1": 3,
     "MinAtar/SpaceInvaders-v1": 2,

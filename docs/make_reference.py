@@ -96,6 +96,8 @@ def _facts(env: jaxenv.Env) -> dict[str, object]:
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, jaxenv.envs.MazeLevel):
+        return "as pictured"
     if isinstance(value, tuple):
         return f"({', '.join(map(_shown, value))})"
     return f"{value:.6g}" if isinstance(value, float | np.number) else repr(value)

@@ -23,7 +23,7 @@ from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Configurable, Record
 from jaxenv.core.starts import start_at
 from jaxenv.core.timestep import State, TimeStep
-from jaxenv.core.varying import checked_values
+from jaxenv.core.varying import checked_lanes, with_text_read
 from jaxenv.specs.membership import as_array
 
 _MANY_PARTS = 14
@@ -79,14 +79,18 @@ class Batch(Configurable):
     unroll: int | None = static(None, at_least=1, at_most=1024)
     _keyword_only = ("per_env", "autoreset", "mesh", "schedule", "unroll")
 
+    def _assign(self, values: dict[str, Any]) -> None:
+        env, per_env = (vars(self) | values)["env"], values.get("per_env")
+        if isinstance(env, Env) and isinstance(per_env, dict):
+            read = {name: with_text_read(env, name, each) for name, each in per_env.items()}
+            values = values | {"per_env": read}
+        super()._assign(values)
+
     def __post_init__(self) -> None:
         if self.mesh is not None:
             lanes_per_device(self.n, self.mesh)
         if self.per_env is not None:
-            vars(self)["per_env"] = {
-                name: checked_values(self.env, name, values, (self.n,))
-                for name, values in self.per_env.items()
-            }
+            vars(self)["per_env"] = checked_lanes(self.env, self.per_env, self.n)
 
     @property
     def spec(self) -> specs.EnvSpec:

@@ -104,6 +104,9 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
         """Return what a central critic sees. It is called only if the spec declares it."""
         return self._unwritten("global_state", state)
 
+    def _check_lanes(self, per_env: dict[str, Any], n: int) -> None:
+        """Raise `ValueError` if one of `n` lanes' own parameters are impossible together."""
+
     def _unwritten(self, hook: str, state: Inner) -> Any:
         """An env that borrows the spec of one that it holds borrows the hooks it calls for, too."""
         lenders = [

@@ -1,5 +1,6 @@
 """Checking the values that a parameter takes in each lane or episode."""
 
+import functools
 from typing import Any
 
 import jax
@@ -9,8 +10,26 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import canonical, is_static, like
 from jaxenv.core.parts import part_of
 from jaxenv.core.pytree import Configurable, parameters
-from jaxenv.core.wrapper import locate, refuse_overridden
+from jaxenv.core.wrapper import layers, locate, refuse_overridden
 from jaxenv.specs.trees import structure
+
+
+def with_text_read(env: Env, name: str, values: Any) -> Any:
+    """Return a list of lanes' values as `env` holds them, if some are text that it can read."""
+    if not (isinstance(values, list | tuple) and str in map(type, values)):
+        return values
+    owner, own_name = locate(env, name)
+    lanes = [owner.replace(**{own_name: value}) for value in values]
+    return [functools.reduce(part_of, own_name.split("."), lane) for lane in lanes]
+
+
+def checked_lanes(env: Env, per_env: dict[str, Any], n: int) -> dict[str, Any]:
+    """Return a `Batch`'s `per_env`, checked one by one and then together."""
+    per_env = {name: checked_values(env, name, values, (n,)) for name, values in per_env.items()}
+    located = [(*locate(env, name), values) for name, values in per_env.items()]
+    for layer in layers(env):
+        layer._check_lanes({name: values for owner, name, values in located if owner is layer}, n)
+    return per_env
 
 
 def checked_values(env: Env, name: str, values: Any, leading: tuple[int, ...]) -> Any:
@@ -23,6 +42,8 @@ def checked_values(env: Env, name: str, values: Any, leading: tuple[int, ...]) -
         if field and is_static(field):
             raise ValueError(f"{name!r} cannot vary: it is static, so all episodes must share it")
     refuse_overridden(env, name)
+    if current is None and values is not None:
+        raise ValueError(f"{name!r} cannot vary while it is None: give the env one value first")
     if leading and isinstance(values, list) and _are_trees_like(current, values):
         values = _stacked(name, values)
     values = canonical(type(holder), field, values) if field else like(repr(name), current, values)

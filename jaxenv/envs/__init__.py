@@ -3,7 +3,7 @@
 from jaxenv.envs.bsuite import Bandit, Catch, DeepSea, DiscountingChain, MemoryChain, UmbrellaChain
 from jaxenv.envs.classic import Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum
 from jaxenv.envs.games import Game2048, Snake
-from jaxenv.envs.grid import DoorKey, Empty, FourRooms, LavaGap
+from jaxenv.envs.grid import DoorKey, Empty, FourRooms, LavaGap, Maze, MazeLevel
 from jaxenv.envs.hybrid import Courier
 from jaxenv.envs.minatar import Asterix, Breakout, Freeway, Seaquest, SpaceInvaders
 from jaxenv.envs.multi_agent import SimpleSpread, Tag
@@ -28,6 +28,8 @@ __all__ = [
     "FrozenLake",
     "Game2048",
     "LavaGap",
+    "Maze",
+    "MazeLevel",
     "MemoryChain",
     "MountainCar",
     "MountainCarContinuous",

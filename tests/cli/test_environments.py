@@ -21,6 +21,13 @@ def test_list_and_spec(shell):
     assert "Discrete(n=2" in shell.run("spec CartPole-v1")[1]
 
 
+def test_a_maze_is_typed_as_a_param(shell):
+    typed = "spec Maze-v0 --param 'level=>.#/..G' --param"
+    assert shell.result(f"{typed} level.goal=[1,0]")["max_steps"] == 250
+    assert "in a wall" in shell.complaint(f"{typed} level.goal=[2,0]")
+    assert "'x' at cell 2 of line 2" in shell.complaint("spec Maze-v0 --param 'level=>.#/.xG'")
+
+
 def test_bench_takes_a_class_from_the_current_folder(shell):
     Path("my_module.py").write_text("from tests.toys import Clock as MyEnv")
     result = shell.result("bench my_module:MyEnv --lanes 8 --steps 4")

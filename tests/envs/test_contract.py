@@ -27,6 +27,7 @@ OTHER_SIZES = {
     "FrozenLake8x8-v1": {"is_slippery": False, "reward_schedule": (5, -2, -1)},
     "Game2048-v0": {"size": 5},
     "MPE/SimpleSpread-v0": {"N": 4, "continuous_actions": True, "terminate_on_success": True},
+    "Maze-v0": {"size": 9, "agent_view_size": 5, "minimal_actions": True},
     "MinAtar/Asterix-v1": {"minimal_actions": False, "difficulty_ramping": False},
     "MinAtar/Breakout-v1": {"minimal_actions": False},
     "MinAtar/Freeway-v1": {"minimal_actions": False},
