@@ -17,8 +17,9 @@ from jaxenv.core.fields import static
 from jaxenv.core.pytree import Configurable
 from jaxenv.core.spelling import misspellings
 from jaxenv.core.timestep import Inner, State, TimeStep
-from jaxenv.core.views import View, declared_names, open_to_the_dead, view_spec
+from jaxenv.core.views import UNDECLARING, View, declared_names, open_to_the_dead, view_spec
 from jaxenv.specs import Box, EnvSpec, SpecError
+from jaxenv.specs.env_spec import has_optional_hooks
 from jaxenv.specs.masks import cast_mask
 from jaxenv.specs.membership import cast
 from jaxenv.specs.trees import dtype_of, structure
@@ -117,7 +118,12 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
         ]
         if len(lenders) == 1:
             return declared(lenders[0][0], hook, lenders[0][1])
-        raise SpecError(f"{type(self).__name__}'s spec calls for a method `{hook}(self, state)`")
+        lack = f"{type(self).__name__}'s spec calls for a method `{hook}(self, state)`"
+        if hook == "alive" or not has_optional_hooks(self.spec):
+            raise SpecError(lack)
+        cure = f"write it, or use spec.replace({UNDECLARING[hook]})"
+        warnings.warn(f"{lack}, so zeros stand in for it; {cure}", stacklevel=1)
+        return _zeros(getattr(view_spec(self.spec), hook))
 
     @final
     def reset(self, key: jax.Array) -> tuple[State[Inner], TimeStep]:
@@ -182,7 +188,7 @@ def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State,
 def advance_unless_done(
     env: Env, key: jax.Array, state: State, action: Any
 ) -> tuple[State, jax.Array]:
-    return unless(state.done, (state, _no_reward(env)), advance, env, key, state, action)
+    return unless(state.done, (state, _zeros(env.spec.reward)), advance, env, key, state, action)
 
 
 def transition(
@@ -255,15 +261,15 @@ def timestep(env: Env, state: State, reward: jax.Array | None = None) -> TimeSte
     return TimeStep(
         **seen.named(),
         **seen.named("final_"),
-        reward=_no_reward(env) if reward is None else reward,
+        reward=_zeros(env.spec.reward) if reward is None else reward,
         terminated=state.terminated,
         truncated=state.truncated,
         info=info(env, state.inner),
     )
 
 
-def _no_reward(env: Env) -> jax.Array:
-    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, dtype_of(leaf)), env.spec.reward)
+def _zeros(spec: Any) -> Any:
+    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, dtype_of(leaf)), spec)
 
 
 def _like(before: Any, after: Any, name: str) -> Any:

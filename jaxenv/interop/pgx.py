@@ -10,6 +10,7 @@ from jaxenv.core.env import Env
 from jaxenv.interop.peers import PeerEnv, PeerState, built, imported, require_known, reset_shapes
 from jaxenv.interop.values import unbounded
 from jaxenv.specs import Discrete, EnvSpec
+from jaxenv.specs.env_spec import with_optional_hooks
 
 pgx = imported("pgx", "pgx")
 
@@ -86,4 +87,4 @@ def _clock_moved(state: Any, steps: jax.Array) -> Any:
 def _spec(peer: Any) -> EnvSpec:
     state, players = reset_shapes(peer.init), peer.num_players if peer.num_players > 1 else None
     action = Discrete(len(state.legal_action_mask))
-    return EnvSpec(unbounded(state.observation), action, players=players)
+    return with_optional_hooks(EnvSpec(unbounded(state.observation), action, players=players))

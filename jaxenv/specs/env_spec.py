@@ -90,7 +90,8 @@ class EnvSpec:
             self.players, new["agents"], new["reward"], new["done"]
         ):
             changes.setdefault("players", None)
-        return dataclasses.replace(self, **changes)
+        spec = dataclasses.replace(self, **changes)
+        return with_optional_hooks(spec) if has_optional_hooks(self) else spec
 
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Spec]], tuple[Any, ...]]:
         parts = [(jax.tree_util.GetAttrKey(part), getattr(self, part)) for part in PARTS]
@@ -101,6 +102,19 @@ class EnvSpec:
         spec = object.__new__(cls)
         vars(spec).update(zip(PARTS + STATICS, (*parts, *static), strict=True))
         return spec
+
+
+def with_optional_hooks(spec: EnvSpec) -> EnvSpec:
+    """Mark the spec of a task that was first released without its players or global state.
+
+    Users' envs that were written then borrow it, and must keep working without the hooks.
+    """
+    vars(spec)["_optional_hooks"] = True
+    return spec
+
+
+def has_optional_hooks(spec: EnvSpec) -> bool:
+    return "_optional_hooks" in vars(spec)
 
 
 def _objection_to_turns(players: int, agents: int | None, reward: Spec, done: Spec) -> str | None:

@@ -103,6 +103,20 @@ def test_an_env_that_borrows_a_spec_borrows_its_hooks_unless_that_is_ambiguous(k
         Table(Nim(), boards=2).reset(key)
 
 
+@pytest.mark.parametrize("id", ["Tag-v0", "MPE/SimpleSpread-v0"])
+def test_an_env_built_on_a_released_task_that_it_does_not_hold_still_runs(id, key):
+    task = jaxenv.make(id)
+
+    class Rebuilt(jaxenv.Env):
+        spec = task.spec.replace(teams=())
+        initial, transition, observe = task.initial, task.transition, task.observe
+
+    with pytest.warns(UserWarning, match=r"zeros stand in.*replace\(global_state=None\)"):
+        _, timestep = jax.jit(Rebuilt().reset)(key)
+    np.testing.assert_array_equal(timestep.observation, jax.jit(task.reset)(key)[1].observation)
+    assert not timestep.global_state.any()
+
+
 def test_the_player_goes_with_its_observation_across_restarts(key):
     end, steps = played(key, Batch(Nim(), 16))
     assert steps.player.dtype == np.int32

@@ -11,6 +11,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
+from jaxenv.specs.env_spec import with_optional_hooks
 
 STAY, LEFT, RIGHT, DOWN, UP = range(5)
 SECONDS_PER_STEP = 0.1
@@ -58,12 +59,13 @@ class SimpleSpread(Env[SpreadState]):
 
     @property
     def spec(self) -> EnvSpec:
-        return EnvSpec(
+        spec = EnvSpec(
             observation=Box(-np.inf, np.inf, (self.N, 6 * self.N)),
             action=Box(0, 1, (self.N, 5)) if self.continuous_actions else Discrete(5, (self.N,)),
             agents=self.N,
             global_state=Box(-np.inf, np.inf, (self.N * 6 * self.N,)),
         )
+        return with_optional_hooks(spec)
 
     def initial(self, key: jax.Array) -> SpreadState:
         position, landmarks = jax.random.uniform(key, (2, self.N, 2), minval=-1, maxval=1)
