@@ -18,6 +18,7 @@ nav:
   - levels.md
   - training.md
   - data.md
+  - exports.md
   - interop.md
   - scaling.md
   - command-line.md

@@ -10,7 +10,7 @@ import jaxenv
 from benchmarks.tables import heading, row
 from jaxenv.batch.timing import Workload, race_workloads
 
-ROLLOUT_STEPS, STEPS_A_TURN = 128, 32_768
+ROLLOUT_STEPS, STEPS_A_TURN = 128, 8_192
 
 
 def training(env: Any, params: Any, lanes: int) -> Workload:
@@ -41,7 +41,7 @@ def report() -> None:
         tasks = {"ours": jaxenv.interop.gymnax.to_gymnax(jaxenv.make(id)), "its": gymnax.make(id)}
         for lanes in 4, 64:
             workloads = {name: training(*task, lanes) for name, task in tasks.items()}
-            ours, its = race_workloads(workloads, lanes, STEPS_A_TURN // lanes, rounds=15).values()
+            ours, its = race_workloads(workloads, lanes, STEPS_A_TURN // lanes, rounds=21).values()
             row(
                 id,
                 lanes,

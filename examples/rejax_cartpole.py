@@ -25,6 +25,7 @@ ppo = rejax.PPO.create(
     num_minibatches=8,
     learning_rate=5e-4,
     max_grad_norm=0.5,
+    normalize_rewards=True,  # Without it, about half of the seeds fall short.
 )
 
 if __name__ == "__main__":

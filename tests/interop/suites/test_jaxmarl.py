@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -106,9 +109,9 @@ def test_tasks_with_both_endings(id, params):
         np.testing.assert_array_equal(ours.terminated, ~ours.alive.any(axis=1))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("id", "params"),
-    [("SMAX", SKIRMISH), *exhaustive(("HeuristicEnemySMAX", SKIRMISH | {"num_enemies": 1}))],
+    ("id", "params"), [("SMAX", SKIRMISH), ("HeuristicEnemySMAX", SKIRMISH | {"num_enemies": 1})]
 )
 def test_smax_has_deaths_masks_and_a_world_state(id, params):
     env = jaxenv.make(f"jaxmarl:{id}", max_steps=16, **params)
@@ -147,15 +150,13 @@ def test_agents_that_differ_are_padded(key):
     assert jax.jit(env.reset)(key)[1].action_mask.tolist() == [[1, 1, 1, 0, 0], [1] * 5]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("id", "params"),
     [
-        ("switch_riddle", {}),
-        *exhaustive(
-            *((id, {}) for id in jaxmarl.registered_envs if id.startswith("MPE")),
-            *((id, {}) for id in ["hanabi", "overcooked", "overcooked_v2", "coin_game", "jaxnav"]),
-            *((id, SKIRMISH) for id in ["SMAX", "HeuristicEnemySMAX"]),
-        ),
+        *((id, {}) for id in jaxmarl.registered_envs if id.startswith(("MPE", "overcooked"))),
+        *((id, {}) for id in ["switch_riddle", "hanabi", "coin_game", "jaxnav"]),
+        *((id, SKIRMISH) for id in ["SMAX", "HeuristicEnemySMAX"]),
     ],
 )
 def test_passes_the_checker(id, params):
@@ -180,12 +181,19 @@ class Candles(jaxmarl.environments.MultiAgentEnv):
         done = dict(zip(self.agents, out, strict=True)) | {"__all__": out.all()}
         return self.reset(key)[0], {"step": step, "out": out}, actions, done, {}
 
+    def get_avail_actions(self, state):
+        return {name: jnp.array([1, ~state["out"][row]]) for row, name in enumerate(self.agents)}
+
+    def get_world_state(self, state):
+        return state["out"]
+
 
 def test_a_timeout_in_another_packages_env_kills_no_one(key):
     env = adapter.from_jaxmarl(Candles())
     step = jax.jit(env.step)
     state, first = step(key, env.reset(key)[0], np.array([1, 0]))
     assert (first.alive.tolist(), first.done) == ([False, True], False)
+    assert (first.action_mask.tolist(), first.global_state.tolist()) == ([[1, 0], [1, 1]], [1, 0])
     for goes_out in False, True:
         last = step(key, state, np.array([0, goes_out]))[1]
         assert last.terminated == goes_out
@@ -211,6 +219,17 @@ def test_bad_input():
 def test_storm_is_refused_as_it_has_no_dicts_of_agents(id):
     with pytest.raises(specs.SpecError, match="in a dict with an entry for each"):
         jaxenv.make(f"jaxmarl:{id}")
+
+
+@pytest.mark.exhaustive
+def test_importing_it_prints_nothing_and_leaves_the_streams_alone():
+    script = """
+import io, sys
+sys.stdout = notebook = io.StringIO()
+import jaxenv.interop.jaxmarl
+print(sys.stdout is notebook, len(notebook.getvalue()), file=sys.__stdout__)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True 0\n"
 
 
 @pytest.mark.exhaustive

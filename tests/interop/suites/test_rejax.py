@@ -25,20 +25,16 @@ def test_its_ppo_solves_cartpole(ppo):
     assert (returns.mean(axis=(1, 2)) >= 475).all()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("name", "id"),
     [
         ("sac", "Pendulum-v1"),
-        *(
-            pytest.param(name, id, marks=pytest.mark.exhaustive)
-            for name, id in [
-                ("ppo", "Pendulum-v1"),
-                ("td3", "Pendulum-v1"),
-                ("dqn", "MinAtar/Breakout-v1"),
-                ("iqn", "Acrobot-v1"),
-                ("pqn", "CartPole-v1"),
-            ]
-        ),
+        ("ppo", "Pendulum-v1"),
+        ("td3", "Pendulum-v1"),
+        ("dqn", "MinAtar/Breakout-v1"),
+        ("iqn", "Acrobot-v1"),
+        ("pqn", "CartPole-v1"),
     ],
 )
 def test_each_algorithm_can_be_traced_as_an_argument(name, id, key):
