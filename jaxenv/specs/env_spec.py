@@ -91,7 +91,9 @@ class EnvSpec:
         ):
             changes.setdefault("players", None)
         spec = dataclasses.replace(self, **changes)
-        return with_optional_hooks(spec) if has_optional_hooks(self) else spec
+        if has_optional_hooks(self):
+            with_optional_hooks(spec)
+        return spec
 
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Spec]], tuple[Any, ...]]:
         parts = [(jax.tree_util.GetAttrKey(part), getattr(self, part)) for part in PARTS]
