@@ -36,6 +36,11 @@ def test_passes_the_api_and_seed_tests(env_id):
         state_test(parallel_to_aec(to_pettingzoo(env)), to_pettingzoo(env))
 
 
+# PettingZoo 1.25 excuses only its own games, by name, for a dict of observation and mask.
+@pytest.mark.filterwarnings(
+    "ignore:Observation space for each agent probably should be",
+    "ignore:Observation is not a NumPy array",
+)
 @strictly
 @pytest.mark.parametrize("env", [Pile(), Pile(max_steps=2)], ids=["terminated", "truncated"])
 def test_a_game_passes_the_turn_based_tests(env):
