@@ -9,12 +9,12 @@ import rejax
 STEPS = 500_000
 
 
-def configured(lanes: int = 4, **options: Any) -> Any:
+def configured(lanes: int = 4, steps: int = STEPS) -> Any:
     return rejax.PPO.create(
         env="CartPole-v1",
         agent_kwargs={"activation": "tanh", "hidden_layer_sizes": (64, 64)},
-        total_timesteps=STEPS,
-        eval_freq=STEPS,
+        total_timesteps=steps,
+        eval_freq=steps,
         skip_initial_evaluation=True,
         num_envs=lanes,
         num_steps=128,
@@ -22,7 +22,6 @@ def configured(lanes: int = 4, **options: Any) -> Any:
         num_minibatches=4,
         learning_rate=2.5e-4,
         max_grad_norm=0.5,
-        **options,
     )
 
 

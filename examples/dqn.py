@@ -1,83 +1,69 @@
-"""Double DQN on CartPole, from a replay buffer. The whole run is one compiled program.
+"""Double DQN, from a replay buffer. On CartPole it scores at least 475 of a possible 500.
 
-It scores a mean return of at least 475, of a possible 500, over 256 fresh episodes.
+jaxenv train CartPole-v1 --algorithm examples.dqn:DQN --seeds 3
 """
 
-import argparse
 from typing import Any
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 
-import jaxenv
-from jaxenv.data import ReplayBuffer, TransitionBatch
-
-LANES, UPDATES, CAPACITY, BATCH_SIZE = 16, 20_000, 320_000, 128
-LEARNING_RATE, TARGET_RATE, GAMMA, N_STEPS = 2e-3, 0.01, 0.995, 10
-
-env = jaxenv.make("CartPole-v1")
-network = nn.Sequential([nn.Dense(64), nn.relu, nn.Dense(64), nn.relu, nn.Dense(env.spec.action.n)])
-exploration = optax.linear_schedule(1.0, 0.05, UPDATES // 4)
+from jaxenv import EnvSpec, TimeStep, Trajectory, learn, specs, static
+from jaxenv.data import ReplayBuffer
 
 
-def greedy(params: Any, observation: jax.Array) -> jax.Array:
-    return network.apply(params, observation).argmax(axis=-1)
+class DQN(learn.Algorithm):
+    steps: int = 320_000
+    lanes: int = 16
+    rollout_steps: int = 1
+    capacity: int = static(320_000)
+    learning_rate: float = 2e-3
+    gamma: float = 0.995
+
+    def init(self, key: jax.Array, spec: EnvSpec) -> dict:
+        q = learn.Network.init(key, spec.observation, spec.action.n)
+        buffer = ReplayBuffer.empty(spec, self.capacity, self.lanes, masked=True)
+        return {"q": q, "target": q, "adam": self.adam().init(q), "buffer": buffer, "time": 0}
+
+    def act(self, key: jax.Array, state: dict, timestep: TimeStep, training: bool) -> jax.Array:
+        values, mask = state["q"](timestep.observation), timestep.action_mask
+        epsilon = optax.linear_schedule(1.0, 0.05, self.updates // 4)(state["time"]) * training
+        coin_key, action_key = jax.random.split(key)
+        drawn = specs.sample(action_key, specs.Discrete(values.shape[1], len(values)), mask)
+        explores = jax.random.bernoulli(coin_key, epsilon, drawn.shape)
+        return jnp.where(explores, drawn, best(values, mask))
+
+    def update(self, key: jax.Array, state: dict, trajectory: Trajectory) -> tuple[dict, dict]:
+        q, buffer = state["q"], state["buffer"].extend(trajectory)
+        drawn = buffer.sample_transitions(key, 128, n_steps=10, gamma=self.gamma)
+        choice = best(q(drawn.next_observations), drawn.next_action_masks)
+        later = value_of(state["target"], drawn.next_observations, choice)
+        # An episode that the clock cut short is no terminal, so it bootstraps.
+        goal = drawn.rewards + self.gamma**drawn.intervals * (1 - drawn.terminals) * later
+        loss, gradient = jax.value_and_grad(
+            lambda q: optax.l2_loss(value_of(q, drawn.observations, drawn.actions), goal).mean()
+        )(q)
+        changes, adam = self.adam().update(gradient, state["adam"])
+        q = optax.apply_updates(q, changes)
+        target = optax.incremental_update(q, state["target"], 0.01)
+        after = {"q": q, "target": target, "adam": adam, "buffer": buffer}
+        return after | {"time": state["time"] + 1}, {"loss": loss}
+
+    def policy(self, state: dict, spec: EnvSpec) -> learn.Policy:
+        return super().policy({"q": state["q"], "time": state["time"]}, spec)
+
+    def adam(self) -> optax.GradientTransformation:
+        return optax.adam(lambda count: self.learning_rate * (1 - count / self.updates))
 
 
-def value_of(params: Any, observation: jax.Array, action: jax.Array) -> jax.Array:
-    return jnp.take_along_axis(network.apply(params, observation), action[:, None], axis=-1)
+def best(values: jax.Array, mask: Any) -> jax.Array:
+    return (values if mask is None else jnp.where(mask, values, -jnp.inf)).argmax(axis=-1)
 
 
-def loss(params: Any, target_params: Any, sample: TransitionBatch) -> jax.Array:
-    after = sample.next_observations
-    next_value = value_of(target_params, after, greedy(params, after))
-    # An episode that the clock cut short is no terminal, so it bootstraps.
-    target = sample.rewards + GAMMA**sample.intervals * (1 - sample.terminals) * next_value
-    return optax.l2_loss(value_of(params, sample.observations, sample.actions), target).mean()
-
-
-@jax.jit
-def train(key: jax.Array) -> Any:
-    """Return the trained network's parameters."""
-    batch, random_policy = jaxenv.Batch(env, LANES), jaxenv.random_policy(env)
-    optimiser = optax.flatten(optax.adam(optax.linear_schedule(LEARNING_RATE, 0, UPDATES)))
-
-    def update(carry: Any, time: jax.Array) -> tuple[Any, None]:
-        params, target_params, adam, buffer, state, timestep = carry
-        coin_key, action_key, step_key, sample_key = jax.random.split(
-            jax.random.fold_in(key, time), 4
-        )
-
-        explores = jax.random.bernoulli(coin_key, exploration(time), (LANES,))
-        action = jnp.where(
-            explores, random_policy(action_key, timestep), greedy(params, timestep.observation)
-        )
-        state, next_timestep = batch.step(step_key, state, action)
-        buffer = buffer.add(timestep, action, next_timestep)
-
-        sample = buffer.sample_transitions(sample_key, BATCH_SIZE, N_STEPS, GAMMA)
-        changes, adam = optimiser.update(jax.grad(loss)(params, target_params, sample), adam)
-        params = optax.apply_updates(params, changes)
-        target_params = optax.incremental_update(params, target_params, TARGET_RATE)
-        return (params, target_params, adam, buffer, state, next_timestep), None
-
-    key, network_key, reset_key = jax.random.split(key, 3)
-    params = network.init(network_key, jaxenv.specs.zeros(env.spec.observation))
-    buffer = ReplayBuffer.empty(env.spec, CAPACITY, LANES)
-    carry = params, params, optimiser.init(params), buffer, *batch.reset(reset_key)
-    return jax.lax.scan(update, carry, jnp.arange(UPDATES))[0][0]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
-    train_key, test_key = jax.random.split(jax.random.key(parser.parse_args().seed))
-    params = train(train_key)
-    score = jaxenv.evaluate(test_key, env, lambda _, ts: greedy(params, ts.observation), 256)
-    print(f"mean return {score.mean:.1f}")
+def value_of(q: learn.Network, observation: Any, action: jax.Array) -> jax.Array:
+    return jnp.take_along_axis(q(observation), action[:, None], axis=-1)
 
 
 if __name__ == "__main__":
-    main()
+    print(f"mean return {learn.run('CartPole-v1', DQN()).score['mean_return']:.1f}")

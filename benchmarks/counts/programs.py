@@ -11,7 +11,7 @@ from benchmarks.counts.compilers import compile_for
 from benchmarks.counts.hlo import Counts
 from jaxenv import learn, specs
 from jaxenv.batch.timing import Workload, contender, rollout_workload
-from jaxenv.learn import ppo
+from jaxenv.learn.contract import loop
 
 LANES, STEPS = 4096, 64
 
@@ -54,8 +54,8 @@ def evaluation(env: jaxenv.Env) -> Program:
 def ppo_update(env_id: str) -> Program:
     """Return one whole update with the task's preset."""
     env, settings = jaxenv.make(env_id), learn.preset(env_id)
-    learner = jax.eval_shape(lambda key: ppo.begin(key, env, settings), jax.random.key(0))
-    return Program(lambda learner: ppo.update(learner, env, settings), (learner,), 1)
+    learner = jax.eval_shape(lambda key: loop.begin(key, env, settings), jax.random.key(0))
+    return Program(lambda learner: loop.update(learner, env, settings), (learner,), 1)
 
 
 def linear_policy(env: jaxenv.Env) -> Callable[..., jax.Array]:

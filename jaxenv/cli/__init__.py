@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import jaxenv
-from jaxenv.cli import datasets, environments, faults, runs, serve
+from jaxenv.cli import compare, datasets, environments, faults, runs, serve, settings
 
 
 class _Parser(argparse.ArgumentParser):
@@ -19,35 +19,44 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
-    parser = _Parser(prog="jaxenv", description=jaxenv.__doc__)
-    parser.add_argument("--version", action="version", version=jaxenv.__version__)
-    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, (declare, run) in (
-        environments.COMMANDS | runs.COMMANDS | datasets.COMMANDS | serve.COMMANDS
-    ).items():
-        command = subparsers.add_parser(
-            name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
-        )
-        declare(command)
-        command.add_argument("--json", action="store_true", help="print the result as one object")
-        command.add_argument("--traceback", action="store_true", help="show where an error arose")
-        command.set_defaults(run=run)
-    arguments = parser.parse_args(argv)
-
+    words = list(sys.argv[1:] if argv is None else argv)
     sys.path.append(os.getcwd())  # For an id such as my_module:MyEnv.
     try:
         with faults.warnings_as_lines():
+            arguments = _parser(words).parse_args(words)
             result, text = arguments.run(arguments)
     except KeyboardInterrupt:
         print("jaxenv: interrupted", file=sys.stderr)
         return 130
     except Exception as error:
-        if arguments.traceback or not faults.is_users(error):
+        if "--traceback" in words or not faults.is_users(error):
             raise
         print("jaxenv:", faults.one_line(error), file=sys.stderr)
         return 1
     print(json.dumps(_strict(result)) if arguments.json else text)
     return 0
+
+
+def _parser(words: list[str]) -> _Parser:
+    parser = _Parser(prog="jaxenv", description=jaxenv.__doc__)
+    parser.add_argument("--version", action="version", version=jaxenv.__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in environments, runs, compare, datasets, serve:
+        for name, (declare, run) in module.COMMANDS.items():
+            command = subparsers.add_parser(
+                name, help=run.__doc__, description=run.__doc__, allow_abbrev=False
+            )
+            declare(command)
+            command.add_argument(
+                "--json", action="store_true", help="print the result as one object"
+            )
+            command.add_argument(
+                "--traceback", action="store_true", help="show where an error arose"
+            )
+            command.set_defaults(run=run)
+            if [name] == words[:1] == ["train"]:
+                settings.add_flags(command, words[1:])
+    return parser
 
 
 def _strict(value: Any) -> Any:

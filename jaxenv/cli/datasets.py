@@ -41,7 +41,7 @@ def declare_collect(parser: argparse.ArgumentParser) -> None:
         help="default: d3rlpy if PATH ends in .h5 or .hdf5, and otherwise minari",
     )
     parser.add_argument("--seed", type=flags.seed, default=0, help="seeds the episodes")
-    flags.add_run_seed(parser)
+    flags.add_choice_of_agent(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace the dataset if it exists")
 
 
@@ -54,7 +54,7 @@ def collect(arguments: argparse.Namespace) -> Result:
     format: Any = arguments.format or (
         "d3rlpy" if path.suffix.lower() in hdf5.SUFFIXES else "minari"
     )
-    env, policy, memory = player(arguments.id, dict(arguments.param), arguments.run_seed)
+    env, policy, memory = player(arguments)
     writer(format).check_destination(env.spec, path, arguments.overwrite)
     limit = arguments.max_steps or env.max_steps or DEFAULT_MAX_STEPS
     devices.announce()

@@ -74,13 +74,13 @@ def declare_render(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--steps", type=flags.count, default=500, help="the most steps to show")
     parser.add_argument("--fps", type=float, default=20, help="default: %(default)s")
     parser.add_argument("--seed", type=flags.seed, default=0, help="seeds the episodes")
-    flags.add_run_seed(parser)
+    flags.add_choice_of_agent(parser)
     parser.add_argument("--overwrite", action="store_true", help="replace the file if it exists")
 
 
 def render(arguments: argparse.Namespace) -> Result:
     """Make a GIF of one episode, or of several side by side."""
-    env, policy, memory = player(arguments.id, dict(arguments.param), arguments.run_seed)
+    env, policy, memory = player(arguments)
     devices.announce()
     path = jaxenv.save_gif(
         jax.random.key(arguments.seed),

@@ -18,6 +18,7 @@ import jax
 
 import jaxenv
 from jaxenv.core.env import Env
+from jaxenv.learn.contract.algorithm import Algorithm
 from jaxenv.learn.runs.run import RunWarning
 
 _MISTAKES = ValueError, TypeError, OSError, NotImplementedError, ArithmeticError, ImportError
@@ -66,8 +67,9 @@ def _place(error: BaseException) -> str | None:
     if isinstance(error, SyntaxError) and error.filename and os.path.exists(error.filename):
         return _at(error.filename, error.lineno)
     frames = list(_frames(error))
-    # An installed package is an author's if it has an env, or if an id made us import it.
-    packages = {cls.__module__.partition(".")[0] for cls in _subclasses(Env)}
+    # An installed package is an author's if it has an env or an algorithm, or was just imported.
+    authored = *_subclasses(Env), *_subclasses(Algorithm)
+    packages = {cls.__module__.partition(".")[0] for cls in authored}
     imported = (frame for frame, _ in frames if frame.f_code.co_name == "<module>")
     packages.update(map(_package, [*imported][:1]))
     for frame, line in reversed(frames):

@@ -37,8 +37,25 @@ def add_params(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_run_seed(parser: argparse.ArgumentParser) -> None:
+def add_choice_of_agent(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--run-seed", type=seed, help="which of a run's seeds; default: the first")
+    parser.add_argument(
+        "--swept",
+        type=_assignment,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="which of a sweep's values; may be repeated",
+    )
+    add_trained_by(parser)
+
+
+def add_trained_by(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--algorithm",
+        metavar="MODULE:NAME",
+        help="the algorithm that trained the run, if the folder cannot say where it is",
+    )
 
 
 def add_tune(parser: argparse.ArgumentParser) -> None:

@@ -68,25 +68,35 @@ def _prefixed(id: str, params: dict[str, Any]) -> Env:
             f"{id!r} keeps its own state, so it is a HostBatch and not an Env; train on it, or use "
             f"jaxenv.interop.gymnasium.from_gymnasium_id({name!r}, n)"
         )
-    return _imported(id, params)
+    found = imported(id, Env)
+    return found.replace(**params) if isinstance(found, Env) else found(**params)
 
 
-def _imported(id: str, params: dict[str, Any]) -> Env:
-    module_name, _, name = id.partition(":")
+def imported(source: str, *kinds: type) -> Any:
+    """Return the subclass or instance of one of `kinds` that "package.module:Name" names.
+
+    The text may come from a run folder, so it never gets to name an arbitrary function.
+    """
+    module_name, _, name = source.partition(":")
     if not all(part.isidentifier() for part in [*module_name.split("."), name]):
-        raise ValueError(f"{id!r} is not of the form package.module:Class")
+        raise ValueError(f"{source!r} is not of the form package.module:Class")
     try:
         module = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
-        raise ValueError(f"cannot import {id!r}: {error}") from error
+        raise ValueError(f"cannot import {source!r}: {error}") from error
     if not hasattr(module, name):
         raise ValueError(
             unknown(f"name in {module_name}", name, [n for n in vars(module) if n[0] != "_"])
         )
     found = getattr(module, name)
-    # An id may come from a run folder, so it never gets to call an arbitrary function.
-    if isinstance(found, Env):
-        return found.replace(**params)
-    if isinstance(found, type) and issubclass(found, Env):
-        return found(**params)
-    raise TypeError(f"{id!r} must be an Env subclass or instance, not a {type(found).__name__}")
+    if not (isinstance(found, kinds) or (isinstance(found, type) and issubclass(found, kinds))):
+        raise TypeError(
+            f"{source!r} must be a subclass or an instance of {kinds[0].__name__}, "
+            f"not a {type(found).__name__}"
+        )
+    return found
+
+
+def ids_of(kind: type) -> list[str]:
+    """Return the registered ids whose factory is this class, or a `partial` of it."""
+    return [id for id, factory in _factories.items() if getattr(factory, "func", factory) is kind]

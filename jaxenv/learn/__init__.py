@@ -1,22 +1,42 @@
-"""PPO for any spec, and the pieces that it is made from."""
+"""Algorithms for any spec, the contract for your own, and the experiments around them."""
 
-from jaxenv.learn.advantages import advantages
-from jaxenv.learn.agent import Agent
-from jaxenv.learn.distributions import ActionDistribution
-from jaxenv.learn.networks import ActorCritic
-from jaxenv.learn.normalisers import RunningStatistics
-from jaxenv.learn.ppo import train
-from jaxenv.learn.runs.run import load_policy
-from jaxenv.learn.settings import Settings, preset
+from jaxenv.learn.algorithms import PPO, PQN, SAC, preset
+from jaxenv.learn.algorithms.ppo import Agent
+from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.contract.policy import Policy
+from jaxenv.learn.experiments import load_policy, run, sweep
+from jaxenv.learn.parts.actor_critic import ActorCritic
+from jaxenv.learn.parts.descent import optimiser, scan_minibatches
+from jaxenv.learn.parts.distributions import ActionDistribution
+from jaxenv.learn.parts.networks import Network, Normaliser
+from jaxenv.learn.parts.normalisers import RunningStatistics
+from jaxenv.learn.parts.returns import advantages
+from jaxenv.learn.runs.run import Report, Run
+from jaxenv.learn.training import train
+
+Settings = PPO
 
 __all__ = [
+    "PPO",
+    "PQN",
+    "SAC",
     "ActionDistribution",
     "ActorCritic",
     "Agent",
+    "Algorithm",
+    "Network",
+    "Normaliser",
+    "Policy",
+    "Report",
+    "Run",
     "RunningStatistics",
     "Settings",
     "advantages",
     "load_policy",
+    "optimiser",
     "preset",
+    "run",
+    "scan_minibatches",
+    "sweep",
     "train",
 ]

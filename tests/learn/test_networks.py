@@ -7,7 +7,7 @@ import jaxenv
 from jaxenv import EnvSpec, SpecError, specs
 from jaxenv.learn import ActorCritic, Agent, Settings
 from jaxenv.learn.agent import TeamView, teams
-from jaxenv.learn.networks import _tiles, _windows
+from jaxenv.learn.parts.networks import _tiles, _windows
 from jaxenv.testing import fake_env
 
 SPEC = EnvSpec(

@@ -7,20 +7,17 @@ import dataclasses
 import hashlib
 import itertools
 import tempfile
-import urllib.parse
 from pathlib import Path
-from typing import Any
-
-import jax
-import numpy as np
 
 from jaxenv.core.files import PARTIAL_PREFIX, write_atomically
+from jaxenv.learn import old_runs
+from jaxenv.learn.contract.arrays import Arrays
 from jaxenv.learn.runs import storage
-from jaxenv.learn.runs.storage import Arrays, Files
+from jaxenv.learn.runs.storage import Files
 
 FOLDER = "checkpoints"
 CHECKSUMS_FILE = "SHA256SUMS"
-GROUPS = "agent", "learning", "play", "metrics"
+GROUPS = "learning", "play", "metrics"
 # The one before the newest stays, to fall back on, and as another process may be reading it.
 _KEPT = 2
 
@@ -35,30 +32,6 @@ class Checkpoint:
     damaged: dict[int, str]
 
 
-def named(tree: Any) -> Arrays:
-    """Return a tree's arrays by their paths. Orbax cannot store an empty one."""
-    return {
-        _name(path): np.asarray(leaf) for path, leaf in jax.tree.leaves_with_path(tree) if leaf.size
-    }
-
-
-def filled(like: Any, arrays: Arrays) -> Any:
-    """Undo `named` for a tree with the shapes of `like`, or raise `ValueError`."""
-
-    def stored(path: Any, leaf: Any) -> np.ndarray:
-        if not leaf.size:
-            return np.zeros(leaf.shape, leaf.dtype)
-        found = arrays.get(_name(path))
-        if found is None or found.shape != leaf.shape:
-            shape = "no such array" if found is None else f"shape {found.shape}"
-            raise ValueError(f"{_name(path)} needs shape {leaf.shape}; the checkpoint has {shape}")
-        return found.astype(leaf.dtype)
-
-    if extra := arrays.keys() - {_name(path) for path, _ in jax.tree.leaves_with_path(like)}:
-        raise ValueError(f"nothing has a place for the checkpoint's {min(extra)}")
-    return jax.tree.map_with_path(stored, like)
-
-
 def path_of(run_folder: Path, updates: int) -> Path:
     return run_folder / FOLDER / str(updates)
 
@@ -70,7 +43,7 @@ def newest(run_folder: Path) -> int:
 
 def save(run_folder: Path, updates: int, groups: dict[str, Arrays], notes: Files) -> None:
     """Write a checkpoint, which takes its name only once whole, and then remove stale ones."""
-    files = storage.encoded(groups) | notes
+    files = storage.encoded({name: group for name, group in groups.items() if group}) | notes
     (run_folder / FOLDER).mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=run_folder) as partial:
         for name, content in (files | {CHECKSUMS_FILE: _checksums(files)}).items():
@@ -115,9 +88,7 @@ def _read(run_folder: Path, updates: int, needs_checksums: bool) -> tuple[dict[s
         groups = storage.decoded(files)
         if missing := set(GROUPS) - groups.keys():
             raise ValueError(f"it has no {min(missing)}")
-        for name, array in groups["agent"].items():
-            if not np.isfinite(array).all():
-                raise ValueError(f"its agent's {name} is NaN or infinite")
+        groups = old_runs.upgraded_groups(groups)
     except ValueError as error:
         raise ValueError(f"the checkpoint {path} is damaged: {error}") from None
     return groups, files
@@ -146,8 +117,3 @@ def _verified(files: Files) -> Files:
 def _whole(run_folder: Path) -> list[int]:
     names = (path.name for path in run_folder.glob(f"{FOLDER}/*"))
     return sorted(int(name) for name in names if name.isdecimal() and name == str(int(name)))
-
-
-def _name(path: Any) -> str:
-    steps = (jax.tree_util.keystr((step,), simple=True) for step in path)
-    return ".".join(urllib.parse.quote(step, safe="").replace(".", "%2E") for step in steps)

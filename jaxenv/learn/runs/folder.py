@@ -12,11 +12,13 @@ import filelock
 
 from jaxenv import specs
 from jaxenv.core.files import PARTIAL_PREFIX, write_atomically
-from jaxenv.learn.runs import checkpoints, hosts
-from jaxenv.learn.runs.metrics import METRICS_FILE, as_csv
+from jaxenv.learn.contract.arrays import Arrays
+from jaxenv.learn.runs import checkpoints, hosts, trackers
+from jaxenv.learn.runs.history import METRICS_FILE, as_csv
 from jaxenv.learn.runs.plan import PLAN_FILE, Plan
-from jaxenv.learn.runs.run import SPEC_FILE, RunWarning, open_checkpoint
-from jaxenv.learn.runs.storage import Arrays, Files
+from jaxenv.learn.runs.reading import SPEC_FILE, open_checkpoint
+from jaxenv.learn.runs.run import RunWarning
+from jaxenv.learn.runs.storage import Files
 
 _LOCK_FILE = ".lock"
 # What a file manager leaves in a folder that its user sees as empty.
@@ -36,6 +38,7 @@ class Folder:
     ) -> None:
         self.path, self._plan, self._notes, self._stored = path, plan, notes, stored
         self._seconds, self._saved_at = seconds, time.monotonic()
+        self._is_extended = hosts.is_leader() and Plan.read(path).settings != plan.settings
 
     def checkpoint_is_due(self) -> bool:
         return bool(hosts.leaders(time.monotonic() - self._saved_at >= self._seconds))
@@ -48,10 +51,13 @@ class Folder:
         """Write a checkpoint. The table follows from it, so it is never read back."""
         if not hosts.is_leader():
             return
-        updates = len(groups["metrics"]["episodes"])
+        updates = int(groups["rows"]["updates"][-1])
         if updates > checkpoints.newest(self.path):
+            if self._is_extended:  # Not before now, when the longer plan is known to work.
+                self.write(PLAN_FILE, self._notes[PLAN_FILE])
+                self._is_extended = False
             checkpoints.save(self.path, updates, groups, self._notes)
-        self.write(METRICS_FILE, as_csv(self._plan, groups["metrics"]))
+        self.write(METRICS_FILE, as_csv(self._plan, groups))
         self._saved_at = time.monotonic()
 
     def write(self, name: str, content: bytes) -> None:
@@ -131,6 +137,8 @@ def _removed_on_failure(path: Path, is_new: bool) -> Iterator[None]:
             with contextlib.suppress(OSError):
                 for name in SPEC_FILE, PLAN_FILE, _LOCK_FILE:
                     (path / name).unlink(missing_ok=True)
+                for logs in trackers.FOLDERS:
+                    shutil.rmtree(path / logs, ignore_errors=True)
                 for empty in path.glob(checkpoints.FOLDER):
                     empty.rmdir()
                 if is_new:
@@ -142,7 +150,23 @@ def _refuse_if_taken(path: Path, resume: bool) -> None:
     if (path / PLAN_FILE).exists():
         if not resume:
             raise FileExistsError(f"{path} holds a run; pass --resume, or choose another --out")
-    elif any(
-        e.name not in _CLUTTER and not e.name.startswith(PARTIAL_PREFIX) for e in path.glob("*")
-    ):
+    elif any(path.glob(f"*/{PLAN_FILE}")):
+        raise FileExistsError(
+            f"{path} holds other runs; to resume a sweep of static fields, repeat its flags, and "
+            "otherwise choose another --out"
+        )
+    elif _contents(path):
         raise FileExistsError(f"{path} is not empty, and holds no run; choose another --out")
+
+
+def refuse_if_taken_for_parts(path: Path, resume: bool) -> None:
+    """Raise unless `path` may hold a folder for each program of a sweep."""
+    if (path / PLAN_FILE).exists() or path.is_file():
+        raise FileExistsError(f"{path} is taken, by a run or a file; choose another --out")
+    if _contents(path) and not resume:
+        raise FileExistsError(f"{path} is not empty; pass --resume, or choose another --out")
+
+
+def _contents(path: Path) -> list[Path]:
+    visible = (each for each in path.glob("*") if not each.name.startswith(PARTIAL_PREFIX))
+    return [each for each in visible if each.name not in _CLUTTER]

@@ -18,7 +18,7 @@ from jax.experimental import multihost_utils
 _MESSAGE_BYTES = 1000
 _NOTE = np.dtype([("number", "<i8"), ("interrupted", "?"), ("message", f"S{_MESSAGE_BYTES}")])
 
-_interrupted = threading.Event()
+_interrupted, _are_together = threading.Event(), threading.Event()
 
 
 class FailedElsewhereError(OSError):
@@ -41,10 +41,12 @@ def is_leader() -> bool:
 @contextlib.contextmanager
 def together(describe: Callable[[Exception], str]) -> Iterator[None]:
     """End the block on every process at once, with the error or the Ctrl-C of any."""
-    if is_alone():
+    if is_alone() or _are_together.is_set():
         yield
         return
-    with _deferred_interrupts():
+    with _deferred_interrupts(), contextlib.ExitStack() as held:
+        _are_together.set()
+        held.callback(_are_together.clear)
         _meet()
         try:
             yield

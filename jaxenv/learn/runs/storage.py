@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TypeAlias
 
 import jax
-import numpy as np
 
-Arrays: TypeAlias = dict[str, np.ndarray]
+from jaxenv.learn.contract.arrays import Arrays
+
 Files: TypeAlias = dict[str, bytes]
 
 _INDEX = "manifest.ocdbt"

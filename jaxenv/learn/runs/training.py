@@ -1,77 +1,93 @@
-"""The loop on the host around `ppo.update`: many seeds, checkpoints, and stopping at a NaN."""
+"""The loop on the host: reports, evaluations, checkpoints, and stopping at a NaN."""
 
-import functools
+import dataclasses
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh
 
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.restarts import Schedule
 from jaxenv.batch.tuning import UNTUNED, Tuning
-from jaxenv.learn import ppo
-from jaxenv.learn.episodes import with_gaps
-from jaxenv.learn.optimise import TERMS
-from jaxenv.learn.ppo import Learner, Task
-from jaxenv.learn.runs import checkpoints, hosts
+from jaxenv.learn.contract.arrays import Arrays, filled, name_of, named
+from jaxenv.learn.contract.loop import Learner
+from jaxenv.learn.runs import hosts, programs
 from jaxenv.learn.runs.folder import Folder
-from jaxenv.learn.runs.plan import Plan
-from jaxenv.learn.runs.run import Run, RunWarning
-from jaxenv.learn.runs.storage import Arrays
-from jaxenv.learn.settings import Settings
+from jaxenv.learn.runs.history import History, pooled
+from jaxenv.learn.runs.plan import Plan, label
+from jaxenv.learn.runs.programs import Members
+from jaxenv.learn.runs.run import RunWarning
 
-# A checkpoint's groups of the learner's fields, beside those of the agent and the metrics.
-_GROUPS = {"learning": ("key_words", "updates", "optimiser", "returns"), "play": ("play", "totals")}
-# What must stay finite, with the likeliest cause first. The env's own state need not.
-_WATCHED = "observation statistics", "loss", "reward statistics", "weights", "optimiser state"
+# A checkpoint's groups of the learner's fields, beside those of the agents and the history.
+_GROUPS = {"learning": ("key_words", "updates", "state"), "play": ("play", "totals")}
+
+
+@dataclasses.dataclass(frozen=True)
+class _Moment:
+    learner: Learner
+    agents: Any
+    rows: int
 
 
 def train_plan(
     plan: Plan,
-    task: Task,
-    show: Callable[[int, Arrays], None],
+    members: Members,
+    measure: Callable[[int, int, Any], Arrays],
+    report: Callable[[int, Arrays, Any], bool],
     folder: Folder | None = None,
     mesh: Mesh | None = None,
     tuning: Tuning = UNTUNED,
-) -> Run:
+) -> tuple[Any, History]:
     """Train to the plan's end, from the folder's newest checkpoint if it has one.
 
-    `show` gets the steps so far and each seed's metrics after every update. At a NaN or a Ctrl-C,
-    the last good update is saved first.
+    For each row of the history, `measure(steps before, steps, agents)` may add metrics, and then
+    `report(steps, metrics, agents)` says whether to stop. Whatever else ends the run early, the
+    last good row is saved first.
     """
-    learner, history = _start(plan, task, folder.load() if folder else None, tuning)
-    learner = _placed(learner, mesh)
-    last_good = learner, len(history)  # One assignment moves both, so nothing can part them.
+    algorithm, stored = members.algorithm, folder.load() if folder else None
+    learner = _restored(members, stored) if stored else programs.begin(members, tuning.schedule)
+    history = History.stored(stored) if stored else History([])
+    # One assignment moves all that a checkpoint holds, so nothing can part them.
+    good = _Moment(learner, stored and programs.agents(learner, members), len(history.rows))
+    learner = programs.placed(learner, mesh)
 
     def save() -> None:
-        if folder and last_good[1]:
-            folder.save(_groups(hosts.gathered(last_good[0]), history[: last_good[1]]))
+        if folder and good.rows:
+            folder.save(_groups(good, History(history.rows[: good.rows])))
 
     try:
         if not hosts.is_alone():  # So that a failure to compile comes where it can be shared.
-            _update.lower(learner, task, plan.settings, mesh, tuning).compile()
-        while len(history) < plan.settings.updates:
+            programs.advance.lower(learner, members, 1, mesh, tuning).compile()
+        stops = False
+        while (done := history.updates) < algorithm.updates and not stops:
+            count = min(algorithm.updates_per_report, algorithm.updates - done)
             with hosts.in_step():
-                learner, *report = _update(learner, task, plan.settings, mesh, tuning)
-                metrics, finite = jax.device_get(report)
-            steps = (len(history) + 1) * plan.settings.steps_per_update
-            if not finite.all():
+                learner, agents, *rest = programs.advance(learner, members, count, mesh, tuning)
+                metrics, spoilt = jax.device_get(rest)
+            row = pooled({name: values.T[:count] for name, values in metrics.items()})
+            before, steps = (each * plan.steps_per_update for each in (done, done + count))
+            if failure := _failure(plan, learner, row, spoilt):
                 save()
-                raise FloatingPointError(_failure(plan, finite, steps, folder if history else None))
-            history.append(with_gaps(metrics, np.where))
-            last_good = learner, len(history)
-            show(steps, history[-1])
+                kept = f"; the last good checkpoint is in {folder.path}" if folder and done else ""
+                raise FloatingPointError(
+                    f"{failure} turned NaN or infinite by step {steps:,}{kept}. Look for such a "
+                    "value, or a huge one, in the env's observations and rewards, or lower the "
+                    "learning rate"
+                )
+            row |= measure(before, steps, agents)
+            history.rows.append((done + count, row))
+            good = _Moment(learner, agents, len(history.rows))
+            stops = _reported(lambda: report(steps, row, agents), save)  # noqa: B023
             if folder and folder.checkpoint_is_due():
                 save()
     except KeyboardInterrupt:
         save()
         raise
     save()
-    return Run(plan, jax.device_get(learner.agent), _stacked(history))
+    return good.agents, history
 
 
 def stored_schedule(stored: dict[str, Arrays]) -> Schedule:
@@ -83,99 +99,49 @@ def stored_schedule(stored: dict[str, Arrays]) -> Schedule:
     return "spare" if has_spares else "plain"
 
 
-def _start(
-    plan: Plan, task: Task, stored: dict[str, Arrays] | None, tuning: Tuning
-) -> tuple[Learner, list[Arrays]]:
-    if stored is None:
-        return _begin(_seeds(plan), task, plan.settings, tuning.schedule), []
-    rows = zip(*stored["metrics"].values(), strict=True)
-    history = [dict(zip(stored["metrics"], row, strict=True)) for row in rows]
-    return _restored(plan, task, stored), history
-
-
-def _placed(learner: Learner, mesh: Mesh | None) -> Learner:
-    """Return the learner where `_update` leaves it, so that one compiled program serves."""
-    if mesh is None:
-        return learner
-    specs = PartitionSpec(), PartitionSpec(None, mesh.axis_names)
-    layout = ppo.learner_layout(*(NamedSharding(mesh, spec) for spec in specs))
-    return jax.tree.map(
-        lambda whole, sharding: jax.make_array_from_callback(
-            whole.shape, sharding, whole.__getitem__
-        ),
-        jax.device_get(learner),
-        jax.tree.broadcast(layout, learner),
-    )
-
-
-@functools.partial(jax.jit, static_argnames="schedule")
-def _begin(seeds: jax.Array, task: Task, settings: Settings, schedule: Any) -> Learner:
-    return _each_seed(lambda seed: ppo.begin(jax.random.key(seed), task, settings, schedule), seeds)
-
-
-@functools.partial(jax.jit, static_argnames=("mesh", "tuning"))
-def _update(
-    learner: Learner, task: Task, settings: Settings, mesh: Mesh | None, tuning: Tuning
-) -> tuple[Learner, Any, jax.Array]:
-    def one_seed(learner: Learner) -> tuple[Learner, Any, jax.Array]:
-        learner, metrics = ppo.update(learner, task, settings, mesh, tuning)
-        agent, loss = learner.agent, [metrics[term] for term in TERMS]
-        watched = agent.statistics, loss, learner.returns, agent.params, learner.optimiser
-        return learner, metrics, jnp.stack([_is_finite(part) for part in watched])
-
-    return _each_seed(one_seed, learner)
-
-
-def _is_finite(tree: Any) -> jax.Array:
-    flags = [jnp.isfinite(leaf).ravel() for leaf in jax.tree.leaves(tree)]
-    return jnp.concatenate([jnp.ones(1, bool), *flags]).all()
-
-
-def _each_seed(function: Callable[[Any], Any], tree: Any) -> Any:
-    """Return `vmap(function)(tree)`, but spare a lone seed the vmap, which a host cannot take."""
-    if len(jax.tree.leaves(tree)[0]) > 1:
-        return jax.vmap(function)(tree)
-    return jax.tree.map(lambda x: x[None], function(jax.tree.map(lambda x: x[0], tree)))
-
-
-def _seeds(plan: Plan) -> np.ndarray:
-    return np.array(plan.each_seed, np.uint32)
-
-
-def _stacked(history: list[Arrays]) -> Arrays:
-    return {name: np.stack([row[name] for row in history]) for name in history[0]}
+def _reported(report: Callable[[], bool], save: Callable[[], None]) -> bool:
+    try:
+        return bool(hosts.leaders(report()))
+    except Exception:
+        if hosts.is_alone():  # A fault in a callback should not cost the run. Others cannot save.
+            save()
+        raise
 
 
 def _fields(learner: Learner, group: str) -> dict[str, Any]:
     return {name: getattr(learner, name) for name in _GROUPS[group]}
 
 
-def _groups(learner: Learner, history: list[Arrays]) -> dict[str, Arrays]:
-    groups = {group: checkpoints.named(_fields(learner, group)) for group in _GROUPS}
-    return groups | {"agent": checkpoints.named(learner.agent), "metrics": _stacked(history)}
+def _groups(moment: _Moment, history: History) -> dict[str, Arrays]:
+    trees = {group: _fields(moment.learner, group) for group in _GROUPS} | {"agent": moment.agents}
+    arrays = {group: named(tree, hosts.gathered) for group, tree in trees.items()}
+    return arrays | history.groups()
 
 
-def _restored(plan: Plan, task: Task, stored: dict[str, Arrays]) -> Learner:
-    arguments = _seeds(plan), task, plan.settings, stored_schedule(stored)
-    like = _begin.eval_shape(*arguments)
-    fields = checkpoints.filled(_fields(like, "learning"), stored["learning"])
-    fields["agent"] = checkpoints.filled(like.agent, stored["agent"])
-    if not isinstance(task, HostBatch):
+def _restored(members: Members, stored: dict[str, Arrays]) -> Learner:
+    schedule = stored_schedule(stored)
+    like = programs.begin.eval_shape(members, schedule)
+    try:
+        fields = filled(_fields(like, "learning"), stored["learning"])
+    except ValueError as error:
+        raise ValueError(f"the checkpoint does not fit the algorithm's state: {error}") from None
+    if not isinstance(members.task, HostBatch):
         try:
-            return like.replace(
-                **fields, **checkpoints.filled(_fields(like, "play"), stored["play"])
-            )
+            return like.replace(**fields, **filled(_fields(like, "play"), stored["play"]))
         except ValueError as error:
             message = f"starting new episodes, as the env's state has changed: {error}"
             warnings.warn(message, RunWarning, stacklevel=1)
-    return _begin(*arguments).replace(**fields)
+    return programs.begin(members, schedule).replace(**fields)
 
 
-def _failure(plan: Plan, finite: np.ndarray, steps: int, folder: Folder | None) -> str:
-    index, part = np.argwhere(~finite)[0]
-    kept = f"; the last good checkpoint is in {folder.path}" if folder else ""
-    return (
-        f"seed {plan.each_seed[index]}'s {_WATCHED[part]} turned NaN or infinite by step "
-        f"{steps:,}{kept}. Look for such a value, or a huge one, in the env's observations and "
-        "rewards, or lower --learning-rate"
-    )
+def _failure(plan: Plan, learner: Learner, row: Arrays, spoilt: np.ndarray) -> str | None:
+    """Name what is no longer finite, in the first member that has any such thing."""
+    losses = [name for name in row if "loss" in name]
+    is_bad = np.column_stack([spoilt, *(~np.isfinite(row[name]) for name in losses)])
+    if not is_bad.any():
+        return None
+    paths = (("state", *path) for path, _ in jax.tree.leaves_with_path(learner.state))
+    member, part = np.argwhere(is_bad)[0]
+    variant, seed = plan.members[member]
+    name = [*(name_of(path[:3]) for path in paths), *losses][part]
+    return f"{f'with {label(variant)}, ' if variant else ''}seed {seed}'s {name}"

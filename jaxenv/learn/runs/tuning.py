@@ -1,27 +1,40 @@
 """Tuning the rollouts of a run, as training will play them."""
 
+from typing import Any
+
 import jax
 from jax.sharding import Mesh
 
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.policies import for_each_lane
 from jaxenv.batch.timing import Workload, rollout_workload
-from jaxenv.batch.tuning import SCHEDULES, Tuning, fastest
-from jaxenv.core.env import Env
-from jaxenv.learn.agent import Agent
+from jaxenv.batch.tuning import SCHEDULES, UNTUNED, Tuning, fastest
+from jaxenv.core.timestep import TimeStep
+from jaxenv.learn.contract import loop
 from jaxenv.learn.runs import hosts
 from jaxenv.learn.runs.folder import Folder
-from jaxenv.learn.runs.plan import Plan
+from jaxenv.learn.runs.programs import Members
 from jaxenv.learn.runs.training import stored_schedule
 
 
-def tune_plan(
-    plan: Plan, env: Env, folder: Folder | None = None, mesh: Mesh | None = None
-) -> Tuning:
+def tune_plan(members: Members, folder: Folder | None = None, mesh: Mesh | None = None) -> Tuning:
     """Return what is fastest for an untrained agent on one device's share of the lanes."""
-    settings, stored = plan.settings, folder.load() if folder else None
-    batch = Batch(env, settings.lanes // (mesh.size if mesh else 1))
-    agent = jax.jit(lambda key: Agent.untrained(key, env.spec, settings))(jax.random.key(plan.seed))
-    policy = agent.replace(greedy=False)
+    algorithm, stored, count = (
+        members.algorithm,
+        folder.load() if folder else None,
+        len(members.seeds),
+    )
+    batch = loop.batch_for(members.task, algorithm, UNTUNED)
+    batch = batch.replace(n=batch.n // (mesh.size if mesh else 1))
+    spec = loop.spec_of(members.task)
+    explore = loop.explorer(
+        algorithm, jax.jit(lambda key: algorithm.init(key, spec))(jax.random.key(0))
+    )
+
+    def policy(key: jax.Array, timestep: TimeStep) -> Any:
+        if (memory := for_each_lane(algorithm.memory(spec), timestep)) is None:
+            return explore(key, timestep)
+        return explore(key, timestep, memory)[0]
 
     # Episodes in a checkpoint go on with spare starts if they have them, and can never gain them.
     begun = stored_schedule(stored) if stored else None
@@ -31,14 +44,14 @@ def tune_plan(
         beginner = candidate.replace(schedule=begun or candidate.schedule)
         begin = rollout_workload(beginner, steps, policy).begin
         play = rollout_workload(candidate, steps, policy).play
-        if plan.seeds == 1:
+        if count == 1:
             return Workload(begin, play)
         return Workload(
-            lambda key: jax.vmap(begin)(jax.random.split(key, plan.seeds)),
-            lambda key, state: jax.vmap(play)(jax.random.split(key, plan.seeds), state),
+            lambda key: jax.vmap(begin)(jax.random.split(key, count)),
+            lambda key, state: jax.vmap(play)(jax.random.split(key, count), state),
         )
 
-    return _leaders(Tuning.of(fastest(batch, settings.rollout_steps, workload, schedules)))
+    return _leaders(Tuning.of(fastest(batch, algorithm.rollout_steps, workload, schedules)))
 
 
 def _leaders(own: Tuning) -> Tuning:

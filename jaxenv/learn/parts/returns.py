@@ -1,10 +1,11 @@
-"""Generalised advantage estimation (Schulman et al., 2016)."""
+"""Targets that mix the rewards of many steps, and stop at an episode's end."""
 
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import loops
 
 
@@ -18,7 +19,7 @@ def advantages(
     gamma: Any,
     gae_lambda: Any,
 ) -> jax.Array:
-    """Return the advantage of each step; adding `value` gives the critic's target.
+    """Return the advantage of each step (Schulman et al., 2016); adding `value` gives a target.
 
     Time is the first axis of every array. `next_value[t]` is the value of step t's true successor,
     `Trajectory.next_observation`, so a truncated episode bootstraps and a terminated one does not.
@@ -42,3 +43,20 @@ def advantages(
         return advantage, advantage
 
     return loops.scan(earlier, jnp.zeros_like(errors[0]), (errors, done), reverse=True)[1]
+
+
+def lambda_returns(trajectory: Trajectory, next_value: jax.Array, gamma: Any, decay: Any) -> Any:
+    """Return each step's reward plus a discounted mix of its successor's value and return.
+
+    With the best Q-value as `next_value`, this is the target of Peng's Q(lambda).
+    """
+    gamma, decay = (jnp.asarray(each, next_value.dtype) for each in (gamma, decay))
+    next_value = jnp.where(trajectory.terminated, 0, next_value)
+
+    def earlier(later: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
+        reward, value, ended = step
+        target = reward + gamma * jnp.where(ended, value, (1 - decay) * value + decay * later)
+        return target, target
+
+    steps = trajectory.reward.astype(next_value.dtype), next_value, trajectory.done
+    return loops.scan(earlier, next_value[-1], steps, reverse=True)[1]

@@ -159,11 +159,15 @@ class _Gaussian:
         return jnp.clip(value.astype(self.dtype), self.low, self.high)
 
 
-def centre_and_radius(box: Box) -> tuple[np.ndarray, np.ndarray]:
-    """Return the map from [-1, 1] to a box. One too wide to be a real range keeps its own units."""
+def has_range(box: Box) -> np.ndarray:
+    """Return where a box's bounds differ, and are not so far apart as to stand for no bounds."""
     low, high = (bound.astype(float) for bound in box.bounds)
-    has_range = (high / 2 - low / 2 < 1e6) & (low < high)
-    start, end = np.where(has_range, low, 0), np.where(has_range, high, 2)
-    return np.where(has_range, (start + end) / 2, np.clip(0, low, high)), np.asarray(
-        (end - start) / 2
-    )
+    return (high / 2 - low / 2 < 1e6) & (low < high)
+
+
+def centre_and_radius(box: Box) -> tuple[np.ndarray, np.ndarray]:
+    """Return the map from [-1, 1] to a box. One without a range keeps its own units."""
+    (low, high), is_range = (bound.astype(float) for bound in box.bounds), has_range(box)
+    start, end = np.where(is_range, low, 0), np.where(is_range, high, 2)
+    centre = np.where(is_range, (start + end) / 2, np.clip(0, low, high))
+    return centre, np.asarray((end - start) / 2)

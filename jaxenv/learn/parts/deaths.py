@@ -16,7 +16,9 @@ def blanked(alive: jax.Array | None, tree: Any) -> Any:
 
 def for_networks(view: View) -> View:
     observation = blanked(view.alive, view.observation)
-    return View(observation, open_to_the_dead(view.action_mask, view.alive), alive=view.alive)
+    return View(
+        observation, open_to_the_dead(view.action_mask, view.alive), view.player, view.alive
+    )
 
 
 def uncounted(alive: jax.Array | None, tree: Any) -> Any:
@@ -27,8 +29,7 @@ def uncounted(alive: jax.Array | None, tree: Any) -> Any:
     return select(alive, floats, jax.tree.map(lambda part: jnp.full_like(part, jnp.inf), floats))
 
 
-def mean(alive: jax.Array | None, values: jax.Array, devices: tuple[str, ...] = ()) -> jax.Array:
+def mean(alive: jax.Array | None, values: jax.Array) -> jax.Array:
     if alive is None:
-        return jax.lax.pmean(values.mean(), devices)
-    total, count = jax.lax.psum((blanked(alive, values).sum(), alive.sum()), devices)
-    return total / jnp.maximum(count, 1).astype(total.dtype)
+        return values.mean()
+    return blanked(alive, values).sum() / jnp.maximum(alive.sum(), 1).astype(values.dtype)

@@ -1,4 +1,4 @@
-"""Running statistics, and the scaling of observations and rewards by them."""
+"""Running statistics, and the scaling of observations by them."""
 
 from typing import Any, Self
 
@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.pytree import Record
-from jaxenv.learn.distributions import centre_and_radius
-from jaxenv.learn.networks import is_image
+from jaxenv.learn.parts.distributions import centre_and_radius
+from jaxenv.learn.parts.layers import is_image
 from jaxenv.specs import Box
 from jaxenv.specs.leaves import Leaf, Shape, Spec
 
@@ -38,13 +38,17 @@ class RunningStatistics(Record):
         """
 
         def total(values: jax.Array) -> jax.Array:
-            return jax.lax.psum(values.sum(axis=0), axis_name)
+            return jax.lax.psum(values.sum(leading), axis_name)
 
-        samples = samples.astype(jnp.float32).reshape(-1, *self.mean.shape)
+        samples = samples.astype(jnp.float32)
+        if samples.shape[samples.ndim - self.mean.ndim :] != self.mean.shape:
+            samples = samples.reshape(-1, *self.mean.shape)
+        # The axes stay apart, since devices may have shared one of them out.
+        leading = tuple(range(samples.ndim - self.mean.ndim))
         finite = jnp.isfinite(samples)
         count = total(finite).astype(jnp.float32)
         mean = total(jnp.where(finite, samples, 0)) / jnp.maximum(count, 1)
-        squares = jnp.where(finite, samples - mean[None], 0) ** 2
+        squares = jnp.where(finite, samples - jnp.expand_dims(mean, leading), 0) ** 2
         variance = total(squares) / jnp.maximum(count, 1)
 
         share, shift = count / jnp.maximum(self.count + count, 1), mean - self.mean
@@ -66,9 +70,9 @@ def observation_statistics(spec: Spec) -> Any:
     return jax.tree.map(for_leaf, spec)
 
 
-def with_observations(spec: Spec, statistics: Any, observation: Any, axis_name: Any) -> Any:
+def with_observations(spec: Spec, statistics: Any, observation: Any) -> Any:
     return jax.tree.map(
-        lambda _, own, part: own and own.update(part, axis_name), spec, statistics, observation
+        lambda _, own, part: own and own.update(part), spec, statistics, observation
     )
 
 
@@ -89,8 +93,3 @@ def normalised(spec: Spec, statistics: Any, observation: Any) -> Any:
         return jnp.clip((spread(part) - mean) * scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
 
     return jax.tree.map(for_leaf, spec, statistics, observation)
-
-
-def reward_scale(returns: RunningStatistics) -> jax.Array:
-    """Return the root mean square of the returns, which unlike their deviation is seldom zero."""
-    return jnp.sqrt(returns.variance + returns.mean**2 + 1e-12)

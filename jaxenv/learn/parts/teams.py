@@ -21,10 +21,6 @@ class Team:
     members: slice | None
     spec: EnvSpec
 
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return () if self.members is None else (self.members.stop - self.members.start,)
-
     def part(self, tree: Any, axis: int) -> Any:
         """Return this team's share of a tree whose agent axis is `axis`."""
         if self.members is None:
@@ -34,22 +30,9 @@ class Team:
 
 def teams_of(spec: EnvSpec, separate: bool) -> list[Team]:
     """Return the spec's named teams if `separate` and it has any, and else one of everyone."""
-    axis = () if spec.agents is None else (spec.agents,)
-    if not isinstance(spec.reward, Box):
-        parts = [jax.tree_util.keystr(path) for path, _ in jax.tree.leaves_with_path(spec.reward)]
-        raise SpecError(
-            f"PPO needs a reward that is one Box, and this has the parts {', '.join(parts)}; "
-            "say how they combine with wrappers.TransformReward"
-        )
-    if spec.reward.shape != axis:
-        raise SpecError(
-            f"PPO needs one reward for each agent that acts at once: with agents={spec.agents}, "
-            f"shape {axis}, not {spec.reward.shape}. Combine several objectives with "
-            "wrappers.TransformReward; it cannot learn a turn-based game"
-        )
     if spec.agents is None:
         return [Team(EVERYONE, None, spec)]
-    if any(leaf.shape[:1] != axis for leaf in leaves((spec.observation, spec.action))):
+    if any(leaf.shape[:1] != (spec.agents,) for leaf in leaves((spec.observation, spec.action))):
         raise SpecError(
             f"every observation and action needs a leading axis of {spec.agents} agents"
         )

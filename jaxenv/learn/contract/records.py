@@ -1,4 +1,4 @@
-"""A record of every parameter of a run's env, so that a changed default cannot change its task."""
+"""A record of every parameter of an env, so that a changed default cannot change a run's task."""
 
 import contextlib
 import dataclasses
@@ -29,7 +29,7 @@ def recorded(env: Configurable) -> Values:
     values: Values = {}
 
     def note(name: str, value: Any) -> Any:
-        values[name] = _described(value)
+        values[name] = described(value)
         return value
 
     _visited(env, "", note)
@@ -82,7 +82,7 @@ def _visited(node: Any, path: str, visit: Callable[[str, Any], Any]) -> Any:
                 return Configurable.replace(node, **changes)
         return node
     parts, structure = jax.tree.flatten_with_path(
-        node, lambda part: isinstance(part, Configurable) or _is_plain(part)
+        node, lambda part: isinstance(part, Configurable) or is_plain(part)
     )
     if len(parts) > _MOST_ITEMS or not (parts and parts[0][0]):
         return visit(path, node)
@@ -91,9 +91,9 @@ def _visited(node: Any, path: str, visit: Callable[[str, Any], Any]) -> Any:
     return node if is_same else jax.tree.unflatten(structure, values)
 
 
-def _is_plain(value: Any) -> bool:
+def is_plain(value: Any) -> bool:
     if type(value) is tuple:
-        return all(map(_is_plain, value))
+        return all(map(is_plain, value))
     return value is None or type(value) in (bool, int, float, str)
 
 
@@ -101,7 +101,7 @@ def _is_array(value: Any) -> bool:
     return isinstance(value, np.generic | np.ndarray | jax.Array)
 
 
-def _described(value: Any) -> Any:
+def described(value: Any) -> Any:
     description = _in_full(value)
     if len(json.dumps(description)) > _MOST_CHARACTERS:
         return _digest(json.dumps(_narrowed(description)).encode())
@@ -110,7 +110,7 @@ def _described(value: Any) -> Any:
 
 def _in_full(value: Any) -> Any:
     """Return `value` for JSON, with nothing that varies between processes, as a `repr` may."""
-    if _is_plain(value):
+    if is_plain(value):
         return json.loads(json.dumps(value))
     if _is_array(value):
         return _numbers(value)

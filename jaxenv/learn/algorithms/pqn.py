@@ -1,0 +1,152 @@
+"""PQN: Q-learning with no replay buffer and no target network."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from jaxenv import specs
+from jaxenv.batch.rollout import Trajectory
+from jaxenv.core.fields import leaf, static
+from jaxenv.core.pytree import Record
+from jaxenv.core.timestep import TimeStep
+from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.contract.policy import Policy
+from jaxenv.learn.parts import demands, descent
+from jaxenv.learn.parts.modules import adopted
+from jaxenv.learn.parts.networks import Network, Normaliser
+from jaxenv.learn.parts.returns import lambda_returns
+from jaxenv.specs import Discrete, EnvSpec, SpecError
+
+
+class State(Record):
+    normalise: Normaliser
+    q: Network
+    optimiser: Any
+    updates: jax.Array
+
+
+class PQN(Algorithm):
+    """Parallelised Q-network (Gallici et al., 2025), for one agent with one `Discrete` action.
+
+    Many lanes and layer normalisation keep Q(lambda) stable. The trained agent is greedy.
+
+    Attributes:
+        epochs: The passes over each rollout.
+        minibatches: The gradient steps in each pass.
+        learning_rate: RAdam's first rate, which falls linearly to zero.
+        gamma: The discount.
+        q_lambda: How much of a target comes from later rewards, rather than from the next value.
+        first_epsilon: The share of random actions at the start.
+        last_epsilon: That share once it has fallen.
+        exploration: The share of the run over which it falls.
+        reward_scale: What rewards are multiplied by.
+        max_gradient_norm: The norm to which gradients are clipped.
+        hidden: The widths of the layers.
+        convolution: Whether to convolve images and grids, or flatten them.
+        normalise_observations: Whether to scale boxes by their running statistics.
+        network: Your own Flax module from observations to features, or its package.module:Name.
+        optimiser: One of Optax's, its name, or a function from the learning rate to one.
+    """
+
+    lanes: int = static(128)
+    rollout_steps: int = static(32)
+    epochs: int = static(2, at_least=1)
+    minibatches: int = static(32, at_least=1)
+    learning_rate: float = leaf(5e-4, at_least=0)
+    gamma: float = leaf(0.99, at_least=0, at_most=1)
+    q_lambda: float = leaf(0.65, at_least=0, at_most=1)
+    first_epsilon: float = leaf(1.0, at_least=0, at_most=1)
+    last_epsilon: float = leaf(0.05, at_least=0, at_most=1)
+    exploration: float = leaf(0.1, above=0)
+    reward_scale: float = leaf(1.0, above=0)
+    max_gradient_norm: float = leaf(10.0, above=0)
+    hidden: tuple[int, ...] = static((128,))
+    convolution: bool = static(True)
+    normalise_observations: bool = static(True)
+    network: Any = static(None)
+    optimiser: Any = static(None)
+
+    def __post_init__(self) -> None:
+        demands.widths("hidden", self.hidden)
+        adopted(self.network)
+        descent.check_optimiser(self.optimiser)
+        descent.check_minibatches(self.minibatches, self.lanes, self.rollout_steps)
+
+    def init(self, key: jax.Array, spec: EnvSpec) -> State:
+        demands.one_agent("PQN", spec)
+        if not isinstance(spec.action, Discrete) or spec.action.shape:
+            raise SpecError(f"PQN needs one Discrete action, not {spec.action}; PPO takes any")
+        options = {"network": self.network, "convolution": self.convolution, "layer_norm": True}
+        q = Network.init(key, spec.observation, spec.action.n, self.hidden, **options)
+        normalise = Normaliser.empty(spec.observation, active=self.normalise_observations)
+        return State(normalise, q, self._optimiser(0).init(q), jnp.zeros((), jnp.int32))
+
+    def act(self, key: jax.Array, state: State, timestep: TimeStep, training: bool) -> jax.Array:
+        values = state.q(state.normalise(timestep.observation))
+        best = _allowed(values, timestep.action_mask).argmax(axis=-1).astype(jnp.int32)
+        if not training:
+            return best
+        coin_key, action_key = jax.random.split(key)
+        drawn = specs.sample(
+            action_key, Discrete(values.shape[-1], best.shape), timestep.action_mask
+        )
+        return jnp.where(
+            jax.random.bernoulli(coin_key, self._epsilon(state), best.shape), drawn, best
+        )
+
+    def update(
+        self, key: jax.Array, state: State, trajectory: Trajectory
+    ) -> tuple[State, dict[str, Any]]:
+        optimiser = self._optimiser(
+            descent.falling(self.learning_rate, state.updates, self.updates)
+        )
+
+        def loss(q: Network, observation: Any, action: jax.Array, target: jax.Array) -> Any:
+            values = q(state.normalise(observation))
+            chosen = jax.nn.one_hot(action, values.shape[-1], dtype=bool)
+            value = jnp.where(chosen, values, 0).sum(axis=-1)
+            error = 0.5 * jnp.mean((value - target) ** 2)
+            return error, {"td_loss": error, "q_value": value.mean()}
+
+        def gradient_step(carry: tuple[Network, Any], minibatch: Any) -> tuple[Any, Any]:
+            gradient, metrics = jax.grad(loss, has_aux=True)(carry[0], *minibatch)
+            return descent.descend(optimiser, gradient, *carry), metrics
+
+        (q, moments), metrics = descent.scan_minibatches(
+            key,
+            gradient_step,
+            (state.q, state.optimiser),
+            (trajectory.observation, trajectory.action, self._targets(state, trajectory)),
+            minibatches=self.minibatches,
+            epochs=self.epochs,
+        )
+        after = State(state.normalise.update(trajectory.observation), q, moments, state.updates + 1)
+        return after, metrics | {"epsilon": self._epsilon(state)}
+
+    def policy(self, state: State, spec: EnvSpec) -> Policy:
+        return super().policy(state.replace(optimiser=None), spec)
+
+    @property
+    def reads_global_state(self) -> bool:
+        return False
+
+    def _targets(self, state: State, trajectory: Trajectory) -> jax.Array:
+        values = state.q(state.normalise(trajectory.next_observation))
+        best = _allowed(values, trajectory.next_action_mask).max(axis=-1)
+        best = jnp.where(jnp.isneginf(best), 0, best)  # A last state may allow nothing.
+        reward = trajectory.reward.astype(best.dtype) * jnp.asarray(self.reward_scale, best.dtype)
+        return lambda_returns(trajectory.replace(reward=reward), best, self.gamma, self.q_lambda)
+
+    def _epsilon(self, state: State) -> jax.Array:
+        done = state.updates.astype(jnp.result_type(self.exploration)) / self.updates
+        fallen = jnp.minimum(done / self.exploration, 1)
+        return self.first_epsilon + fallen * (self.last_epsilon - self.first_epsilon)
+
+    def _optimiser(self, rate: Any) -> optax.GradientTransformation:
+        return descent.own_or(self.optimiser, optax.radam, rate, self.max_gradient_norm)
+
+
+def _allowed(values: jax.Array, mask: jax.Array | None) -> jax.Array:
+    return values if mask is None else jnp.where(mask, values, -jnp.inf)

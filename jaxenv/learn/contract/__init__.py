@@ -1,0 +1,1 @@
+"""What an algorithm promises, and the loop that holds it to that."""

@@ -1,0 +1,1 @@
+"""What algorithms share: networks, distributions, returns, normalisers and optimisers."""

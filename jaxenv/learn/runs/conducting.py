@@ -1,0 +1,199 @@
+"""One plan from start to finish: its folder, its training, its watchers, its score and pictures."""
+
+import contextlib
+import dataclasses
+import json
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from jaxenv.batch.filming import save_gif
+from jaxenv.batch.host import HostBatch
+from jaxenv.batch.tuning import UNTUNED
+from jaxenv.learn.contract import loop
+from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.contract.arrays import Arrays
+from jaxenv.learn.contract.loop import Task
+from jaxenv.learn.runs import hosts, scores, tasks, trackers
+from jaxenv.learn.runs.curve import Line, draw_curves
+from jaxenv.learn.runs.folder import Folder, claimed
+from jaxenv.learn.runs.history import steps_of
+from jaxenv.learn.runs.plan import Plan, label, sorted_out
+from jaxenv.learn.runs.programs import Members
+from jaxenv.learn.runs.progress import progress_bar
+from jaxenv.learn.runs.run import Report, Run, RunWarning, picker
+from jaxenv.learn.runs.training import train_plan
+from jaxenv.learn.runs.tuning import tune_plan
+
+
+@dataclasses.dataclass(frozen=True)
+class Manner:
+    """How to carry out a plan. None of it changes what is learnt, beyond the rounding of floats."""
+
+    resume: bool = False
+    checkpoint_seconds: float = 30
+    evaluate_every: int | None = None
+    callback: Callable[[Report], Any] | None = None
+    tensorboard: bool = False
+    wandb: str | None = None
+    mesh: Mesh | None = None
+    tune: bool = False
+    progress: bool = True
+    on_start: Callable[[], None] = lambda: None
+
+
+def conduct(plan: Plan, env: Any, algorithm: Algorithm, out: Path | None, how: Manner) -> list[Run]:
+    """Return a run for each of the plan's variants. `env` is `None` if the plan can make it."""
+    with contextlib.ExitStack() as held:
+        variants = []
+        for values in plan.variants:
+            settings, params = sorted_out(values, plan.settings)
+            task = held.enter_context(tasks.opened(plan, params, env))
+            variants.append((task, algorithm.replace(**settings)))
+        members = _checked(plan, variants, out, how)
+        judges = [task for task, _ in variants]
+        if how.evaluate_every and isinstance(members.task, HostBatch):
+            if env is not None:
+                raise ValueError("an evaluation would reset the HostBatch; evaluate in a callback")
+            judges = [held.enter_context(tasks.opened(plan))]
+
+        folder = None
+        if out is not None:
+            seconds, spec = how.checkpoint_seconds, loop.spec_of(members.task)
+            claim = claimed(out, plan, spec, resume=how.resume, checkpoint_seconds=seconds)
+            folder = held.enter_context(claim)
+        how.on_start()
+        tuning = UNTUNED
+        if how.tune:
+            tuning = tune_plan(members, folder, how.mesh)
+            if hosts.is_leader() and how.progress:
+                print(f"tuned: {tuning}", file=sys.stderr)
+        with contextlib.ExitStack() as watching:
+            measure = _evaluator(plan, judges, algorithm, how.evaluate_every)
+            report = _reporter(plan, algorithm, out, how, watching)
+            agents, history = train_plan(plan, members, measure, report, folder, how.mesh, tuning)
+
+        groups, runs = history.groups(), []
+        for index, (task, own) in enumerate(variants):
+            steps = steps_of(plan, groups)
+            metrics = {name: x[:, plan.places(index)] for name, x in groups["metrics"].items()}
+            last, score = _report(plan, index, int(steps[-1]), metrics, agents), {}
+            if hosts.is_leader():
+                score = scores.score(plan, last.values, task, last._agent_at, last.steps)
+                score |= tuning._asdict() if how.tune else {}
+            runs.append(Run(**vars(last), algorithm=own, row_steps=steps, score=score, folder=out))
+        _warn_of_idle_sweeps(plan, runs)
+        if folder is not None and hosts.is_leader():
+            _illustrate(folder, plan, members.task, runs)
+    return runs
+
+
+def _checked(
+    plan: Plan, variants: list[tuple[Task, Algorithm]], out: Path | None, how: Manner
+) -> Members:
+    """Refuse what cannot work, before there is a folder."""
+    task, algorithm = variants[0]
+    loop.check(task, algorithm, how.mesh)
+    shared = plan.to_json(), how.mesh and how.mesh.size, out is None, how.tune
+    hosts.require_same(str(shared), "flags or envs")
+    if isinstance(task, HostBatch) and len(plan.members) > 1:
+        raise ValueError(f"{plan.id} runs outside JAX, so it trains one seed at a time")
+    if isinstance(task, HostBatch) and how.tune:
+        raise ValueError(f"{plan.id} runs outside JAX, so --tune has nothing to choose")
+    if how.evaluate_every is not None and not how.evaluate_every >= 1:
+        raise ValueError(f"evaluate_every must be at least 1 step, got {how.evaluate_every}")
+    if not (how.callback is None or callable(how.callback)):
+        raise TypeError(f"callback must be a function of one report, got {how.callback!r}")
+    trackers.check(how.tensorboard, how.wandb, out is not None)
+    return Members.of(variants, plan.each_seed)
+
+
+def _report(plan: Plan, variant: int, steps: int, metrics: Arrays, agents: Any) -> Report:
+    values, agent_at = plan.swept | plan.variants[variant], picker(agents, plan.places(variant))
+    return Report(values, list(plan.each_seed), steps, metrics, agent_at)
+
+
+def _evaluator(
+    plan: Plan, judges: list[Task], algorithm: Algorithm, every: int | None
+) -> Callable[[int, int, Any], Arrays]:
+    def measure(before: int, steps: int, agents: Any) -> Arrays:
+        if not (every and hosts.is_leader()):
+            return {}
+        if before // every == steps // every and steps < algorithm.steps:
+            return {}
+        played = [
+            scores.play(task, picker(agents, plan.places(index))(place))
+            for index, task in enumerate(judges)
+            for place in range(plan.seeds)
+        ]
+        return {
+            "eval_return": np.array([each.returns.mean() for each in played], np.float32),
+            "eval_length": np.array([each.lengths.mean() for each in played], np.float32),
+        }
+
+    return measure
+
+
+def _reporter(
+    plan: Plan, algorithm: Algorithm, out: Path | None, how: Manner, held: contextlib.ExitStack
+) -> Callable[[int, Arrays, Any], bool]:
+    if not hosts.is_leader():
+        return lambda *_: False
+    watchers = []
+    if how.tensorboard and out is not None:
+        watchers.append(held.enter_context(trackers.to_tensorboard(out)))
+    if how.wandb is not None:
+        watchers.append(held.enter_context(trackers.to_wandb(how.wandb, plan, out)))
+    watchers += [how.callback] if how.callback else []
+    title, total = (
+        f"{plan.id} {label(plan.swept)}".strip(),
+        algorithm.updates * plan.steps_per_update,
+    )
+    show = held.enter_context(progress_bar(title, total, quiet=not how.progress))
+    places = [plan.places(index) for index in range(len(plan.variants))]
+
+    def report(steps: int, row: Arrays, agents: Any) -> bool:
+        show(steps, row)
+        answers = []
+        for index, own in enumerate(places if watchers else []):
+            metrics = {name: values[own].copy() for name, values in row.items()}
+            answers.append(
+                [watch(_report(plan, index, steps, metrics, agents)) for watch in watchers]
+            )
+        return bool(answers) and all(_is_true(each[-1]) for each in answers)
+
+    return report
+
+
+def _is_true(answer: Any) -> bool:
+    """A callback that happens to return what it last called must not stop a run."""
+    is_flag = isinstance(answer, bool | np.bool_ | jax.Array) and np.result_type(answer) == np.bool_
+    return is_flag and bool(answer)
+
+
+def _warn_of_idle_sweeps(plan: Plan, runs: list[Run]) -> None:
+    def outcome(run: Run, but: str) -> tuple[str, bytes]:
+        others = {name: value for name, value in run.values.items() if name != but}
+        return label(others), b"".join(values.tobytes() for values in run.metrics.values())
+
+    for name, values in plan.sweep.items():
+        if len({outcome(run, name) for run in runs}) * len(values) == len(runs) > 1 < len(values):
+            message = f"the sweep of {name} changed nothing in training; is it read?"
+            warnings.warn(message, RunWarning, stacklevel=1)
+
+
+def _illustrate(folder: Folder, plan: Plan, task: Task, runs: list[Run]) -> None:
+    folder.write(scores.SCORES_FILE, json.dumps([run.score for run in runs], indent=2).encode())
+    lines = [Line.of(label(run.values), run.row_steps, run.metrics) for run in runs]
+    folder.write("curve.png", draw_curves({plan.id: lines}))
+    if not isinstance(task, HostBatch):
+        agent, key = runs[0].agent(), jax.random.key(scores.EVALUATION_SEED)
+        with contextlib.suppress(NotImplementedError):  # An env need not render.
+            path = folder.path / "episode.gif"
+            save_gif(key, task, path, agent, memory=agent.memory, overwrite=True)

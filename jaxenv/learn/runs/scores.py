@@ -1,0 +1,124 @@
+"""Scoring a run's agents on fresh episodes, and the words for the result."""
+
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxenv.batch.evaluate import Evaluation, evaluate
+from jaxenv.batch.policies import random_policy
+from jaxenv.core import keys
+from jaxenv.core.arrays import select
+from jaxenv.core.timestep import TimeStep
+from jaxenv.learn.contract.episodes import shares, side_by_side
+from jaxenv.learn.contract.loop import Task, spec_of
+from jaxenv.learn.runs import reading, tasks
+from jaxenv.learn.runs.plan import Plan, label, sorted_out
+from jaxenv.learn.runs.run import picker
+
+SCORES_FILE = "scores.json"
+# Far from the seeds that people train with, so that the episodes are fresh.
+EVALUATION_SEED = 2**31 - 1
+EPISODES = 256
+
+
+def score(
+    plan: Plan,
+    values: dict[str, Any],
+    task: Task,
+    agent_at: Callable[[int], Any],
+    steps: int,
+    episodes: int = EPISODES,
+    seed: int = EVALUATION_SEED,
+) -> dict[str, Any]:
+    """Evaluate each seed's agent on the same episodes. Agents that act at once are averaged."""
+    played = [play(task, agent_at(index), episodes, seed) for index in range(plan.seeds)]
+    by_share = np.array([each.returns for each in played], float)
+    returns, spec = by_share.mean(axis=2), spec_of(task)
+    # With several seeds, the uncertainty that matters is that between seeds.
+    samples = returns[0] if len(played) == 1 else returns.mean(axis=1)
+    result: dict[str, Any] = {
+        "id": plan.id,
+        "algorithm": plan.recipe.name,
+        "mean_return": float(returns.mean()),
+        "standard_error": float(
+            samples.std(ddof=1) / len(samples) ** 0.5 if len(samples) > 1 else np.nan
+        ),
+        "mean_length": float(np.mean([each.lengths for each in played])),
+        "episodes": episodes,
+        "unfinished": int(sum((~each.finished).sum() for each in played)),
+        "steps": steps,
+        "seeds": list(plan.each_seed),
+        "seed_returns": returns.mean(axis=1).tolist(),
+    }
+    if parts := shares(spec):
+        kind = "team" if spec.teams else "seat" if spec.players else "part"
+        result[f"{kind}_returns"] = {n: float(by_share[..., at].mean()) for n, at in parts.items()}
+    return result | ({"values": values} if values else {})
+
+
+def of_folder(
+    folder: Path, plan: Plan, params: Any = (), algorithm: Any = None, **how: int
+) -> Iterator[dict[str, Any]]:
+    """Yield the score of each variant in a folder's newest sound checkpoint."""
+    agents = None
+    for index, variant in enumerate(plan.variants):
+        with tasks.opened(plan, sorted_out(variant, plan.settings)[1] | dict(params)) as task:
+            if agents is None:
+                agents, steps = reading.stored_agents(folder, plan, spec_of(task), algorithm)
+            agent_at = picker(agents, plan.places(index))
+            yield score(plan, plan.swept | variant, task, agent_at, steps, **how)
+
+
+def play(
+    task: Task, agent: Any, episodes: int = EPISODES, seed: int = EVALUATION_SEED
+) -> Evaluation:
+    """Return episodes whose returns are `side_by_side`.
+
+    Against itself, any player of a zero-sum game scores nothing. So it takes each seat in turn,
+    with random players in the others, and keeps that seat's returns.
+    """
+    players, key = spec_of(task).players, jax.random.key(seed)
+    if not players:
+        return jax.device_get(_play(key, task, agent, None, episodes))
+    seats = jax.device_get([_play(key, task, agent, seat, episodes) for seat in range(players)])
+    joined = jax.tree.map(lambda *parts: np.concatenate(parts), *seats)
+    return joined.replace(returns=np.concatenate([each.returns for each in seats], axis=1))
+
+
+@functools.partial(jax.jit, static_argnames="episodes")
+def _play(key: jax.Array, task: Task, agent: Any, seat: Any, episodes: int) -> Evaluation:
+    def among_random_players(key: jax.Array, timestep: TimeStep, *memory: Any) -> Any:
+        own, drawn = agent(key, timestep, *memory), random_policy(task)(key, timestep)
+        action = select(timestep.player == seat, own[0] if memory else own, drawn)
+        return (action, own[1]) if memory else action
+
+    policy = agent if seat is None else among_random_players
+    played = evaluate(keys.flat(key), task, policy, episodes, memory=agent.memory)
+    returns = played.returns if seat is None else jax.tree.map(lambda x: x[:, seat], played.returns)
+    return played.replace(returns=side_by_side(returns, (episodes,)))
+
+
+def in_words(result: dict[str, Any]) -> str:
+    title = " ".join([result["id"], label(result.get("values", {}))]).strip()
+    lines = [
+        "{title}: mean return {mean_return:.2f} +/- {standard_error:.2f} over {episodes} episodes"
+        "{how}, after {steps:,} steps".format(
+            **result,
+            title=title,
+            how=" in each seat against random players" if "seat_returns" in result else "",
+        )
+    ]
+    if len(result["seeds"]) > 1:
+        pairs = zip(result["seeds"], result["seed_returns"], strict=True)
+        lines += [f"seed {seed}: {mean:.2f}" for seed, mean in pairs]
+    for kind in "team", "seat", "part":
+        lines += [
+            f"{kind} {n}: {mean:.2f}" for n, mean in result.get(f"{kind}_returns", {}).items()
+        ]
+    if result["unfinished"]:
+        lines.append(f"{result['unfinished']} episodes had not ended, so their returns are partial")
+    return "\n".join(lines)

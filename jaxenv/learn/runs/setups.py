@@ -1,0 +1,105 @@
+"""From what a user asks for to the plans that do it, one for each program that is needed."""
+
+import dataclasses
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from jaxenv.batch.host import HostBatch
+from jaxenv.core.names import unknown
+from jaxenv.core.pytree import parameters
+from jaxenv.core.wrapper import layers
+from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.contract.recipes import stored_form
+from jaxenv.learn.runs import tasks
+from jaxenv.learn.runs.plan import OF_ENV, combinations, file_name, sorted_out
+
+_OF_ALGORITHM = "algorithm."
+
+
+@dataclasses.dataclass(frozen=True)
+class Part:
+    """One program's share of a sweep: its folder, its leaves' values, and its static ones.
+
+    Those are in `swept`, and again as the algorithm's `settings` and the env's `params`.
+    """
+
+    out: Path | None
+    sweep: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
+    swept: dict[str, Any] = dataclasses.field(default_factory=dict)
+    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    params: dict[str, Any] = dataclasses.field(default_factory=dict)
+
+
+def parts_of(
+    values: dict[str, Any],
+    env: Any,
+    params: dict[str, Any],
+    algorithm: Any,
+    taken: Iterable[str],
+    out: Path | None,
+) -> list[Part]:
+    """Split a sweep by the values that cannot share a program. `taken` are already set."""
+    if not values:
+        return [Part(out)]
+    is_hosted = isinstance(env, HostBatch) or tasks.is_simulated(env)
+    first = None if is_hosted else tasks.varied(env, params)
+    known = parameters(type(algorithm))
+    sweep: dict[str, list[Any]] = {}
+    for given, each in values.items():
+        name = _canonical(given, first, algorithm)
+        if name in sweep or name in taken or sorted_out({name: 0}, known)[1].keys() & params:
+            raise ValueError(f"{given} is both swept and set, or swept twice; choose one")
+        sweep[name] = _listed(name, each)
+    combinations(sweep)
+
+    def form(name: str, value: Any) -> Any:
+        settings, changes = sorted_out({name: value}, known)
+        changed = tasks.varied(env, params | changes) if changes else algorithm.replace(**settings)
+        return jax.tree.flatten(jax.tree.map(jax.numpy.shape, changed))
+
+    def is_static(name: str) -> bool:
+        if is_hosted or (name in known and known[name].metadata.get("static")):
+            return True
+        first, *others = (form(name, value) for value in sweep[name])
+        return any(other != first for other in others)
+
+    statics = {name: sweep[name] for name in sweep if is_static(name)}
+    leaves = {name: each for name, each in sweep.items() if name not in statics}
+    return [
+        Part(out and out / file_name(swept), leaves, swept, *sorted_out(swept, known))
+        for swept in combinations(statics)
+    ]
+
+
+def _canonical(name: str, env: Any, algorithm: Algorithm) -> str:
+    """Return a setting's bare name, and an env parameter's unless that could be misread."""
+    settings = parameters(type(algorithm))
+    if name.startswith(_OF_ALGORITHM):
+        if (bare := name.removeprefix(_OF_ALGORITHM)) not in settings:
+            raise ValueError(unknown("setting", bare, settings))
+        return bare
+    if name.startswith(OF_ENV):
+        bare = name.removeprefix(OF_ENV)
+        return name if bare in settings or bare.startswith(OF_ENV) else bare
+    of_env = [each for layer in (layers(env) if env else []) for each in parameters(type(layer))]
+    if name in settings and name in of_env:
+        raise ValueError(f"{name} is ambiguous; write {_OF_ALGORITHM}{name} or {OF_ENV}{name}")
+    if env and name not in settings and name.partition(".")[0] not in [*of_env, "self"]:
+        message = unknown("setting or env parameter", name, [*settings, *of_env])
+        raise ValueError(f"{message} (an option of the env's factory is {OF_ENV}{name})")
+    return name
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if isinstance(values, str | dict) or not isinstance(values, Iterable):
+        raise TypeError(f"the sweep of {name} needs a list of values, got {values!r}")
+    listed = [stored_form(value) for value in values]
+    if any(isinstance(value, dict) for value in listed):
+        raise TypeError(f"the sweep of {name} takes numbers, flags, text and short lists of those")
+    if len({json.dumps(value) for value in listed}) < len(listed):
+        raise ValueError(f"the sweep of {name} repeats a value: {listed}")
+    return listed

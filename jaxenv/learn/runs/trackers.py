@@ -1,0 +1,92 @@
+"""Sending reports to TensorBoard and to Weights & Biases, as a run there for each seed."""
+
+import contextlib
+import functools
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from jaxenv.core.extras import require
+from jaxenv.core.files import write_atomically
+from jaxenv.learn.runs.plan import Plan, file_name, label
+from jaxenv.learn.runs.run import Report
+
+TENSORBOARD, WANDB = FOLDERS = "tensorboard", "wandb"
+
+
+def check(tensorboard: bool, wandb: str | None, has_folder: bool) -> None:
+    """Raise before anything has been written."""
+    if tensorboard and not has_folder:
+        raise ValueError("TensorBoard's logs go in the run folder, so this run needs one")
+    for module, is_wanted in (TENSORBOARD, tensorboard), (WANDB, wandb is not None):
+        if is_wanted:
+            require(module, module)
+
+
+@contextlib.contextmanager
+def to_tensorboard(folder: Path) -> Iterator[Callable[[Report], None]]:
+    from tensorboard.summary import Writer
+
+    with contextlib.ExitStack() as held:
+
+        @functools.cache
+        def writer(variant: str, seed: int) -> Any:
+            path = (folder / TENSORBOARD / variant / f"seed-{seed}").resolve()
+            return held.enter_context(contextlib.closing(Writer(str(path))))
+
+        def log(report: Report) -> None:
+            for seed, scalars in _by_seed(report):
+                for name, value in scalars.items():
+                    writer(file_name(report.values), seed).add_scalar(name, value, report.steps)
+
+        yield log
+
+
+@contextlib.contextmanager
+def to_wandb(project: str, plan: Plan, folder: Path | None) -> Iterator[Callable[[Report], None]]:
+    import wandb
+
+    runs: dict[tuple[str, int], Any] = {}
+    token = _token(folder)
+    with contextlib.ExitStack() as held:
+
+        def started(report: Report, seed: int) -> Any:
+            group = " ".join([plan.id, plan.recipe.name, label(report.values)]).strip()
+            about = {"id": plan.id, "algorithm": plan.recipe.name, "params": plan.params}
+            run = wandb.init(
+                project=project,
+                group=group[:128],
+                name=f"{group} seed={seed}",
+                id=f"{token}-{len(runs)}",
+                resume="allow",
+                dir=folder,
+                config=plan.settings | about | report.values | {"seed": seed},
+                reinit="create_new",
+                settings=wandb.Settings(console="off", quiet=True),
+            )
+            return held.enter_context(run)
+
+        def log(report: Report) -> None:
+            for seed, scalars in _by_seed(report):
+                if (member := (label(report.values), seed)) not in runs:
+                    runs[member] = started(report, seed)
+                runs[member].log(scalars, step=report.steps, commit=True)
+
+        yield log
+
+
+def _token(folder: Path | None) -> str:
+    """Return a name that a resumed run finds again, and so goes on with the same curves."""
+    if folder is None:
+        return uuid.uuid4().hex
+    path = folder / WANDB / "jaxenv-id"
+    if not path.exists():
+        write_atomically(path, uuid.uuid4().hex.encode())
+    return path.read_text().strip()
+
+
+def _by_seed(report: Report) -> Iterator[tuple[int, dict[str, float]]]:
+    for index, seed in enumerate(report.seeds):
+        scalars = {name: float(values[index]) for name, values in report.metrics.items()}
+        yield seed, {name: value for name, value in scalars.items() if value == value}
