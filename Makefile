@@ -74,7 +74,7 @@ $(VENV)/test.installed: pyproject.toml | $(VENV)/bin/uv
 # The floors override what the tests' own packages ask for. The peers' extras are left out.
 .venv-floors/floors.installed: pyproject.toml | .venv-floors/bin/uv
 	$(@D)/bin/uv pip compile --quiet --python $(@D) --resolution lowest-direct --no-deps --no-strip-extras \
-		$(patsubst %,--extra %,d3rlpy dm-env minari ns3gym pettingzoo) pyproject.toml -o $(@D)/floors.txt
+		$(patsubst %,--extra %,d3rlpy dm-env minari ns3gym pettingzoo tensorboard wandb) pyproject.toml -o $(@D)/floors.txt
 	$(INSTALL) --editable . --group test --overrides $(@D)/floors.txt
 	$(@D)/bin/pip install --quiet --no-deps --ignore-requires-python mlagents-envs==1.1.0
 	touch $@

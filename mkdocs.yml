@@ -17,6 +17,9 @@ nav:
   - starts.md
   - levels.md
   - training.md
+  - experiments.md
+  - algorithms.md
+  - run-folders.md
   - data.md
   - exports.md
   - interop.md

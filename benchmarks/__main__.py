@@ -20,7 +20,7 @@ SUITES = [
     *("wrappers", "data", "interop", "exports", "soak", "learning", "learning_minatar"),
 ]
 # In place of "peers", the last needs the dependency group "accelerators", and the others "rejax".
-ON_REQUEST = ["training", "exports_rejax", "accelerators"]
+ON_REQUEST = ["algorithms", "training", "exports_rejax", "accelerators"]
 VERSIONED = [
     *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
     *("brax", "flashbax", "rejax", "d3rlpy"),

@@ -93,7 +93,7 @@ def _other_programs(target: str) -> None:
         ),
         "A step of `rollout`, Cave": programs.rollout(Cave()),
         **{f"A step of your own scan, {id}": programs.own_scan(jaxenv.make(id)) for id in scanned},
-        "A PPO update with its preset, CartPole-v1": programs.ppo_update("CartPole-v1"),
+        "A PPO update with its preset, CartPole-v1": programs.update("CartPole-v1"),
     }.items():
         counts, _ = program.count(target)
         row(name, f"{measure(counts):,.1f}", f"{counts.waits:g}", f"{counts.branches:g}")

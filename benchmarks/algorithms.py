@@ -30,7 +30,9 @@ def contests() -> Iterator[tuple[str, learn.Algorithm, Any]]:
         ours = PPO.replace(lanes=lanes, steps=2**19)
         yield "CartPole-v1", ours, rejax_cartpole.configured(lanes, ours.steps)
     for lanes in 64, 512:
-        ours = learn.PQN(2**20, lanes, minibatches=16, hidden=(64, 64), normalise_observations=False)
+        ours = learn.PQN(
+            2**20, lanes, minibatches=16, hidden=(64, 64), normalise_observations=False
+        )
         sizes = {"num_steps": 32, "num_epochs": 2, "num_minibatches": 16, "td_lambda": 0.65}
         yield "CartPole-v1", ours, _theirs(rejax.PQN, "CartPole-v1", ours, **sizes)
     for lanes, updates in (1, 1), (64, 8):

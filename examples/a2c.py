@@ -13,7 +13,7 @@ from jaxenv import EnvSpec, TimeStep, Trajectory, learn, static
 
 class A2C(learn.Algorithm):
     rollout_steps: int = 16
-    learning_rate: float = 2e-3
+    learning_rate: float = 4e-3
     gamma: float = 0.99
     network: Any = static(None)
     optimiser: Any = static("adam")
@@ -21,7 +21,7 @@ class A2C(learn.Algorithm):
     def init(self, key: jax.Array, spec: EnvSpec) -> tuple:
         module = learn.ActorCritic(spec, network=self.network)
         model = learn.Network.of(key, module, spec.observation)
-        return model, learn.optimiser(self.optimiser, self.learning_rate).init(model)
+        return model, self.descent().init(model)
 
     def act(self, key: jax.Array, state: tuple, timestep: TimeStep, training: bool) -> Any:
         policy, _ = state[0](timestep.observation, timestep.action_mask)
@@ -31,7 +31,7 @@ class A2C(learn.Algorithm):
         def loss(model: learn.Network) -> jax.Array:
             policy, value = model(trajectory.observation, trajectory.action_mask)
             advantage = learn.advantages(
-                reward=(1 - self.gamma) * trajectory.reward,
+                reward=0.1 * trajectory.reward,
                 value=value,
                 next_value=model(trajectory.next_observation)[1],
                 terminated=trajectory.terminated,
@@ -40,13 +40,17 @@ class A2C(learn.Algorithm):
                 gae_lambda=0.95,
             )
             weight, target = jax.lax.stop_gradient((advantage, advantage + value))
-            gain = policy.log_prob(trajectory.action) * weight
+            gain = policy.log_prob(trajectory.action) * weight + 0.01 * policy.entropy()
             return (optax.l2_loss(value, target) - gain).mean()
 
-        (model, moments), optimiser = state, learn.optimiser(self.optimiser, self.learning_rate)
+        model, moments = state
         total, gradient = jax.value_and_grad(loss)(model)
-        changes, moments = optimiser.update(gradient, moments, model)
+        changes, moments = self.descent().update(gradient, moments, model)
         return (optax.apply_updates(model, changes), moments), {"loss": total}
+
+    def descent(self) -> optax.GradientTransformation:
+        rate = self.learning_rate
+        return learn.optimiser(self.optimiser, lambda done: rate * (1 - done / self.updates))
 
 
 if __name__ == "__main__":

@@ -12,13 +12,14 @@ SNIPPET = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if SNIPPET.search(page.read_text())]
 # The least of each mean return that an example prints.
 SCORES = {
+    "a2c.py": [475],
     "behaviour_cloning.py": [490],
     "custom_env.py": [-70, -8],
     "domain_randomisation.py": [-200, -2000, -300, -300],
     "dqn.py": [475],
     "ppo.py": [475],
     "ppo.py Pendulum-v1": [-300],
-    "sac.py": [-200],
+    "sac.py": [-170],
 }
 
 

@@ -28,10 +28,7 @@ PROGRAMS = {
     "rollout Cave": lambda: programs.rollout(Cave()),
     "scan Cave": lambda: programs.own_scan(Cave()),
     "evaluate CartPole-v1": partial(of_id, programs.evaluation, "CartPole-v1"),
-    **{
-        f"ppo {id}": partial(programs.ppo_update, id)
-        for id in ("CartPole-v1", "MinAtar/Breakout-v1")
-    },
+    **{f"ppo {id}": partial(programs.update, id) for id in ("CartPole-v1", "MinAtar/Breakout-v1")},
 }
 
 

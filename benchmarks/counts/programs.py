@@ -51,9 +51,9 @@ def evaluation(env: jaxenv.Env) -> Program:
     return Program(lambda key: jaxenv.evaluate(key, env, policy, LANES), (jax.random.key(0),), 1)
 
 
-def ppo_update(env_id: str) -> Program:
+def update(env_id: str, algorithm: str = "ppo") -> Program:
     """Return one whole update with the task's preset."""
-    env, settings = jaxenv.make(env_id), learn.preset(env_id)
+    env, settings = jaxenv.make(env_id), learn.preset(env_id, algorithm)
     learner = jax.eval_shape(lambda key: loop.begin(key, env, settings), jax.random.key(0))
     return Program(lambda learner: loop.update(learner, env, settings), (learner,), 1)
 

@@ -169,6 +169,8 @@ class _Request:
             id, env, params = self.env, None, (stored.params if stored else {}) | params
         else:
             id, params = tasks.identified(env := self.task(part))
+            if stored and stored.env:  # The record decides, however the env was spelt.
+                id, params = stored.id, stored.params
         algorithm, source = self._algorithm(id, stored, {} if to_look else settings)
         recipe = Recipe.of(algorithm, source)
         plan = stored or Plan(id, {}, recipe.source, recipe.settings)

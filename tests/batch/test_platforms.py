@@ -12,7 +12,7 @@ from jax.experimental import io_callback
 import jaxenv
 from jaxenv import learn
 from jaxenv.core import platforms
-from jaxenv.learn import ppo
+from jaxenv.learn.contract import loop
 from tests.ids import every_id
 from tests.toys import Clock, Drift, assert_trees_close
 
@@ -64,7 +64,7 @@ def test_a_rollout_lowers(key, platform, env_id):
 @pytest.mark.parametrize("platform", ACCELERATORS)
 def test_a_ppo_update_with_pictures_masks_and_memory_lowers(key, platform):
     env, settings = jaxenv.make("Courier-v0"), learn.Settings(lanes=96, memory_size=8)
-    assert_lowers(platform, lambda k: ppo.update(ppo.begin(k, env, settings), env, settings), key)
+    assert_lowers(platform, lambda k: loop.update(loop.begin(k, env, settings), env, settings), key)
 
 
 def test_the_target_decides_and_not_the_default_device(key):

@@ -17,15 +17,16 @@ from tests.toys import assert_trees_close
 # The command, but each process also prints a digest of the parameters that it ends with.
 WITH_DIGEST = """
 import hashlib, sys, jax
-from jaxenv.cli import main, runs
+from jaxenv.cli import main
+from jaxenv.learn.runs import conducting
 
-def train_plan(*arguments, train=runs.train_plan):
+def train_plan(*arguments, train=conducting.train_plan):
     run = train(*arguments)
-    digest = hashlib.sha256(b"".join(x.tobytes() for x in jax.tree.leaves(run.agents)))
+    digest = hashlib.sha256(b"".join(x.tobytes() for x in jax.device_get(jax.tree.leaves(run[0]))))
     print("digest", digest.hexdigest(), flush=True)
     return run
 
-runs.train_plan = train_plan
+conducting.train_plan = train_plan
 sys.exit(main())
 """
 
@@ -50,7 +51,7 @@ def two_hosts(line, second="", **options):
 @pytest.mark.exhaustive
 def test_two_hosts_agree_and_resume_after_one_is_killed(shell):
     folder = Path("hosts").resolve()
-    line = f"{TRAIN} --out {folder} --resume"
+    line = f"{TRAIN} --out {folder} --resume --evaluate-every 1000"
     with two_hosts(f"{line} --checkpoint-seconds 0") as (leader, follower):
         deadline = time.monotonic() + 300
         while checkpoints.newest(folder) < 3 and leader.poll() is None:
@@ -89,7 +90,6 @@ def test_a_refusal_on_one_host_ends_both_with_its_message(tmp_path, second, mess
     ("flags", "message"),
     [
         ("--devices 3", "32 lanes do not divide among the mesh's 3 devices"),
-        ("--devices 4 --lanes 8 --memory-size 4", "minibatches (4) must divide lanes (2)"),
         ("--processes 2", "together"),
         ("--local-device-ids 0", "needs --coordinator"),
         ("--local-device-ids 0,0", "distinct numbers"),

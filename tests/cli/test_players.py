@@ -1,11 +1,12 @@
+import dataclasses
 import sys
 from pathlib import Path
 
 import pytest
 
-from jaxenv.cli import players
-from jaxenv.learn import Settings
+from jaxenv.learn.runs import tasks
 from jaxenv.learn.runs.plan import Plan
+from tests.learn.runs.folders import FIXTURES
 
 SOURCE = """
 import jaxenv
@@ -36,7 +37,7 @@ def edited(shell, monkeypatch):
 
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr("jaxenv.cli.runs.train_plan", interrupt)
+    monkeypatch.setattr("jaxenv.learn.runs.conducting.train_plan", interrupt)
     edit("", "")
     assert shell.run("train shop:task --out run --param length=7")[0] == 130
     yield edit
@@ -52,7 +53,7 @@ def edited(shell, monkeypatch):
 )
 def test_a_run_keeps_its_parameters_when_a_default_changes(shell, edited, old, new, told):
     plan = edited(old, new)
-    with pytest.warns(UserWarning, match=f"{told}. The run keeps"), players.opened(plan) as env:
+    with pytest.warns(UserWarning, match=f"{told}. The run keeps"), tasks.opened(plan) as env:
         assert (env.env.pay, env.env.length, env.max_steps) == (1, 7, 30)
     assert told in shell.run("train shop:task --out run --resume")[2]
     assert Plan.read(Path("run")).env == plan.env
@@ -60,16 +61,17 @@ def test_a_run_keeps_its_parameters_when_a_default_changes(shell, edited, old, n
 
 @pytest.mark.parametrize(("name", "pay"), [("pay", 2), ("pay", 5), ("env.pay", 5)])
 def test_a_parameter_that_is_asked_for_wins_even_if_it_is_the_new_default(edited, name, pay):
-    with players.opened(edited("= 1.0", "= 5.0"), {name: pay}) as env:
+    with tasks.opened(edited("= 1.0", "= 5.0"), {name: pay}) as env:
         assert env.env.pay == pay
 
 
 def test_a_change_that_cannot_be_undone_is_told(edited):
     plan = edited("(), half)", "(), third)")
-    with pytest.warns(UserWarning, match="function was .*half.*cannot be"), players.opened(plan):
+    with pytest.warns(UserWarning, match="function was .*half.*cannot be"), tasks.opened(plan):
         pass
 
 
 def test_a_version_1_plan_has_only_the_parameters_that_were_given():
-    with players.opened(Plan("Pendulum-v1", {"g": 9.0}, Settings(), version=1)) as env:
+    plan = Plan.read(FIXTURES / "run-v1")
+    with tasks.opened(dataclasses.replace(plan, params={"g": 9.0})) as env:
         assert env.g == 9

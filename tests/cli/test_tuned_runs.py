@@ -6,10 +6,10 @@ import pytest
 from jax.sharding import Mesh
 
 from jaxenv.batch.tuning import Tuning
-from jaxenv.cli import runs
-from jaxenv.learn import Settings, ppo
-from jaxenv.learn.runs import checkpoints, hosts
-from jaxenv.learn.runs.plan import Plan
+from jaxenv.learn import Settings
+from jaxenv.learn.contract import loop
+from jaxenv.learn.runs import checkpoints, conducting, hosts
+from jaxenv.learn.runs.programs import Members
 from jaxenv.learn.runs.tuning import tune_plan
 from tests.batch.races import entrants, rig_races
 from tests.cli.test_runs import TRAIN, contents
@@ -17,13 +17,13 @@ from tests.toys import Clock, assert_trees_close
 
 
 def stop_after_each_update(monkeypatch):
-    def train_plan(plan, task, show, *rest, real=runs.train_plan):
-        def interrupt(steps, metrics):
+    def train_plan(plan, members, measure, report, *rest, real=conducting.train_plan):
+        def interrupt(*arguments):
             raise KeyboardInterrupt
 
-        return real(plan, task, interrupt, *rest)
+        return real(plan, members, measure, interrupt, *rest)
 
-    monkeypatch.setattr(runs, "train_plan", train_plan)
+    monkeypatch.setattr(conducting, "train_plan", train_plan)
 
 
 @pytest.mark.slow
@@ -31,11 +31,11 @@ def test_a_tuned_run_resumes_with_or_without_the_flag_and_ends_as_any_other(shel
     plain = shell.result(f"{TRAIN} --out whole")
     played = []
 
-    def rollout(key, batch, *arguments, real=ppo.rollout, **options):
+    def rollout(key, batch, *arguments, real=loop.rollout, **options):
         played.append(Tuning.of(batch))
         return real(key, batch, *arguments, **options)
 
-    monkeypatch.setattr(ppo, "rollout", rollout)
+    monkeypatch.setattr(loop, "rollout", rollout)
     rig_races(monkeypatch, {Tuning("compact"): 2, Tuning("compact", 2): 3})
     with monkeypatch.context() as patch:
         stop_after_each_update(patch)
@@ -61,9 +61,9 @@ def test_a_run_with_spares_is_timed_with_them(monkeypatch, key):
             return {"play": {"play.state.restarts.spare.used": np.ones(4, bool)}}
 
     raced = rig_races(monkeypatch, {Tuning("compact"): 9, Tuning(None, 2): 2})
-    plan = Plan("Clock", {}, Settings(lanes=8, rollout_steps=4, hidden=()), seeds=3)
+    members = Members.of([(Clock(), Settings(lanes=8, rollout_steps=4, hidden=()))], range(3))
     mesh = Mesh(np.array(jax.devices()[:2]), ("lanes",))
-    assert tune_plan(plan, Clock(), Stored(), mesh) == (None, 2)
+    assert tune_plan(members, Stored(), mesh) == (None, 2)
     begin, play, _ = raced[0].workloads[str(Tuning(None, 2))]
     end, kept = jax.eval_shape(lambda key: play(key, begin(key)), key)
     assert end.state.restarts.spare is not None
@@ -72,12 +72,12 @@ def test_a_run_with_spares_is_timed_with_them(monkeypatch, key):
 
 def test_every_host_takes_the_leaders_choice(monkeypatch):
     rig_races(monkeypatch, {Tuning("plain"): 2})
-    sent, plan = [], Plan("Clock", {}, Settings(hidden=()))
+    sent, members = [], Members.of([(Clock(), Settings(hidden=()))], range(1))
     monkeypatch.setattr(hosts, "leaders", lambda number: sent.append(number) or number)
-    assert tune_plan(plan, Clock()) == ("plain", None)
+    assert tune_plan(members) == ("plain", None)
     rig_races(monkeypatch, {Tuning(None, 8): 2})
     monkeypatch.setattr(hosts, "leaders", lambda number: sent.pop(0))
-    assert tune_plan(plan, Clock()) == ("plain", None)
+    assert tune_plan(members) == ("plain", None)
 
 
 def test_a_simulator_outside_jax_is_refused(shell):

@@ -2,9 +2,9 @@ import jax
 import numpy as np
 import pytest
 
-import jaxenv
 from jaxenv import learn
-from jaxenv.learn import deaths
+from jaxenv.learn.contract import loop
+from jaxenv.learn.parts import deaths
 from tests.toys import Siege, assert_trees_equal
 
 SETTINGS = learn.Settings(
@@ -13,7 +13,7 @@ SETTINGS = learn.Settings(
 
 
 def test_a_mean_is_over_the_living():
-    values = np.array([[1.0, np.nan], [2.0, 6.0]])
+    values = np.array([[1.0, np.nan], [2.0, 6.0]], np.float32)
     assert deaths.mean(np.array([[True, False], [True, True]]), values) == 3
     assert deaths.mean(np.zeros((2, 2), bool), values) == 0
 
@@ -29,8 +29,9 @@ def test_what_the_dead_see_and_earn_teaches_nothing(key):
     assert seen.mean == pytest.approx(13 / 9, abs=0.02)
 
 
-def test_ppo_stores_no_global_state(key):
-    """So the checkpoints of a task fit it still, once it has gained one."""
-    learner = jax.eval_shape(lambda: learn.ppo.begin(key, Siege(), SETTINGS))
-    assert learner.play.timestep.global_state is None
-    assert jaxenv.Batch(Siege(), 1).spec.global_state is not None
+def test_a_global_state_is_computed_only_for_an_algorithm_that_reads_it(key):
+    def stored(settings):
+        return jax.eval_shape(lambda: loop.begin(key, Siege(), settings)).play.timestep.global_state
+
+    assert stored(SETTINGS.replace(central_critic=False)) is None
+    assert stored(SETTINGS)["acts"].shape == (16, 3)

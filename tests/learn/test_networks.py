@@ -5,9 +5,10 @@ import pytest
 
 import jaxenv
 from jaxenv import EnvSpec, SpecError, specs
+from jaxenv.core.views import View
 from jaxenv.learn import ActorCritic, Agent, Settings
-from jaxenv.learn.agent import TeamView, teams
-from jaxenv.learn.parts.networks import _tiles, _windows
+from jaxenv.learn.algorithms.ppo.agent import TeamNetwork, teams
+from jaxenv.learn.parts.layers import _tiles, _windows
 from jaxenv.testing import fake_env
 
 SPEC = EnvSpec(
@@ -52,9 +53,9 @@ def test_training_recalls_what_the_policy_remembered_and_forgets_at_each_start(k
     def memories(key):
         agent = Agent.untrained(key, env.spec, Settings(memory_size=4))
         end, played = jaxenv.rollout(key, jaxenv.Batch(env, 1), agent, 5, memory=agent.memory)
-        view, blank = TeamView(agent, *teams(agent)), agent.memory[None]
-        whole, _ = view.recall(blank, played.observation, played.done)
-        second_episode, _ = view.recall(blank, played.observation[3:], played.done[3:])
+        view, blank = TeamNetwork(agent, *teams(agent)), agent.memory[None]
+        whole, _ = view.recall(blank, View(played.observation), played.done)
+        second_episode, _ = view.recall(blank, View(played.observation[3:]), played.done[3:])
         return end.memory, whole, second_episode
 
     last, whole, second_episode = memories(key)

@@ -9,9 +9,8 @@ from jax.experimental import checkify
 
 import jaxenv
 from jaxenv import EnvSpec, specs
-from jaxenv.learn import Settings, preset, train
-from jaxenv.learn.agent import TeamView, teams
-from jaxenv.learn.optimise import minibatch_indices
+from jaxenv.learn import Agent, Settings, preset, train
+from jaxenv.learn.algorithms.ppo.agent import TeamNetwork, teams
 
 SMALL = Settings(
     steps=20_000, lanes=32, rollout_steps=8, minibatches=2, hidden=(16,), learning_rate=0.02
@@ -79,7 +78,7 @@ def test_values_meet_their_target_the_discount_and_the_bootstrap(key):
     def learnt(pay, terminates, gamma):
         settings = SMALL.replace(gamma=gamma, normalise_rewards=False)
         agent, metrics = train(key, TwoSteps(pay, terminates), settings)
-        view = TeamView(agent, *teams(agent))
+        view = TeamNetwork(agent, *teams(agent))
         return view.decide(view.perceive(jnp.arange(2)))[1], metrics
 
     pay, terminates, gamma = (
@@ -127,14 +126,83 @@ def test_devices_pool_their_lanes_and_end_with_equal_parameters(key):
     assert metrics["mean_return"][-1] > 120
 
 
-def test_every_epoch_uses_each_sample_once(key):
-    epochs = np.asarray(jax.jit(lambda key: minibatch_indices(key, 48, 4, 3))(key)).reshape(3, 48)
-    assert (np.sort(epochs) == np.arange(48)).all()
-    assert len(np.unique(epochs, axis=0)) == 3
+class Lottery(jaxenv.Env):
+    """Both agents earn a hidden number, which only the global state shows."""
+
+    @property
+    def spec(self):
+        pair = specs.Discrete(2, 2)
+        return EnvSpec(pair, pair, agents=2, global_state=specs.Box(0, 1))
+
+    def initial(self, key):
+        return jax.random.uniform(key)
+
+    def transition(self, key, state, action):
+        return state, jnp.full(2, state), True
+
+    def observe(self, state):
+        return jnp.arange(2)
+
+    def global_state(self, state):
+        return state
+
+
+@pytest.mark.slow
+def test_only_a_central_critic_knows_the_global_state(key):
+    settings = SMALL.replace(steps=10_000, normalise_rewards=False, learning_rate=0.005)
+    central, local = (
+        train(key, Lottery(), settings.replace(central_critic=each)) for each in (True, False)
+    )
+    assert central[1]["value_loss"][-1] < 1e-3
+    assert float(local[1]["value_loss"][-1]) == pytest.approx(0.5 / 12, rel=0.2)
+    assert jax.tree.structure(central[0]) == jax.tree.structure(local[0])
+    network = TeamNetwork(central[0], *teams(central[0]))
+    assert network.decide(network.perceive(jnp.arange(2)))[1] == pytest.approx([0.5] * 2, abs=0.08)
+
+
+class Stones(jaxenv.Env):
+    """Take one of up to 8 stones, or two, and the last wins. The mover is not told its seat."""
+
+    @property
+    def spec(self):
+        return EnvSpec(specs.Discrete(9), specs.Discrete(2), players=2)
+
+    def initial(self, key):
+        return jax.random.randint(key, (), 1, 9), jnp.int32(0)
+
+    def transition(self, key, state, action):
+        stones, mover = jnp.maximum(state[0] - action - 1, 0), state[1]
+        pay = jnp.where(jnp.arange(2) == mover, 1, -1)
+        return (stones, 1 - mover), jnp.where(stones == 0, pay, 0), stones == 0
+
+    def observe(self, state):
+        return state[0]
+
+    def player(self, state):
+        return state[1]
+
+
+@pytest.mark.slow
+def test_self_play_finds_perfect_play_and_both_players_values(key):
+    settings = SMALL.replace(steps=40_000, normalise_rewards=False, gamma=1, greedy=True)
+    agent, metrics = train(key, Stones(), settings)
+    assert [int(agent.act(key, stones, player=1)) for stones in (2, 4, 5, 7, 8)] == [1, 0, 1, 0, 1]
+    network = TeamNetwork(agent, *teams(agent))
+    values = network.decide(network.perceive(jnp.array([5, 6])))[1]
+    np.testing.assert_allclose(values, [[1, -1], [-1, 1]], atol=0.1)
+    assert float(metrics["mean_return_player_0"][-1]) == pytest.approx(0.5, abs=0.3)
+
+
+def test_a_player_remembers_only_its_own_turns(key):
+    agent = jax.jit(lambda: Agent.untrained(key, Stones().spec, Settings(memory_size=3)))()
+    _, memory = agent.act(key, 5, memory=agent.memory, player=1)
+    assert (memory != 0).any(axis=1).tolist() == [False, True]
+    _, later = agent.act(key, 5, memory=memory, player=0)
+    np.testing.assert_array_equal(later, [memory[1]] * 2)
 
 
 def test_every_built_in_task_has_a_preset():
-    text = resources.files("jaxenv.learn").joinpath("presets.toml").read_text()
+    text = resources.files("jaxenv.learn.algorithms").joinpath("presets/ppo.toml").read_text()
     named = {id for entry in tomllib.loads(text)["preset"] for id in entry["ids"]}
     built_in = [
         id for id in jaxenv.registered() if type(jaxenv.make(id)).__module__.startswith("jaxenv.")
@@ -146,9 +214,9 @@ def test_every_built_in_task_has_a_preset():
 
 def test_what_is_not_an_env_or_settings_is_named(key):
     for arguments, message in [
-        ((jaxenv.Batch(TwoSteps(), 4),), r"own Batch: pass batch.env and Settings\(lanes=4\)"),
+        ((jaxenv.Batch(TwoSteps(), 4),), r"own Batch: pass batch.env and PPO\(lanes=4\)"),
         (("CartPole-v1",), "needs an Env"),
-        ((TwoSteps(), {"lanes": 4}), "needs a learn.Settings"),
+        ((TwoSteps(), {"lanes": 4}), "instance of a learn.Algorithm"),
     ]:
         with pytest.raises(TypeError, match=message):
             train(key, *arguments)

@@ -30,7 +30,7 @@ def find(algorithm: Any) -> Any:
     return BUILT_IN[name]
 
 
-def preset(id: str, algorithm: Any = DEFAULT, /, **changes: Any) -> Any:
+def preset(id: str, /, algorithm: Any = DEFAULT, **changes: Any) -> Any:
     """Return an algorithm with its tuned settings for a built-in task, and then these changes.
 
     `algorithm` is "ppo", "pqn", "sac", "package.module:Class", or an `Algorithm`. Any other task,

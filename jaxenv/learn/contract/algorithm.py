@@ -67,7 +67,6 @@ class Algorithm(Configurable, abc.ABC):
         return _Acting(state, self, frozen(spec))
 
     def _assign(self, values: dict[str, Any]) -> None:
-        # An NNX module can change, and holds arrays, so it could not be a static field as it is.
         super()._assign({name: snapshot(value) for name, value in values.items()})
 
     @property

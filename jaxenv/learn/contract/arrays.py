@@ -22,7 +22,7 @@ def named(tree: Any, fetch: Callable[[Any], Any] = jax.device_get) -> Arrays:
     return {name: np.asarray(array) for name, array in fetch(arrays).items()}
 
 
-def filled(like: Any, arrays: Arrays) -> Any:
+def filled(like: Any, arrays: Arrays, defaults: Arrays | None = None) -> Any:
     """Undo `named` for a tree with the shapes of `like`, or raise `ValueError`."""
 
     def stored(path: Any, leaf: Any) -> Any:
@@ -32,6 +32,8 @@ def filled(like: Any, arrays: Arrays) -> Any:
         if not leaf.size:
             return np.zeros(leaf.shape, leaf.dtype)
         found = arrays.get(name_of(path))
+        if found is None and name_of(path) in (defaults or {}):
+            found = np.broadcast_to((defaults or {})[name_of(path)], leaf.shape)
         if found is None or found.shape != leaf.shape:
             shape = "no such array" if found is None else f"shape {found.shape}"
             raise ValueError(f"{name_of(path)} needs shape {leaf.shape}; the file has {shape}")

@@ -22,15 +22,14 @@ def optimiser(
     Args:
         kind: The name of one of Optax's, such as "adamw", or a function from a learning rate to an
             optimiser. Or a ready one, which is returned as it is, with its own rate and clipping.
-        learning_rate: A number, which may be traced.
+        learning_rate: A number, which may be traced, or a schedule.
         max_gradient_norm: If set, gradients are first clipped to it.
     """
     check_optimiser(kind)
     if isinstance(kind, optax.GradientTransformation):
         return kind
-    made = (_named(kind) if isinstance(kind, str) else kind)(
-        jnp.asarray(learning_rate, jnp.float32)
-    )
+    rate = learning_rate if callable(learning_rate) else jnp.asarray(learning_rate, jnp.float32)
+    made = (_named(kind) if isinstance(kind, str) else kind)(rate)
     if max_gradient_norm is None:
         return made
     return optax.chain(optax.clip_by_global_norm(jnp.asarray(max_gradient_norm, jnp.float32)), made)

@@ -18,10 +18,18 @@ _NAME = "own"
 
 
 @dataclasses.dataclass(frozen=True)
-class _Linen:
-    """Keeps Flax from adopting the module before its place is known."""
+class Linen:
+    """A module that hashes even if it holds a list, and that Flax does not adopt as a child."""
 
     module: nn.Module
+
+    def __hash__(self) -> int:
+        return hash(type(self.module))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "module":
+            raise AttributeError(name)
+        return getattr(self.module, name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +49,12 @@ class _NnxInstance:
 
 
 def snapshot(value: Any) -> Any:
-    """Return an NNX module as it is now, and any other value as it is."""
+    """Return a Flax module in a form that can be a static field, and any other value as it is."""
+    if isinstance(value, nn.Module):
+        try:
+            hash(value)
+        except TypeError:
+            return Linen(value)
     nnx = sys.modules.get("flax.nnx")  # It takes a while to import, and its users already have.
     if nnx is None or not isinstance(value, nnx.Module):
         return value
@@ -51,12 +64,12 @@ def snapshot(value: Any) -> Any:
 
 def adopted(network: Any) -> Any:
     """Return a user's network in a form that hashes and cannot change, or raise `TypeError`."""
-    if network is None or isinstance(network, _Linen | _NnxMaker | _NnxInstance):
+    if network is None or isinstance(network, Linen | _NnxMaker | _NnxInstance):
         return network
     if isinstance(network, str):
         return _named(network)
     if isinstance(network, nn.Module):
-        return _Linen(network.clone(name=None))
+        return Linen(network)
     if isinstance(network, type) and issubclass(network, nn.Module):
         raise TypeError(f"network needs an instance of a Linen module, as in {network.__name__}()")
     if isinstance(kept := snapshot(network), _NnxInstance):
@@ -106,7 +119,7 @@ def features_from(parent: nn.Module, network: Any, spec: Any, observation: Any) 
 
 def _functions(network: Any, example: Any) -> tuple[Any, Any]:
     """Return `initial(key) -> weights` and `apply(weights, inputs)`."""
-    if isinstance(network, _Linen):
+    if isinstance(network, Linen):
 
         def initial(key: jax.Array) -> Any:
             return params_of(network.module.init(_ordinary(key), example))

@@ -12,7 +12,7 @@ from jaxenv.core import keys
 from jaxenv.core.pytree import Record
 from jaxenv.learn.parts import normalisers
 from jaxenv.learn.parts.layers import Held, Layers, Senses, dense
-from jaxenv.learn.parts.modules import adopted, params_of
+from jaxenv.learn.parts.modules import Linen, adopted, params_of
 from jaxenv.specs.leaves import Spec
 
 
@@ -59,23 +59,10 @@ class Network(Record):
     @classmethod
     def of(cls, key: jax.Array, module: nn.Module, inputs: Spec) -> Self:
         """Return any Linen module, such as an `ActorCritic`, with weights for inputs of a spec."""
-        return cls(params_of(module.init(key, specs.zeros(inputs))), _Whole(module))
+        return cls(params_of(module.init(key, specs.zeros(inputs))), Linen(module))
 
     def __call__(self, *arguments: Any) -> Any:
         return self._module.apply({"params": self.params}, *arguments)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Whole:
-    """A module that hashes, as a pytree's static part must, even if it holds a spec's dicts."""
-
-    module: nn.Module
-
-    def __hash__(self) -> int:
-        return hash(type(self.module))
-
-    def apply(self, *arguments: Any) -> Any:
-        return self.module.apply(*arguments)
 
 
 class _Module(nn.Module):

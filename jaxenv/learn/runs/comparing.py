@@ -17,7 +17,7 @@ from jaxenv.learn.runs.history import steps_of
 from jaxenv.learn.runs.plan import PLAN_FILE, Plan, label, sorted_out
 from jaxenv.learn.runs.run import RunWarning
 
-# Budgets are rounded up to whole updates, whose sizes differ between algorithms.
+# Budgets are rounded up to whole updates, whose sizes differ.
 _BUDGET_TOLERANCE = 1.05
 
 

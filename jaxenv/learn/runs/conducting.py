@@ -20,7 +20,7 @@ from jaxenv.learn.contract import loop
 from jaxenv.learn.contract.algorithm import Algorithm
 from jaxenv.learn.contract.arrays import Arrays
 from jaxenv.learn.contract.loop import Task
-from jaxenv.learn.runs import hosts, scores, tasks, trackers
+from jaxenv.learn.runs import hosts, programs, scores, tasks, trackers
 from jaxenv.learn.runs.curve import Line, draw_curves
 from jaxenv.learn.runs.folder import Folder, claimed
 from jaxenv.learn.runs.history import steps_of
@@ -111,7 +111,9 @@ def _checked(
     if not (how.callback is None or callable(how.callback)):
         raise TypeError(f"callback must be a function of one report, got {how.callback!r}")
     trackers.check(how.tensorboard, how.wandb, out is not None)
-    return Members.of(variants, plan.each_seed)
+    members = Members.of(variants, plan.each_seed)
+    programs.begin.eval_shape(members, None)  # Here an algorithm refuses a spec.
+    return members
 
 
 def _report(plan: Plan, variant: int, steps: int, metrics: Arrays, agents: Any) -> Report:

@@ -5,6 +5,7 @@ collective here follows a meeting, and a process that has failed brings its mess
 """
 
 import contextlib
+import contextvars
 import signal
 import threading
 import zlib
@@ -18,7 +19,8 @@ from jax.experimental import multihost_utils
 _MESSAGE_BYTES = 1000
 _NOTE = np.dtype([("number", "<i8"), ("interrupted", "?"), ("message", f"S{_MESSAGE_BYTES}")])
 
-_interrupted, _are_together = threading.Event(), threading.Event()
+_interrupted = threading.Event()
+_are_together = contextvars.ContextVar("are_together", default=False)
 
 
 class FailedElsewhereError(OSError):
@@ -40,13 +42,12 @@ def is_leader() -> bool:
 
 @contextlib.contextmanager
 def together(describe: Callable[[Exception], str]) -> Iterator[None]:
-    """End the block on every process at once, with the error or the Ctrl-C of any."""
-    if is_alone() or _are_together.is_set():
+    """End the block on every process at once, with the error or the Ctrl-C of any. Blocks nest."""
+    if is_alone() or _are_together.get():
         yield
         return
     with _deferred_interrupts(), contextlib.ExitStack() as held:
-        _are_together.set()
-        held.callback(_are_together.clear)
+        held.callback(_are_together.reset, _are_together.set(True))
         _meet()
         try:
             yield

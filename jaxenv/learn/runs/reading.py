@@ -11,7 +11,7 @@ from jaxenv import specs
 from jaxenv.core.names import unknown
 from jaxenv.learn.contract import agent_files
 from jaxenv.learn.contract.algorithm import Algorithm
-from jaxenv.learn.contract.arrays import filled
+from jaxenv.learn.contract.arrays import Arrays, filled, named
 from jaxenv.learn.contract.recipes import Recipe, stored_form
 from jaxenv.learn.runs import checkpoints
 from jaxenv.learn.runs.checkpoints import Checkpoint
@@ -25,8 +25,8 @@ SPEC_FILE = "spec.json"
 
 def saved_agent(path: Path, spec: EnvSpec | None, algorithm: Any) -> Any:
     recipe, stored, arrays = agent_files.read(path)
-    like = _shapes(path, recipe, algorithm, _playable(path, stored, spec))
-    return jax.tree.map(jnp.asarray, filled(like, arrays))
+    agent = _agents(path, recipe, algorithm, _playable(path, stored, spec), arrays, ())
+    return jax.tree.map(jnp.asarray, agent)
 
 
 def stored_agents(
@@ -34,11 +34,8 @@ def stored_agents(
 ) -> tuple[Any, int]:
     """Return the newest sound agents, with an axis of the plan's members, and their steps."""
     checkpoint, trained = open_checkpoint(folder, plan, spec)
-    like = jax.tree.map(
-        lambda one: jax.ShapeDtypeStruct((len(plan.members), *one.shape), one.dtype),
-        _shapes(folder, plan.recipe, algorithm, trained),
-    )
-    agents = filled(like, checkpoint.groups.get("agent", {}))
+    arrays, members = checkpoint.groups.get("agent", {}), (len(plan.members),)
+    agents = _agents(folder, plan.recipe, algorithm, trained, arrays, members)
     return agents, checkpoint.updates * plan.steps_per_update
 
 
@@ -57,12 +54,19 @@ def chosen_variant(plan: Plan, values: dict[str, Any]) -> int:
     return found[0]
 
 
-def _shapes(path: Path, recipe: Recipe, given: Any, spec: EnvSpec) -> Any:
+def _agents(
+    path: Path, recipe: Recipe, given: Any, spec: EnvSpec, arrays: Arrays, leading: tuple[int, ...]
+) -> Any:
     try:
         algorithm = recipe.made(Algorithm, given, to_act=True)
+        like = jax.tree.map(
+            lambda one: jax.ShapeDtypeStruct((*leading, *one.shape), one.dtype),
+            agent_files.shapes(algorithm, spec),
+        )
+        # A field that the class has gained since takes its default.
+        return filled(like, arrays, named({"_algorithm": algorithm}))
     except ValueError as error:
         raise ValueError(f"cannot open {path}: {error}") from error.__cause__
-    return agent_files.shapes(algorithm, spec)
 
 
 def open_checkpoint(folder: Path, plan: Plan, spec: EnvSpec | None) -> tuple[Checkpoint, EnvSpec]:

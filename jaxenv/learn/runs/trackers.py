@@ -47,31 +47,31 @@ def to_tensorboard(folder: Path) -> Iterator[Callable[[Report], None]]:
 def to_wandb(project: str, plan: Plan, folder: Path | None) -> Iterator[Callable[[Report], None]]:
     import wandb
 
-    runs: dict[tuple[str, int], Any] = {}
-    token = _token(folder)
+    token, runs = _token(folder), {}
+    about = {"id": plan.id, "algorithm": plan.recipe.name, "params": plan.params}
     with contextlib.ExitStack() as held:
-
-        def started(report: Report, seed: int) -> Any:
-            group = " ".join([plan.id, plan.recipe.name, label(report.values)]).strip()
-            about = {"id": plan.id, "algorithm": plan.recipe.name, "params": plan.params}
-            run = wandb.init(
-                project=project,
-                group=group[:128],
-                name=f"{group} seed={seed}",
-                id=f"{token}-{len(runs)}",
-                resume="allow",
-                dir=folder,
-                config=plan.settings | about | report.values | {"seed": seed},
-                reinit="create_new",
-                settings=wandb.Settings(console="off", quiet=True),
-            )
-            return held.enter_context(run)
+        for index, (variant, seed) in enumerate(plan.members):
+            values = plan.swept | variant
+            group = " ".join([plan.id, plan.recipe.name, label(values)]).strip()
+            try:
+                run = wandb.init(
+                    project=project,
+                    group=group[:128],
+                    name=f"{group} seed={seed}",
+                    id=f"{token}-{index}",
+                    resume="allow",
+                    dir=folder,
+                    config=plan.settings | about | values | {"seed": seed},
+                    reinit="create_new",
+                    settings=wandb.Settings(console="off", quiet=True),
+                )
+            except wandb.Error as error:
+                raise OSError(f"Weights & Biases refused the run: {error}") from None
+            runs[label(values), seed] = held.enter_context(run)
 
         def log(report: Report) -> None:
             for seed, scalars in _by_seed(report):
-                if (member := (label(report.values), seed)) not in runs:
-                    runs[member] = started(report, seed)
-                runs[member].log(scalars, step=report.steps, commit=True)
+                runs[label(report.values), seed].log(scalars, step=report.steps, commit=True)
 
         yield log
 

@@ -8,6 +8,7 @@ import pytest
 
 from jaxenv import SpecError
 from jaxenv.learn import load_policy
+from jaxenv.learn.contract.arrays import named
 from jaxenv.learn.runs import checkpoints, storage
 from tests.learn.runs.folders import copied, flip
 from tests.toys import assert_trees_equal
@@ -47,12 +48,12 @@ def test_a_damaged_checkpoint_gives_way_to_the_older_one_and_is_left_as_it_is(ru
         agent = load_policy(run)
     assert told[0].filename == __file__
     older = {name: each[0] for name, each in checkpoints.load(run, 1)["agent"].items()}
-    assert_trees_equal(checkpoints.named(agent), older)
+    assert_trees_equal(named(agent), older)
     assert storage.files_in(run) == before
 
 
 def test_a_checkpoint_whose_agent_is_not_finite_gives_way_too(old_run):
-    groups = checkpoints.load(old_run, 2)
+    groups = storage.decoded(storage.files_in(old_run / "checkpoints/2"))
     groups["agent"]["statistics.all.variance"][0, 1] = np.nan
     checkpoints.save(old_run, 3, groups, {})
     with pytest.warns(UserWarning, match="variance is NaN"):

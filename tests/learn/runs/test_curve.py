@@ -3,7 +3,7 @@ import io
 import numpy as np
 from PIL import Image
 
-from jaxenv.learn.runs.curve import draw_curve
+from jaxenv.learn.runs.curve import Line, draw_curves
 from jaxenv.render import colours
 
 
@@ -11,7 +11,8 @@ def line_of(returns):
     """Return the height of the curve in each column, as a share of the picture's."""
     returns = np.array(returns, float)[:, None]
     steps = 100 * np.arange(1, len(returns) + 1)
-    with Image.open(io.BytesIO(draw_curve("", steps, returns, np.isfinite(returns)))) as image:
+    line = Line.of("", steps, {"mean_return": returns, "episodes": np.isfinite(returns)})
+    with Image.open(io.BytesIO(draw_curves({"": [line]}))) as image:
         is_line = (np.array(image) == colours.BLUE).all(axis=2)
     return 1 - is_line.argmax(axis=0)[is_line.any(axis=0)] / len(is_line)
 

@@ -10,7 +10,7 @@ import pytest
 
 import jaxenv
 from jaxenv import wrappers
-from jaxenv.learn.runs import task
+from jaxenv.learn.contract import records
 from tests.toys import Fuse
 
 Weather = enum.Enum("Weather", "DRY WET")
@@ -27,14 +27,14 @@ class Anything(Fuse):
 
 
 def stored(env):
-    return json.loads(json.dumps(task.recorded(env)))
+    return json.loads(json.dumps(records.recorded(env)))
 
 
 def put_back(before, after):
     record = stored(before)
-    drifted = task.changed(record, task.recorded(after))
-    env = task.restored(after, record, drifted)
-    return env, drifted, task.changed(record, task.recorded(env))
+    drifted = records.changed(record, records.recorded(after))
+    env = records.restored(after, record, drifted)
+    return env, drifted, records.changed(record, records.recorded(env))
 
 
 @pytest.mark.parametrize(
@@ -82,10 +82,10 @@ def test_what_cannot_be_put_back_is_noticed_and_takes_little_room(name, before, 
 def test_a_new_wrapper_and_a_value_that_is_now_refused_are_noticed():
     assert "class" in put_back(Fuse(), wrappers.StickyActions(Fuse()))[2]
     record = stored(Fuse()) | {"max_steps": 0}
-    assert task.restored(Fuse(), record, ["max_steps"]).max_steps == 30
+    assert records.restored(Fuse(), record, ["max_steps"]).max_steps == 30
 
 
 def test_neither_x64_nor_an_objects_address_is_a_change():
     narrow = stored(Anything(part=np.pi, option=object()))
     with jax.enable_x64(True):
-        assert task.changed(narrow, stored(Anything(part=np.pi, option=object()))) == []
+        assert records.changed(narrow, stored(Anything(part=np.pi, option=object()))) == []
