@@ -1,4 +1,4 @@
-"""What PPO learns with each task's preset, scored by `evaluate` over 256 episodes."""
+"""What each algorithm learns with each task's preset, scored by `evaluate` over 256 episodes."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from jaxenv import learn
 
 EPISODES, SEEDS = 256, 5
 CLASSIC = "CartPole-v1", "Pendulum-v1", "Acrobot-v1", "MountainCar-v0", "MountainCarContinuous-v0"
+OTHERS = ("pqn", "CartPole-v1"), ("sac", "Pendulum-v1")
 STRUCTURED: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
     ("bsuite/MemoryChain-v0", {}, {}),
     ("bsuite/MemoryChain-v0", {}, {"memory_size": 0}),
@@ -19,19 +20,29 @@ STRUCTURED: list[tuple[str, dict[str, Any], dict[str, Any]]] = [
     ("Courier-v0", {"camera": False}, {}),
     ("Courier-v0", {}, {"steps": 100_000}),
     ("MPE/SimpleSpread-v0", {}, {}),
+    ("MPE/SimpleSpread-v0", {}, {"central_critic": False}),
     ("Tag-v0", {"predator_num": 3, "map_width": 12, "map_length": 12}, {}),
 ]
 
 
 def report() -> None:
-    heading(f"Classic control, {SEEDS} seeds", "Task", "Steps", "Mean return of each seed")
-    for id in CLASSIC:
-        env, settings = jaxenv.make(id), learn.preset(id)
-        agents = (learn.train(jax.random.key(seed), env, settings)[0] for seed in range(SEEDS))
-        row(id, f"{settings.steps:,}", ", ".join(f"{score(env, a):.4g}" for a in agents))
+    seeds_heading(f"Classic control, {SEEDS} seeds")
+    for algorithm, id in *(("ppo", id) for id in CLASSIC), *OTHERS:
+        each_seed(algorithm, id, {}, range(SEEDS))
     one_seed_heading("Other kinds of task")
     for id, params, changes in STRUCTURED:
         one_seed(id, params, changes)
+
+
+def seeds_heading(title: str) -> None:
+    heading(title, "Algorithm", "Task", "Steps", "Mean return of each seed")
+
+
+def each_seed(algorithm: str, id: str, params: dict[str, Any], seeds: range) -> None:
+    env, settings = jaxenv.make(id, **params), learn.preset(id, algorithm)
+    agents = (learn.train(jax.random.key(seed), env, settings)[0] for seed in seeds)
+    scores = ", ".join(f"{score(env, agent):.4g}" for agent in agents)
+    row(algorithm.upper(), id, f"{settings.steps:,}", scores)
 
 
 def one_seed_heading(title: str) -> None:
@@ -57,7 +68,7 @@ def one_seed(id: str, params: dict[str, Any], changes: dict[str, Any]) -> None:
 
 
 @jax.jit
-def score(env: jaxenv.Env, agent: learn.Agent | None) -> jax.Array:
+def score(env: jaxenv.Env, agent: learn.Policy | None) -> jax.Array:
     """Return the mean return of an agent or of random play; with teams, that of the first."""
     policy, memory = (agent, agent.memory) if agent else (jaxenv.random_policy(env), None)
     means = jaxenv.evaluate(jax.random.key(999), env, policy, EPISODES, memory=memory).mean

@@ -28,7 +28,10 @@ PROGRAMS = {
     "rollout Cave": lambda: programs.rollout(Cave()),
     "scan Cave": lambda: programs.own_scan(Cave()),
     "evaluate CartPole-v1": partial(of_id, programs.evaluation, "CartPole-v1"),
-    **{f"ppo {id}": partial(programs.update, id) for id in ("CartPole-v1", "MinAtar/Breakout-v1")},
+    "ppo CartPole-v1": partial(programs.update, "CartPole-v1"),
+    "ppo MinAtar/Breakout-v1": partial(programs.update, "MinAtar/Breakout-v1"),
+    "pqn MinAtar/Breakout-v1": partial(programs.update, "MinAtar/Breakout-v1", "pqn"),
+    "sac Pendulum-v1": partial(programs.update, "Pendulum-v1", "sac"),
 }
 
 

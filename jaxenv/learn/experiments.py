@@ -1,27 +1,21 @@
 """`run`, `sweep` and `load_policy`: all that `jaxenv train` does, from Python."""
 
-import dataclasses
 import inspect
-import operator
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-import jax
 from jax.sharding import Mesh
 
 from jaxenv.core.files import PathLike, local_path
 from jaxenv.core.names import unknown
-from jaxenv.learn.algorithms import DEFAULT, find, preset
-from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.algorithms import find
 from jaxenv.learn.contract.loop import Task
-from jaxenv.learn.contract.recipes import Recipe
-from jaxenv.learn.runs import hosts, reading, tasks
-from jaxenv.learn.runs.conducting import Manner, conduct
-from jaxenv.learn.runs.folder import refuse_changes, refuse_if_taken_for_parts
-from jaxenv.learn.runs.plan import PLAN_FILE, Plan
-from jaxenv.learn.runs.run import Report, Run, picker, place_of
-from jaxenv.learn.runs.setups import Part, parts_of
+from jaxenv.learn.planning import Request, stored_plan
+from jaxenv.learn.runs import hosts, reading
+from jaxenv.learn.runs.conducting import conduct
+from jaxenv.learn.runs.folder import refuse_if_taken_for_parts
+from jaxenv.learn.runs.plan import Plan
+from jaxenv.learn.runs.run import Manner, Report, Run, picker, place_of
 from jaxenv.specs import EnvSpec
 
 
@@ -68,7 +62,7 @@ def run(
         progress: Whether to show progress on standard error.
     """
     options = dict(locals())
-    if resume and out is not None and (stored := _stored(local_path(out))) and stored.sweep:
+    if resume and out is not None and (stored := stored_plan(local_path(out))) and stored.sweep:
         raise ValueError(f"{out} holds a sweep; resume it with learn.sweep")
     return sweep(options.pop("env"), options.pop("algorithm"), {}, **options)[0]
 
@@ -88,25 +82,19 @@ def sweep(
     """
     for name in options.keys() - (known := [*inspect.signature(run).parameters][2:]) - {"on_start"}:
         raise TypeError(unknown("option", name, known))
-    request = {name: options.pop(name, None) for name in ("params", "settings", "seed", "seeds")}
-    out = local_path(given) if (given := options.pop("out", None)) is not None else None
-    how = Manner(**options)
+    params, settings = (dict(options.pop(name, None) or {}) for name in ("params", "settings"))
+    seed, seeds, out = (options.pop(name, None) for name in ("seed", "seeds", "out"))
+    how, out = Manner(**options), None if out is None else local_path(out)
     if how.resume and out is None:
         raise ValueError("--resume needs --out, to name the run folder")
-    asked = _Request(env, algorithm, **request)
+    request = Request(env, algorithm, params, settings, seed, seeds, how.resume)
     with hosts.together(str):
-        base = asked.planned(Part(out), how.resume, to_look=True)[1] if values else None
-        parts = parts_of(dict(values), env, asked.given_params, base, asked.given_settings, out)
+        parts = request.parts(dict(values), out)
         # Every plan is made before any is carried out, so that a bad value costs no training.
-        planned = [asked.planned(part, how.resume) for part in parts]
+        jobs = [request.job(part) for part in parts]
         if out is not None and parts[0].swept and hosts.is_leader():
             refuse_if_taken_for_parts(out, how.resume)
-        own = None if isinstance(env, str) else env
-        return [
-            each
-            for part, (plan, made) in zip(parts, planned, strict=True)
-            for each in conduct(plan, own and asked.task(part), made, part.out, how)
-        ]
+        return [each for job in jobs for each in conduct(job, how)]
 
 
 def load_policy(
@@ -133,85 +121,6 @@ def load_policy(
             raise ValueError(f"{path} holds one agent, so there is no seed or value to choose")
         return reading.saved_agent(path, spec, given)
     plan = Plan.read(path)
-    variant, place = (
-        reading.chosen_variant(plan, dict(values or {})),
-        place_of(seed, plan.each_seed),
-    )
+    variant = reading.chosen_variant(plan, dict(values or {}))
     agents, _ = reading.stored_agents(path, plan, spec, given)
-    return picker(agents, plan.places(variant))(place)
-
-
-@dataclasses.dataclass(frozen=True)
-class _Request:
-    env: Any
-    algorithm: Any
-    params: Any
-    settings: Any
-    seed: Any
-    seeds: Any
-
-    @property
-    def given_params(self) -> dict[str, Any]:
-        return dict(self.params or {})
-
-    @property
-    def given_settings(self) -> dict[str, Any]:
-        return dict(self.settings or {})
-
-    def task(self, part: Part) -> Task:
-        return tasks.varied(self.env, self._changes(part)[1])
-
-    def planned(self, part: Part, resume: bool, to_look: bool = False) -> tuple[Plan, Algorithm]:
-        """Return the preset's plan or the folder's, changed as asked, and its algorithm."""
-        settings, params = self._changes(part)
-        stored = _stored(part.out) if resume else None
-        if isinstance(self.env, str):
-            id, env, params = self.env, None, (stored.params if stored else {}) | params
-        else:
-            id, params = tasks.identified(env := self.task(part))
-            if stored and stored.env:  # The record decides, however the env was spelt.
-                id, params = stored.id, stored.params
-        algorithm, source = self._algorithm(id, stored, {} if to_look else settings)
-        recipe = Recipe.of(algorithm, source)
-        plan = stored or Plan(id, {}, recipe.source, recipe.settings)
-        numbers = {name: vars(self)[name] for name in ("seed", "seeds")}
-        asked: dict[str, Any] = {
-            name: operator.index(each) for name, each in numbers.items() if each is not None
-        }
-        if part.sweep or part.swept:
-            asked |= {"sweep": part.sweep, "swept": part.swept}
-        plan = dataclasses.replace(
-            plan,
-            id=id,
-            params=tasks.storable(params),
-            algorithm=recipe.source,
-            settings=recipe.settings,
-            x64=jax.config.read("jax_enable_x64"),
-            **asked,
-        )
-        if env is not None or not stored:
-            plan = dataclasses.replace(plan, env=tasks.record_of(plan, env, stored))
-        if stored and part.out and not to_look:
-            refuse_changes(part.out, stored, plan)
-        return plan, algorithm
-
-    def _changes(self, part: Part) -> tuple[dict[str, Any], dict[str, Any]]:
-        return self.given_settings | part.settings, self.given_params | part.params
-
-    def _algorithm(
-        self, id: str, stored: Plan | None, changes: dict[str, Any]
-    ) -> tuple[Algorithm, str | None]:
-        """Return the algorithm, and where to find it again if that is not where its class is."""
-        given = self.algorithm
-        source = given.strip() if isinstance(given, str) and ":" in given else None
-        if stored is None or isinstance(given, Algorithm):
-            return preset(id, DEFAULT if given is None else given, **changes), source
-        if given is None:
-            return stored.recipe.made(Algorithm, changes=changes), stored.algorithm
-        if Recipe.of(fresh := preset(id, given), source).name != stored.recipe.name:
-            return fresh, source  # Which is refused, by name.
-        return stored.recipe.made(Algorithm, find(given), changes=changes), source
-
-
-def _stored(out: Path | None) -> Plan | None:
-    return Plan.read(out) if out is not None and (out / PLAN_FILE).exists() else None
+    return picker(agents, plan.places(variant))(place_of(seed, plan.each_seed))

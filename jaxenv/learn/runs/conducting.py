@@ -1,24 +1,19 @@
 """One plan from start to finish: its folder, its training, its watchers, its score and pictures."""
 
 import contextlib
-import dataclasses
 import json
 import sys
 import warnings
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jax
-import numpy as np
-from jax.sharding import Mesh
 
 from jaxenv.batch.filming import save_gif
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.tuning import UNTUNED
 from jaxenv.learn.contract import loop
 from jaxenv.learn.contract.algorithm import Algorithm
-from jaxenv.learn.contract.arrays import Arrays
 from jaxenv.learn.contract.loop import Task
 from jaxenv.learn.runs import hosts, programs, scores, tasks, trackers
 from jaxenv.learn.runs.curve import Line, draw_curves
@@ -26,30 +21,24 @@ from jaxenv.learn.runs.folder import Folder, claimed
 from jaxenv.learn.runs.history import steps_of
 from jaxenv.learn.runs.plan import Plan, label, sorted_out
 from jaxenv.learn.runs.programs import Members
-from jaxenv.learn.runs.progress import progress_bar
-from jaxenv.learn.runs.run import Report, Run, RunWarning, picker
+from jaxenv.learn.runs.run import Manner, Run, RunWarning
 from jaxenv.learn.runs.training import train_plan
 from jaxenv.learn.runs.tuning import tune_plan
+from jaxenv.learn.runs.watching import evaluator, report_of, reporter
 
 
-@dataclasses.dataclass(frozen=True)
-class Manner:
-    """How to carry out a plan. None of it changes what is learnt, beyond the rounding of floats."""
+class Job(NamedTuple):
+    """A plan, its env unless the plan is to make that, its algorithm, and its folder if any."""
 
-    resume: bool = False
-    checkpoint_seconds: float = 30
-    evaluate_every: int | None = None
-    callback: Callable[[Report], Any] | None = None
-    tensorboard: bool = False
-    wandb: str | None = None
-    mesh: Mesh | None = None
-    tune: bool = False
-    progress: bool = True
-    on_start: Callable[[], None] = lambda: None
+    plan: Plan
+    env: Task | None
+    algorithm: Algorithm
+    out: Path | None
 
 
-def conduct(plan: Plan, env: Any, algorithm: Algorithm, out: Path | None, how: Manner) -> list[Run]:
-    """Return a run for each of the plan's variants. `env` is `None` if the plan can make it."""
+def conduct(job: Job, how: Manner) -> list[Run]:
+    """Return a run for each of the plan's variants."""
+    plan, env, algorithm, out = job
     with contextlib.ExitStack() as held:
         variants = []
         for values in plan.variants:
@@ -75,15 +64,15 @@ def conduct(plan: Plan, env: Any, algorithm: Algorithm, out: Path | None, how: M
             if hosts.is_leader() and how.progress:
                 print(f"tuned: {tuning}", file=sys.stderr)
         with contextlib.ExitStack() as watching:
-            measure = _evaluator(plan, judges, algorithm, how.evaluate_every)
-            report = _reporter(plan, algorithm, out, how, watching)
+            measure = evaluator(plan, judges, algorithm, how.evaluate_every)
+            report = reporter(plan, algorithm, out, how, watching)
             agents, history = train_plan(plan, members, measure, report, folder, how.mesh, tuning)
 
         groups, runs = history.groups(), []
         for index, (task, own) in enumerate(variants):
             steps = steps_of(plan, groups)
             metrics = {name: x[:, plan.places(index)] for name, x in groups["metrics"].items()}
-            last, score = _report(plan, index, int(steps[-1]), metrics, agents), {}
+            last, score = report_of(plan, index, int(steps[-1]), metrics, agents), {}
             if hosts.is_leader():
                 score = scores.score(plan, last.values, task, last._agent_at, last.steps)
                 score |= tuning._asdict() if how.tune else {}
@@ -114,69 +103,6 @@ def _checked(
     members = Members.of(variants, plan.each_seed)
     programs.begin.eval_shape(members, None)  # Here an algorithm refuses a spec.
     return members
-
-
-def _report(plan: Plan, variant: int, steps: int, metrics: Arrays, agents: Any) -> Report:
-    values, agent_at = plan.swept | plan.variants[variant], picker(agents, plan.places(variant))
-    return Report(values, list(plan.each_seed), steps, metrics, agent_at)
-
-
-def _evaluator(
-    plan: Plan, judges: list[Task], algorithm: Algorithm, every: int | None
-) -> Callable[[int, int, Any], Arrays]:
-    def measure(before: int, steps: int, agents: Any) -> Arrays:
-        if not (every and hosts.is_leader()):
-            return {}
-        if before // every == steps // every and steps < algorithm.steps:
-            return {}
-        played = [
-            scores.play(task, picker(agents, plan.places(index))(place))
-            for index, task in enumerate(judges)
-            for place in range(plan.seeds)
-        ]
-        return {
-            "eval_return": np.array([each.returns.mean() for each in played], np.float32),
-            "eval_length": np.array([each.lengths.mean() for each in played], np.float32),
-        }
-
-    return measure
-
-
-def _reporter(
-    plan: Plan, algorithm: Algorithm, out: Path | None, how: Manner, held: contextlib.ExitStack
-) -> Callable[[int, Arrays, Any], bool]:
-    if not hosts.is_leader():
-        return lambda *_: False
-    watchers = []
-    if how.tensorboard and out is not None:
-        watchers.append(held.enter_context(trackers.to_tensorboard(out)))
-    if how.wandb is not None:
-        watchers.append(held.enter_context(trackers.to_wandb(how.wandb, plan, out)))
-    watchers += [how.callback] if how.callback else []
-    title, total = (
-        f"{plan.id} {label(plan.swept)}".strip(),
-        algorithm.updates * plan.steps_per_update,
-    )
-    show = held.enter_context(progress_bar(title, total, quiet=not how.progress))
-    places = [plan.places(index) for index in range(len(plan.variants))]
-
-    def report(steps: int, row: Arrays, agents: Any) -> bool:
-        show(steps, row)
-        answers = []
-        for index, own in enumerate(places if watchers else []):
-            metrics = {name: values[own].copy() for name, values in row.items()}
-            answers.append(
-                [watch(_report(plan, index, steps, metrics, agents)) for watch in watchers]
-            )
-        return bool(answers) and all(_is_true(each[-1]) for each in answers)
-
-    return report
-
-
-def _is_true(answer: Any) -> bool:
-    """A callback that happens to return what it last called must not stop a run."""
-    is_flag = isinstance(answer, bool | np.bool_ | jax.Array) and np.result_type(answer) == np.bool_
-    return is_flag and bool(answer)
 
 
 def _warn_of_idle_sweeps(plan: Plan, runs: list[Run]) -> None:

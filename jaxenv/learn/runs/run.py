@@ -1,4 +1,4 @@
-"""What training hands to its caller: a `Report` as it goes, and a `Run` at the end."""
+"""What passes between a run and its caller: a `Manner`, each `Report`, and at last a `Run`."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 
 from jaxenv.learn.contract.algorithm import Algorithm
 
@@ -55,6 +56,22 @@ class Run(Report):
     row_steps: np.ndarray
     score: dict[str, Any]
     folder: Path | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Manner:
+    """How to carry out a plan. None of it changes what is learnt, beyond the rounding of floats."""
+
+    resume: bool = False
+    checkpoint_seconds: float = 30
+    evaluate_every: int | None = None
+    callback: Callable[[Report], Any] | None = None
+    tensorboard: bool = False
+    wandb: str | None = None
+    mesh: Mesh | None = None
+    tune: bool = False
+    progress: bool = True
+    on_start: Callable[[], None] = lambda: None
 
 
 def place_of(seed: int | None, seeds: Any) -> int:

@@ -67,8 +67,8 @@ def _numbers(value: Any) -> Any:
     return stored
 
 
-def record_of(plan: Plan, env: Task | None, stored: Plan | None) -> records.Values:
-    if is_simulated(plan.id) or isinstance(env, HostBatch) or (stored and not stored.env):
+def record_of(plan: Plan, env: Task | None) -> records.Values:
+    if is_simulated(plan.id) or isinstance(env, HostBatch):
         return {}
     return records.recorded(registry.make(plan.id, **plan.params) if env is None else env)
 

@@ -1,4 +1,4 @@
-"""From what a user asks for to the plans that do it, one for each program that is needed."""
+"""Reading a sweep, and splitting it into the programs that it needs."""
 
 import dataclasses
 import json
@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from jaxenv.batch.host import HostBatch
+from jaxenv.core.fields import is_static
 from jaxenv.core.names import unknown
 from jaxenv.core.pytree import parameters
 from jaxenv.core.wrapper import layers
-from jaxenv.learn.contract.algorithm import Algorithm
 from jaxenv.learn.contract.recipes import stored_form
 from jaxenv.learn.runs import tasks
 from jaxenv.learn.runs.plan import OF_ENV, combinations, file_name, sorted_out
@@ -38,46 +39,43 @@ def parts_of(
     values: dict[str, Any],
     env: Any,
     params: dict[str, Any],
-    algorithm: Any,
+    fields: dict[str, dataclasses.Field[Any]],
     taken: Iterable[str],
     out: Path | None,
 ) -> list[Part]:
-    """Split a sweep by the values that cannot share a program. `taken` are already set."""
-    if not values:
-        return [Part(out)]
+    """Split a sweep by the values that cannot share a program. `taken` are fields already set."""
     is_hosted = isinstance(env, HostBatch) or tasks.is_simulated(env)
     first = None if is_hosted else tasks.varied(env, params)
-    known = parameters(type(algorithm))
     sweep: dict[str, list[Any]] = {}
     for given, each in values.items():
-        name = _canonical(given, first, algorithm)
-        if name in sweep or name in taken or sorted_out({name: 0}, known)[1].keys() & params:
+        name = _canonical(given, first, fields)
+        if name in sweep or name in taken or sorted_out({name: 0}, fields)[1].keys() & params:
             raise ValueError(f"{given} is both swept and set, or swept twice; choose one")
         sweep[name] = _listed(name, each)
     combinations(sweep)
 
     def form(name: str, value: Any) -> Any:
-        settings, changes = sorted_out({name: value}, known)
-        changed = tasks.varied(env, params | changes) if changes else algorithm.replace(**settings)
-        return jax.tree.flatten(jax.tree.map(jax.numpy.shape, changed))
+        _, changes = sorted_out({name: value}, fields)
+        if not changes:
+            return np.shape(value)
+        return jax.tree.flatten(jax.tree.map(np.shape, tasks.varied(env, params | changes)))
 
-    def is_static(name: str) -> bool:
-        if is_hosted or (name in known and known[name].metadata.get("static")):
+    def needs_programs(name: str) -> bool:
+        if is_hosted or (name in fields and is_static(fields[name])):
             return True
-        first, *others = (form(name, value) for value in sweep[name])
-        return any(other != first for other in others)
+        one, *others = (form(name, value) for value in sweep[name])
+        return any(other != one for other in others)
 
-    statics = {name: sweep[name] for name in sweep if is_static(name)}
+    statics = {name: sweep[name] for name in sweep if needs_programs(name)}
     leaves = {name: each for name, each in sweep.items() if name not in statics}
     return [
-        Part(out and out / file_name(swept), leaves, swept, *sorted_out(swept, known))
+        Part(out and out / file_name(swept), leaves, swept, *sorted_out(swept, fields))
         for swept in combinations(statics)
     ]
 
 
-def _canonical(name: str, env: Any, algorithm: Algorithm) -> str:
+def _canonical(name: str, env: Any, settings: dict[str, Any]) -> str:
     """Return a setting's bare name, and an env parameter's unless that could be misread."""
-    settings = parameters(type(algorithm))
     if name.startswith(_OF_ALGORITHM):
         if (bare := name.removeprefix(_OF_ALGORITHM)) not in settings:
             raise ValueError(unknown("setting", bare, settings))
