@@ -72,8 +72,8 @@ def _prefixed(id: str, params: dict[str, Any]) -> Env:
     return found.replace(**params) if isinstance(found, Env) else found(**params)
 
 
-def imported(source: str, *kinds: type) -> Any:
-    """Return the subclass or instance of one of `kinds` that "package.module:Name" names.
+def imported(source: str, kind: type) -> Any:
+    """Return the subclass or instance of `kind` that "package.module:Name" names.
 
     The text may come from a run folder, so it never gets to name an arbitrary function.
     """
@@ -89,9 +89,9 @@ def imported(source: str, *kinds: type) -> Any:
             unknown(f"name in {module_name}", name, [n for n in vars(module) if n[0] != "_"])
         )
     found = getattr(module, name)
-    if not (isinstance(found, kinds) or (isinstance(found, type) and issubclass(found, kinds))):
+    if not (isinstance(found, kind) or (isinstance(found, type) and issubclass(found, kind))):
         raise TypeError(
-            f"{source!r} must be a subclass or an instance of {kinds[0].__name__}, "
+            f"{source!r} must be a subclass or an instance of {kind.__name__}, "
             f"not a {type(found).__name__}"
         )
     return found

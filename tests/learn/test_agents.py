@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from flax import nnx
 
 import jaxenv
 from jaxenv import SpecError, learn, specs
@@ -140,12 +139,26 @@ def test_an_export_may_take_many_lanes(key):
     np.testing.assert_allclose(actions, [agent.act(key, each) for each in seen], rtol=1e-5)
 
 
-class Table(nnx.Module):
-    def __init__(self, rngs):
-        self.embed = nnx.Embed(4, 5, rngs=rngs)
+def own_network(kind):
+    if kind == "linen":
+        return nn.Sequential([Embedding(), nn.relu])
+    if kind == "name":
+        return "tests.learn.toys:Embedding"
+    # Flax 0.12.12 cannot import it with JAX 0.12.2.
+    nnx = pytest.importorskip("flax.nnx", exc_type=ImportError)
 
-    def __call__(self, stairs):
-        return self.embed(stairs)
+    class Table(nnx.Module):
+        def __init__(self, rngs):
+            self.embed = nnx.Embed(4, 5, rngs=rngs)
+
+        def __call__(self, stairs):
+            return self.embed(stairs)
+
+    return {
+        "nnx class": Table,
+        "nnx instance": Table(nnx.Rngs(0)),
+        "nnx dropout": lambda rngs: nnx.Dropout(0.5, rngs=rngs),
+    }[kind]
 
 
 def embedding_of(agent):
@@ -153,13 +166,12 @@ def embedding_of(agent):
     return found
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
-    "network",
-    [nn.Sequential([Embedding(), nn.relu]), Table, Table(nnx.Rngs(0))],
-    ids=["linen", "nnx class", "nnx instance"],
+    "kind", [pytest.param("linen", marks=pytest.mark.slow), "nnx class", "nnx instance"]
 )
-def test_a_users_network_and_optimiser_train_resume_and_load(tmp_path, network):
+def test_a_users_network_and_optimiser_train_resume_and_load(tmp_path, kind):
+    network = own_network(kind)
+
     def run(out, **options):
         algorithm = PQN.replace(network=network, optimiser=optax.adamw, learning_rate=0.01)
         return learn.run(Stairs(), algorithm, seeds=2, out=tmp_path / out, **options)
@@ -170,7 +182,7 @@ def test_a_users_network_and_optimiser_train_resume_and_load(tmp_path, network):
     assert_trees_equal(named(run("parts", resume=True).agent(1)), named(whole.agent(1)))
     assert (starts[0].shape, (starts[0] != starts[-1]).any()) == ((4, 5), True)
     gap = np.abs(embedding_of(whole.agent(0)) - embedding_of(whole.agent(1))).max()
-    assert (gap < 0.2) == isinstance(network, nnx.Module)
+    assert (gap < 0.2) == (kind == "nnx instance")
 
     with pytest.raises(ValueError, match=r"trained with another network.*pass algorithm="):
         learn.load_policy(tmp_path / "whole")
@@ -178,8 +190,10 @@ def test_a_users_network_and_optimiser_train_resume_and_load(tmp_path, network):
     assert_trees_equal(named(loaded), named(whole.agent()))
 
 
-@pytest.mark.parametrize("network", [Embedding(), Table, "tests.learn.toys:Embedding"])
-def test_ppo_and_sac_take_a_users_network_too(key, network):
+@pytest.mark.parametrize("kind", ["linen", "nnx class", "name"])
+def test_ppo_and_sac_take_a_users_network_too(key, kind):
+    network = own_network(kind)
+
     class Pushed(Stairs):
         spec = property(lambda self: Stairs().spec.replace(action=specs.Box(0, 1)))
 
@@ -208,10 +222,9 @@ def test_a_ready_optimiser_is_used_as_it_is(key):
     ("options", "message"),
     [
         ({"network": nn.BatchNorm(use_running_average=False)}, r"state besides .* \(batch_stats\)"),
-        ({"network": lambda rngs: nnx.Dropout(0.5, rngs=rngs)}, "state besides its parameters"),
         ({"network": Embedding}, r"an instance of a Linen module, as in Embedding\(\)"),
         ({"network": nn.Sequential([lambda x: (x, x)])}, "must return one array"),
-        ({"network": "os:system"}, "must be a subclass or an instance of Module"),
+        ({"network": "os:system"}, "must be a Flax module or its class"),
         ({"optimiser": "adamm"}, "did you mean 'adam'"),
         ({"optimiser": 0.1}, "must be one of Optax's"),
     ],
@@ -219,3 +232,9 @@ def test_a_ready_optimiser_is_used_as_it_is(key):
 def test_what_would_train_wrongly_is_refused(key, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         jax.eval_shape(lambda: learn.PPO(**options).init(key, jaxenv.make("CartPole-v1").spec))
+
+
+def test_an_nnx_module_with_other_state_is_refused(key):
+    algorithm = learn.PPO(network=own_network("nnx dropout"))
+    with pytest.raises(TypeError, match="state besides its parameters"):
+        jax.eval_shape(lambda: algorithm.init(key, Drift().spec))

@@ -55,8 +55,7 @@ def snapshot(value: Any) -> Any:
             hash(value)
         except TypeError:
             return Linen(value)
-    nnx = sys.modules.get("flax.nnx")  # It takes a while to import, and its users already have.
-    if nnx is None or not isinstance(value, nnx.Module):
+    if not _is_nnx(type(value)):
         return value
     graph, weights = _split(value)
     return _NnxInstance(type(value), graph, jax.tree.map(np.array, weights))
@@ -84,10 +83,19 @@ def adopted(network: Any) -> Any:
 
 @functools.cache
 def _named(source: str) -> Any:
-    from flax import nnx
+    found = imported(source, object)
+    kind = found if isinstance(found, type) else type(found)
+    if issubclass(kind, nn.Module):
+        return adopted(found() if found is kind else found)
+    if not _is_nnx(kind):  # The name may come from a run folder, so no other function is called.
+        raise TypeError(f"{source!r} must be a Flax module or its class, not a {kind.__name__}")
+    return adopted(found)
 
-    found = imported(source, nn.Module, nnx.Module)
-    return adopted(found() if isinstance(found, type) and issubclass(found, nn.Module) else found)
+
+def _is_nnx(kind: type) -> bool:
+    """NNX is slow to import, and fails to with some versions of JAX. Its users have imported it."""
+    nnx = sys.modules.get("flax.nnx")
+    return nnx is not None and issubclass(kind, nnx.Module)
 
 
 def features_from(parent: nn.Module, network: Any, spec: Any, observation: Any) -> jax.Array:
