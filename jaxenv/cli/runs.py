@@ -17,6 +17,11 @@ from jaxenv.learn.algorithms import BUILT_IN, DEFAULT, find
 from jaxenv.learn.runs import hosts, scores
 from jaxenv.learn.runs.plan import Plan
 
+_OPTIONS_OF_RUN = (
+    *("seed", "seeds", "resume", "checkpoint_seconds"),
+    *("evaluate_every", "tensorboard", "wandb", "tune"),
+)
+
 
 def declare_train(parser: argparse.ArgumentParser) -> None:
     flags.add_id(parser)
@@ -54,7 +59,6 @@ def declare_train(parser: argparse.ArgumentParser) -> None:
 def train(arguments: argparse.Namespace) -> Result:
     """Train an algorithm, and score it on 256 fresh episodes."""
     began, out = time.monotonic(), arguments.out
-    same = "seed seeds resume checkpoint_seconds evaluate_every tensorboard wandb tune".split()  # noqa: SIM905
     with hardware.joined(arguments) as mesh:
         if out is None and not (arguments.no_save or arguments.resume):
             out = _new_folder(arguments.id)
@@ -67,7 +71,7 @@ def train(arguments: argparse.Namespace) -> Result:
             out=out,
             mesh=mesh,
             on_start=functools.cache(lambda: devices.announce(mesh)),
-            **{name: vars(arguments)[name] for name in same},
+            **{name: vars(arguments)[name] for name in _OPTIONS_OF_RUN},
         )
     if not hosts.is_leader():
         return {"process": jax.process_index()}, "process 0 has the result"

@@ -89,19 +89,14 @@ class PQN(Algorithm):
         if not training:
             return best
         coin_key, action_key = jax.random.split(key)
-        drawn = specs.sample(
-            action_key, Discrete(values.shape[-1], best.shape), timestep.action_mask
-        )
-        return jnp.where(
-            jax.random.bernoulli(coin_key, self._epsilon(state), best.shape), drawn, best
-        )
+        choices = Discrete(values.shape[-1], best.shape)
+        explores = jax.random.bernoulli(coin_key, self._epsilon(state), best.shape)
+        return jnp.where(explores, specs.sample(action_key, choices, timestep.action_mask), best)
 
     def update(
         self, key: jax.Array, state: State, trajectory: Trajectory
     ) -> tuple[State, dict[str, Any]]:
-        optimiser = self._optimiser(
-            descent.falling(self.learning_rate, state.updates, self.updates)
-        )
+        rate = descent.falling(self.learning_rate, state.updates, self.updates)
 
         def loss(q: Network, observation: Any, action: jax.Array, target: jax.Array) -> Any:
             values = q(state.normalise(observation))
@@ -112,7 +107,7 @@ class PQN(Algorithm):
 
         def gradient_step(carry: tuple[Network, Any], minibatch: Any) -> tuple[Any, Any]:
             gradient, metrics = jax.grad(loss, has_aux=True)(carry[0], *minibatch)
-            return descent.descend(optimiser, gradient, *carry), metrics
+            return descent.descend(self._optimiser(rate), gradient, *carry), metrics
 
         (q, moments), metrics = descent.scan_minibatches(
             key,

@@ -138,11 +138,14 @@ def _functions(network: Any, example: Any) -> tuple[Any, Any]:
     def made(key: jax.Array) -> Any:
         return network.make(rngs=nnx.Rngs(_ordinary(key)))
 
+    def first(key: jax.Array) -> Any:
+        is_made = isinstance(network, _NnxInstance)
+        return jax.tree.map(jnp.asarray, network.weights) if is_made else _split(made(key))[1]
+
     if isinstance(network, _NnxInstance):
-        graph, first = network.graph, lambda key: jax.tree.map(jnp.asarray, network.weights)
+        graph = network.graph
     else:
         graph, _ = _split(nnx.eval_shape(lambda: made(jax.random.key(0))))
-        first = lambda key: _split(made(key))[1]  # noqa: E731
     return first, lambda weights, inputs: graph(weights)(inputs)
 
 

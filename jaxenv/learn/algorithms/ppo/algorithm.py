@@ -139,13 +139,11 @@ class PPO(Algorithm):
             )
             for team in teams(agent)
         }
-        optimiser = self._optimiser(
-            descent.falling(self.learning_rate, state.updates, self.updates)
-        )
+        rate = descent.falling(self.learning_rate, state.updates, self.updates)
 
         def gradient_step(carry: tuple[Any, Any], minibatch: Any) -> tuple[Any, jax.Array]:
             gradient, terms = jax.grad(self._loss, has_aux=True)(carry[0], agent, minibatch)
-            return descent.descend(optimiser, gradient, *carry), terms
+            return descent.descend(self._optimiser(rate), gradient, *carry), terms
 
         ((params, critics), moments), terms = descent.scan_minibatches(
             key,
