@@ -13,7 +13,7 @@ def report() -> None:
     seeds_heading("MinAtar, 3 seeds")
     for id, params in VARIANTS.items():
         each_seed("pqn", id, params, range(100, 103))
-    each_seed("ppo", "MinAtar/Seaquest-v1", {}, range(3))
+    each_seed("ppo", "MinAtar/Seaquest-v1", {}, range(3, 6))
     one_seed_heading("PPO on MinAtar")
     for id, params in *VARIANTS.items(), *((id, {}) for id in VARIANTS):
         one_seed(id, params, {})
