@@ -97,9 +97,8 @@ def evaluate(arguments: argparse.Namespace) -> Result:
     """Score a run's newest sound checkpoint."""
     folder, algorithm = arguments.folder, arguments.algorithm and find(arguments.algorithm)
     how = {"episodes": arguments.episodes, "seed": arguments.seed}
-    results = list(scores.of_folder(folder, Plan.read(folder), arguments.param, algorithm, **how))
-    devices.announce()
-    return _together(results)
+    plan, params = Plan.read(folder), arguments.param
+    return _together([*scores.of_folder(folder, plan, params, algorithm, devices.announce, **how)])
 
 
 def _together(results: list[dict[str, Any]]) -> Result:

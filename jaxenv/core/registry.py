@@ -91,7 +91,7 @@ def imported(source: str, kind: type) -> Any:
     found = getattr(module, name)
     if not (isinstance(found, kind) or (isinstance(found, type) and issubclass(found, kind))):
         raise TypeError(
-            f"{source!r} must be a subclass or an instance of {kind.__name__}, "
+            f"{source!r} must be an {kind.__name__} subclass or instance, "
             f"not a {type(found).__name__}"
         )
     return found

@@ -90,8 +90,8 @@ def test_each_command_names_its_device_before_it_computes(shell, monkeypatch, li
     for work in (
         "jaxenv.cli.environments.race_workloads",
         "jaxenv.save_gif",
-        "jaxenv.cli.runs.train_plan",
-        "jaxenv.cli.runs.score",
+        "jaxenv.learn.runs.conducting.train_plan",
+        "jaxenv.learn.runs.scores.score",
         "jaxenv.data.collecting.play",
         "jaxenv.interop.ns3gym.serve",
     ):

@@ -120,7 +120,7 @@ def test_each_static_value_gets_a_program_and_a_folder(shell):
         ("--sweep rate=1,fast", "must be a number"),
         ("--sweep lanes=8,0", "at least 1"),
         ("--algorithm pqm", "did you mean 'pqn'"),
-        ("--algorithm os:system", "an instance of Algorithm"),
+        ("--algorithm os:system", "an Algorithm subclass or instance"),
         ("--algorithm sac", "SAC needs boxes of floats"),
         ("--tensorboard --no-save", "needs one"),
     ],

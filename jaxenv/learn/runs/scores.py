@@ -61,7 +61,12 @@ def score(
 
 
 def of_folder(
-    folder: Path, plan: Plan, params: Any = (), algorithm: Any = None, **how: int
+    folder: Path,
+    plan: Plan,
+    params: Any = (),
+    algorithm: Any = None,
+    on_start: Callable[[], None] = lambda: None,
+    **how: int,
 ) -> Iterator[dict[str, Any]]:
     """Yield the score of each variant in a folder's newest sound checkpoint."""
     agents = None
@@ -69,6 +74,7 @@ def of_folder(
         with tasks.opened(plan, sorted_out(variant, plan.settings)[1] | dict(params)) as task:
             if agents is None:
                 agents, steps = reading.stored_agents(folder, plan, spec_of(task), algorithm)
+                on_start()
             agent_at = picker(agents, plan.places(index))
             yield score(plan, plan.swept | variant, task, agent_at, steps, **how)
 
