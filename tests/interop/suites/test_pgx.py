@@ -22,7 +22,7 @@ def test_passes_the_checker(name):
     assert jaxenv.check_env(jaxenv.make(f"pgx:{name}"), lanes=4, steps=64) is None
 
 
-def test_a_turn_based_game_pays_each_player(key, trained):
+def test_a_turn_based_game_pays_each_player(key):
     env, peer = jaxenv.make("pgx:tic_tac_toe"), pgx.make("tic_tac_toe")
     assert (env.spec.players, env.spec.reward) == (2, specs.Box(-np.inf, np.inf, (2,)))
     assert jaxenv.make("pgx:minatar-breakout").spec.players is None
@@ -36,7 +36,10 @@ def test_a_turn_based_game_pays_each_player(key, trained):
         np.testing.assert_array_equal(ours.observation, theirs.observation)
         np.testing.assert_array_equal(ours.action_mask, theirs.legal_action_mask)
     assert (ours.reward[first], ours.reward[1 - first], ours.terminated) == (1, -1, True)
-    assert "turn-based" in trained("pgx:tic_tac_toe")
+
+
+def test_self_play_beats_random_players(trained):
+    assert trained("pgx:tic_tac_toe --steps 100k --greedy") > 0.3  # A random one scores 0.
 
 
 def test_the_player_is_that_of_the_observation_after_a_restart(played):
