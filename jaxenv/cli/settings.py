@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxenv.cli import flags
+from jaxenv.core.fields import annotation_of
 from jaxenv.core.pytree import parameters
 from jaxenv.learn.algorithms import DEFAULT, find
 from jaxenv.learn.runs.plan import Plan
@@ -28,7 +29,7 @@ def add_flags(parser: argparse.ArgumentParser, words: list[str]) -> None:
     meanings = dict(re.findall(r"^\s+(\w+): (.+)$", documents, re.MULTILINE))
     for name, field in parameters(kind).items():
         options: dict[str, Any] = {"type": _reader(field), "metavar": "X"}
-        if _kind_of(field) == "bool":
+        if annotation_of(field) == "bool":
             options = {"action": argparse.BooleanOptionalAction}
         flag, meaning = f"--{name.replace('_', '-')}", meanings.get(name, "").replace("%", "%%")
         try:
@@ -83,12 +84,8 @@ def _named_in(words: list[str]) -> str:
     return DEFAULT
 
 
-def _kind_of(field: dataclasses.Field[Any]) -> str:
-    return field.type.__name__ if isinstance(field.type, type) else str(field.type)
-
-
 def _reader(field: dataclasses.Field[Any]) -> Callable[[str], Any]:
-    kind = _kind_of(field)
+    kind = annotation_of(field)
     if kind.startswith("tuple[int, ...") or (
         kind == "tuple" and set(map(type, _default(field))) == {int}
     ):

@@ -59,10 +59,14 @@ def is_static(field: dataclasses.Field[Any]) -> bool:
     return bool(field.metadata.get("static"))
 
 
+def annotation_of(field: dataclasses.Field[Any]) -> str:
+    return field.type.__name__ if isinstance(field.type, type) else str(field.type)
+
+
 def canonical(owner: type, field: dataclasses.Field[Any], value: Any) -> Any:
     """Check `value`, and return it in the form that gives equal settings one compiled program."""
     name = f"{owner.__name__}.{field.name}"
-    annotation = field.type.__name__ if isinstance(field.type, type) else str(field.type)
+    annotation = annotation_of(field)
     kind = annotation.removesuffix(" | None")
     if value is None and kind != annotation:
         return None

@@ -14,7 +14,6 @@ from jaxenv.core.timestep import TimeStep
 from jaxenv.learn.contract.algorithm import Algorithm
 from jaxenv.learn.contract.policy import Policy
 from jaxenv.learn.parts import demands, descent
-from jaxenv.learn.parts.modules import adopted
 from jaxenv.learn.parts.networks import Network, Normaliser
 from jaxenv.learn.parts.returns import lambda_returns
 from jaxenv.specs import Discrete, EnvSpec, SpecError
@@ -69,9 +68,7 @@ class PQN(Algorithm):
     optimiser: Any = static(None)
 
     def __post_init__(self) -> None:
-        demands.widths("hidden", self.hidden)
-        adopted(self.network)
-        descent.check_optimiser(self.optimiser)
+        demands.sound_networks(self.network, self.optimiser, hidden=self.hidden)
         descent.check_minibatches(self.minibatches, self.lanes, self.rollout_steps)
 
     def init(self, key: jax.Array, spec: EnvSpec) -> State:

@@ -15,7 +15,6 @@ from jaxenv.data.replay import ReplayBuffer
 from jaxenv.learn.contract.algorithm import Algorithm
 from jaxenv.learn.contract.policy import Policy
 from jaxenv.learn.parts import demands, descent
-from jaxenv.learn.parts.modules import adopted
 from jaxenv.learn.parts.networks import Network, Normaliser
 from jaxenv.learn.parts.squashing import UnitBox, squashed_gaussian
 from jaxenv.specs import EnvSpec
@@ -77,9 +76,7 @@ class SAC(Algorithm):
     optimiser: Any = static(None)
 
     def __post_init__(self) -> None:
-        demands.widths("hidden", self.hidden)
-        adopted(self.network)
-        descent.check_optimiser(self.optimiser)
+        demands.sound_networks(self.network, self.optimiser, hidden=self.hidden)
 
     def init(self, key: jax.Array, spec: EnvSpec) -> State:
         demands.one_agent("SAC", spec)

@@ -4,6 +4,8 @@ from typing import Any
 
 import jax
 
+from jaxenv.learn.parts.descent import check_optimiser
+from jaxenv.learn.parts.modules import adopted
 from jaxenv.specs import Box, EnvSpec, SpecError
 
 
@@ -30,6 +32,13 @@ def one_agent(name: str, spec: EnvSpec) -> None:
     one_reward_each(name, spec)
 
 
-def widths(name: str, value: Any) -> None:
+def sound_networks(network: Any, optimiser: Any, **widths: Any) -> None:
+    for name, value in widths.items():
+        _check_widths(name, value)
+    adopted(network)
+    check_optimiser(optimiser)
+
+
+def _check_widths(name: str, value: Any) -> None:
     if not (isinstance(value, tuple) and all(type(width) is int and width > 0 for width in value)):
         raise ValueError(f"{name} must list positive widths, as in (64, 64), got {value}")

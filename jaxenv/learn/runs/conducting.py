@@ -69,8 +69,8 @@ def conduct(job: Job, how: Manner) -> list[Run]:
             agents, history = train_plan(plan, members, measure, report, folder, how.mesh, tuning)
 
         groups, runs = history.groups(), []
+        steps = steps_of(plan, groups)
         for index, (task, own) in enumerate(variants):
-            steps = steps_of(plan, groups)
             metrics = {name: x[:, plan.places(index)] for name, x in groups["metrics"].items()}
             last, score = report_of(plan, index, int(steps[-1]), metrics, agents), {}
             if hosts.is_leader():
@@ -111,7 +111,8 @@ def _warn_of_idle_sweeps(plan: Plan, runs: list[Run]) -> None:
         return label(others), b"".join(values.tobytes() for values in run.metrics.values())
 
     for name, values in plan.sweep.items():
-        if len({outcome(run, name) for run in runs}) * len(values) == len(runs) > 1 < len(values):
+        outcomes = {outcome(run, name) for run in runs}
+        if len(values) > 1 and len(outcomes) * len(values) == len(runs):
             message = f"the sweep of {name} changed nothing in training; is it read?"
             warnings.warn(message, RunWarning, stacklevel=1)
 

@@ -17,7 +17,6 @@ from jaxenv.learn.algorithms.ppo.critics import CentralCritic
 from jaxenv.learn.algorithms.ppo.loss import TERMS, Samples, samples_of, team_loss
 from jaxenv.learn.contract.algorithm import Algorithm
 from jaxenv.learn.parts import deaths, demands, descent, normalisers
-from jaxenv.learn.parts.modules import adopted
 from jaxenv.learn.parts.networks import Normaliser
 from jaxenv.learn.parts.rewards import RewardScaler
 from jaxenv.specs import EnvSpec
@@ -86,10 +85,7 @@ class PPO(Algorithm):
     _keyword_only = ("central_critic", "network", "optimiser")
 
     def __post_init__(self) -> None:
-        demands.widths("hidden", self.hidden)
-        demands.widths("shared", self.shared)
-        adopted(self.network)
-        descent.check_optimiser(self.optimiser)
+        demands.sound_networks(self.network, self.optimiser, hidden=self.hidden, shared=self.shared)
         # A recurrent network trains on whole lanes, and any other on single steps.
         steps = None if self.memory_size else self.rollout_steps
         descent.check_minibatches(self.minibatches, self.lanes, steps)
