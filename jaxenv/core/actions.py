@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.core.arrays import select
+from jaxenv.core.guards import guarded
 from jaxenv.specs import Box, SpecError, zeros
 from jaxenv.specs.leaves import Leaf, Spec, is_float
 from jaxenv.specs.masks import allowed, leaf_masks
@@ -80,18 +81,4 @@ def _clamp(leaf: Leaf, array: Any) -> Any:
 
 
 def _guarded(array: Any, is_bad: Any, complaint: str) -> Any:
-    """Return `array`, raising now or at run time if any of it is bad."""
-
-    def inspect(values: Any, bad: Any) -> np.ndarray:
-        bad = np.asarray(bad)
-        if bad.any():
-            raise SpecError(f"{complaint}, got {np.asarray(values)[bad][0]}")
-        return ~bad
-
-    if not isinstance(is_bad, jax.core.Tracer):
-        inspect(array, is_bad)
-        return array
-    result, values = jax.ShapeDtypeStruct(is_bad.shape, bool), jax.lax.stop_gradient(array)
-    passed = jax.pure_callback(inspect, result, values, is_bad, vmap_method="broadcast_all")
-    # The action must depend on the callback, or the compiler would drop the check.
-    return jnp.where(passed, array, jnp.zeros_like(array))
+    return guarded(array, is_bad, lambda value: SpecError(f"{complaint}, got {value}"))

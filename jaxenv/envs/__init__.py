@@ -7,6 +7,15 @@ from jaxenv.envs.grid import DoorKey, Empty, FourRooms, LavaGap, Maze, MazeLevel
 from jaxenv.envs.hybrid import Courier
 from jaxenv.envs.minatar import Asterix, Breakout, Freeway, Seaquest, SpaceInvaders
 from jaxenv.envs.multi_agent import SimpleSpread, Tag
+from jaxenv.envs.planar import (
+    HalfCheetah,
+    Hopper,
+    InvertedDoublePendulum,
+    InvertedPendulum,
+    Reacher,
+    Swimmer,
+    Walker2d,
+)
 from jaxenv.envs.toy_text import Blackjack, CliffWalking, FrozenLake, Taxi
 
 __all__ = [
@@ -27,6 +36,10 @@ __all__ = [
     "Freeway",
     "FrozenLake",
     "Game2048",
+    "HalfCheetah",
+    "Hopper",
+    "InvertedDoublePendulum",
+    "InvertedPendulum",
     "LavaGap",
     "Maze",
     "MazeLevel",
@@ -34,11 +47,14 @@ __all__ = [
     "MountainCar",
     "MountainCarContinuous",
     "Pendulum",
+    "Reacher",
     "Seaquest",
     "SimpleSpread",
     "Snake",
     "SpaceInvaders",
+    "Swimmer",
     "Tag",
     "Taxi",
     "UmbrellaChain",
+    "Walker2d",
 ]

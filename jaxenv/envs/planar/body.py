@@ -1,0 +1,141 @@
+"""What the planar tasks share: their state, their physical parameters and their simulation."""
+
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.core.env import Env
+from jaxenv.core.fields import leaf, static
+from jaxenv.core.guards import guarded
+from jaxenv.core.pytree import Record
+from jaxenv.physics.model import Model
+from jaxenv.physics.parameters import Parameters
+from jaxenv.physics.simulation import Outcome, simulate
+from jaxenv.specs import Box, EnvSpec
+
+
+class BodyState(Record):
+    """The joints' positions and velocities, in MuJoCo's order. The future depends on no more.
+
+    Attributes:
+        report: The part of `info` that tells of the step that led here.
+    """
+
+    qpos: jax.Array
+    qvel: jax.Array
+    report: dict[str, jax.Array]
+
+
+class Body(Env[Any]):
+    """A task about the planar `model`.
+
+    Attributes:
+        gravity: Its strength, in metres a second squared.
+        mass_scale: A factor on the links' masses and inertias: one for all, or one for each link.
+        damping_scale: Likewise on the joints' damping.
+        gear_scale: Likewise on the motors' strength.
+        frame_skip: The model's timesteps in one step.
+        solver_retries: How often in each timestep, on average over a step, the solver may guess
+            wrongly which contacts and limits push. Past that, `info["converged"]` is false.
+    """
+
+    model: ClassVar[Model]
+    reported: ClassVar[tuple[str, ...]]
+
+    gravity: float = leaf(9.81, at_least=0)
+    mass_scale: float = leaf(1.0, above=0)
+    damping_scale: float = leaf(1.0, at_least=0)
+    gear_scale: float = 1.0
+    frame_skip: int = static(1, at_least=1, at_most=10_000)
+    solver_retries: int = static(2, at_least=0, at_most=1_000)
+    max_steps: int | None = static(1000)
+
+    def __post_init__(self) -> None:
+        for name, (part, values) in self._scaled_columns().items():
+            if (shape := jnp.shape(getattr(self, name))) not in ((), (len(values),)):
+                raise ValueError(
+                    f"{type(self).__name__}.{name} must be one number, or one for each of its "
+                    f"{len(values)} {part}, got shape {shape}"
+                )
+
+    @property
+    def dt(self) -> float:
+        """The seconds that a step lasts."""
+        return self.model.timestep * self.frame_skip
+
+    def info(self, state: BodyState) -> dict[str, Any]:
+        return dict(state.report)
+
+    def _spec(self, observed: int) -> EnvSpec:
+        limit, motors = self.model.control_limit, len(self.model.motors)
+        return EnvSpec(Box(-np.inf, np.inf, (observed,)), Box(-limit, limit, (motors,)))
+
+    def _start(
+        self, key: jax.Array, scale: Any, normal_velocities: bool = False
+    ) -> tuple[jax.Array, jax.Array, dict[str, jax.Array]]:
+        """Return positions and velocities near the pose of rest, and a report of no step."""
+        shape = (2, len(self.model.joints))
+        moved, moving = jax.random.uniform(key, shape, minval=-1, maxval=1)
+        if normal_velocities:
+            moving = jax.random.normal(jax.random.fold_in(key, 1), moving.shape)
+        scale = jnp.asarray(scale, moved.dtype)
+        qpos = self.model.rest_pose.astype(moved.dtype) + scale * moved
+        return qpos, scale * moving, self._blank_report(moved.dtype)
+
+    def _blank_report(self, dtype: Any) -> dict[str, jax.Array]:
+        zeros = {name: jnp.zeros((), dtype) for name in self.reported}
+        return zeros | {"converged": jnp.bool_(True)}
+
+    def _simulate(self, qpos: jax.Array, qvel: jax.Array, action: jax.Array) -> Outcome:
+        given = jax.tree.map(lambda x: jnp.asarray(x, qpos.dtype), self._parameters(qpos.dtype))
+        outcome = simulate(
+            self.model,
+            given,
+            qpos,
+            qvel,
+            action.astype(qpos.dtype),
+            timesteps=self.frame_skip,
+            retries=self.solver_retries * self.frame_skip,
+        )
+        if not self.checked:
+            return outcome
+        complaint = (
+            f"{type(self).__name__}'s physics did not converge: raise solver_retries or, if the "
+            "motion blew up, use milder parameters"
+        )
+        qpos = guarded(outcome.qpos, ~outcome.converged, lambda _: FloatingPointError(complaint))
+        return outcome._replace(qpos=qpos)
+
+    def _scaled_columns(self) -> dict[str, tuple[str, Any]]:
+        joints = self.model.joints
+        return {
+            "mass_scale": ("links", self.model.masses),
+            "damping_scale": ("joints", [joint.damping for joint in joints]),
+            "gear_scale": ("motors", [joints[j].gear for j in self.model.motors]),
+        }
+
+    def _parameters(self, dtype: Any) -> Parameters:
+        scaled = {
+            name: jnp.asarray(getattr(self, name), dtype) * np.asarray(values, dtype)
+            for name, (_, values) in self._scaled_columns().items()
+        }
+        return Parameters(
+            gravity=self.gravity,
+            masses=scaled["mass_scale"],
+            frictions=scaled.get("friction_scale"),
+            dampings=scaled["damping_scale"],
+            gears=scaled["gear_scale"],
+        )
+
+
+def effort(action: jax.Array, like: jax.Array) -> jax.Array:
+    """Return the sum of squares that Gymnasium charges for, of the action before it is clipped."""
+    return jnp.sum(jnp.square(action.astype(like.dtype)))
+
+
+def length(x: jax.Array, y: jax.Array) -> jax.Array:
+    """Return the length of a vector, with a slope of zero at the origin in place of NaN."""
+    square = x * x + y * y
+    return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))

@@ -1,0 +1,110 @@
+"""The rules that the three walkers share."""
+
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.core.fields import leaf, static
+from jaxenv.core.ranges import check_range, inside
+from jaxenv.envs.planar import drawing
+from jaxenv.envs.planar.body import Body, BodyState, effort
+from jaxenv.ops import clipped
+from jaxenv.physics.model import Hinge, Joint, Slide
+from jaxenv.specs import EnvSpec
+
+
+def root(height: float = 0.0) -> list[Joint]:
+    """Return the joints of a free torso: x, a z that reads `height` at rest, and its pitch."""
+    return [Slide(axis=(1, 0)), Slide(axis=(0, 1), rest=height), Hinge(clockwise=True)]
+
+
+class Runner(Body):
+    """A body on the floor, which is paid for its speed to the right, less its effort.
+
+    Attributes:
+        friction_scale: A factor on the friction with the floor: one for all, or one for each link.
+    """
+
+    reported: ClassVar[tuple[str, ...]] = "x_velocity", "reward_forward", "reward_ctrl"
+
+    friction_scale: float = leaf(1.0, above=0)
+    forward_reward_weight: float = 1.0
+    ctrl_cost_weight: float = 1e-3
+    reset_noise_scale: float = leaf(5e-3, at_least=0)
+    exclude_current_positions_from_observation: bool = static(True)
+
+    @property
+    def spec(self) -> EnvSpec:
+        return self._spec(2 * len(self.model.joints) - self._hidden)
+
+    def initial(self, key: jax.Array) -> BodyState:
+        return BodyState(*self._start(key, self.reset_noise_scale))
+
+    def transition(
+        self, key: jax.Array, state: BodyState, action: jax.Array
+    ) -> tuple[BodyState, jax.Array, Any]:
+        # Far from the origin, float32 would round away much of each timestep's progress.
+        outcome = self._simulate(state.qpos.at[0].set(0), state.qvel, action)
+        speed = outcome.qpos[0] / self.dt
+        report = {
+            "x_velocity": speed,
+            "reward_forward": self.forward_reward_weight * speed,
+            "reward_ctrl": -self.ctrl_cost_weight * effort(action, speed),
+            "converged": outcome.converged,
+        }
+        state = BodyState(outcome.qpos.at[0].add(state.qpos[0]), outcome.qvel, report)
+        return state, report["reward_forward"] + report["reward_ctrl"], False
+
+    def observe(self, state: BodyState) -> jax.Array:
+        return jnp.concatenate([state.qpos[self._hidden :], state.qvel])
+
+    def info(self, state: BodyState) -> dict[str, Any]:
+        return super().info(state) | {"x_position": state.qpos[0]}
+
+    def render(self, state: BodyState) -> jax.Array:
+        return drawing.on_the_floor(self.model, state.qpos)
+
+    @property
+    def _hidden(self) -> int:
+        return int(self.exclude_current_positions_from_observation)
+
+    def _scaled_columns(self) -> dict[str, tuple[str, Any]]:
+        frictions = [link.friction for link in self.model.links]
+        return super()._scaled_columns() | {"friction_scale": ("links", frictions)}
+
+
+class UprightRunner(Runner):
+    """A runner that is also paid for each step that it ends healthy, and stops if it falls."""
+
+    reported: ClassVar[tuple[str, ...]] = *Runner.reported, "reward_survive"
+
+    frame_skip: int = 4
+    healthy_reward: float = 1.0
+    terminate_when_unhealthy: bool = True
+    healthy_z_range: tuple[float, float] = (0.8, 2.0)
+    healthy_angle_range: tuple[float, float] = (-1.0, 1.0)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range(self, "healthy_z_range", "healthy_angle_range")
+
+    def transition(
+        self, key: jax.Array, state: BodyState, action: jax.Array
+    ) -> tuple[BodyState, jax.Array, jax.Array]:
+        state, reward, _ = super().transition(key, state, action)
+        is_healthy = self._is_healthy(state)
+        bonus = jnp.where(is_healthy, self.healthy_reward, 0)
+        state = state.replace(report=state.report | {"reward_survive": bonus})
+        return state, reward + bonus, ~is_healthy & self.terminate_when_unhealthy
+
+    def observe(self, state: BodyState) -> jax.Array:
+        return super().observe(state.replace(qvel=clipped(state.qvel, -10, 10)))
+
+    def info(self, state: BodyState) -> dict[str, Any]:
+        rise = state.qpos[1] - self.model.joints[1].rest
+        return super().info(state) | {"z_distance_from_origin": rise}
+
+    def _is_healthy(self, state: BodyState) -> jax.Array:
+        height, pitch = state.qpos[1:3]
+        return inside(self.healthy_z_range, height) & inside(self.healthy_angle_range, pitch)

@@ -1,0 +1,81 @@
+"""MuJoCo's two integrators, written as stages that each need one acceleration."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.physics import dynamics
+from jaxenv.physics.algebra import ZERO, Number
+from jaxenv.physics.model import Model
+from jaxenv.physics.parameters import Parameters
+from jaxenv.physics.solver import Round
+
+
+class Phase(NamedTuple):
+    """The joints' positions and velocities, or the rates of both."""
+
+    qpos: list[Number]
+    qvel: list[Number]
+
+    def plus(self, factor: Number, rate: "Phase") -> "Phase":
+        return jax.tree.map(lambda value, slope: value + factor * slope, self, rate)
+
+
+class Euler(NamedTuple):
+    """Semi-implicit Euler, with the joints' damping taken at the end of the timestep."""
+
+    now: Phase
+
+    STAGES = 1
+
+    @classmethod
+    def start(cls, phase: Phase) -> "Euler":
+        return cls(phase)
+
+    def after(self, model: Model, given: Parameters, stage: jax.Array, solved: Round) -> "Euler":
+        # With B for the damping, the change is dt (M + dt B)^-1 M a, or dt (a - braking).
+        dt, pairs = model.timestep, zip(model.joints, given.dampings, strict=True)
+        dampers = [dt * damping if joint.damping else ZERO for joint, damping in pairs]
+        forces = [damper * a for damper, a in zip(dampers, solved.qacc, strict=True)]
+        inertias = dynamics.inertias(model, given, solved.placed)
+        system = dynamics.equations(model, solved.placed, inertias, forces)
+        for j, damper in enumerate(dampers):
+            system.add(j, j, damper)
+        changes = zip(self.now.qvel, solved.qacc, system.solve(), strict=True)
+        qvel = [v + dt * (a - braking) for v, a, braking in changes]
+        return Euler(Phase([q + dt * v for q, v in zip(self.now.qpos, qvel, strict=True)], qvel))
+
+
+class RungeKutta(NamedTuple):
+    """The classical method of fourth order.
+
+    Attributes:
+        now: Where the next acceleration is needed.
+        begun: Where this timestep began.
+        gained: The weighted sum of the rates so far, times the timestep.
+    """
+
+    now: Phase
+    begun: Phase
+    gained: Phase
+
+    STAGES = 4
+
+    @classmethod
+    def start(cls, phase: Phase) -> "RungeKutta":
+        return cls(phase, phase, jax.tree.map(jnp.zeros_like, phase))
+
+    def after(
+        self, model: Model, given: Parameters, stage: jax.Array, solved: Round
+    ) -> "RungeKutta":
+        dt, rate = jnp.full_like(solved.qacc[0], model.timestep), Phase(self.now.qvel, solved.qacc)
+        is_last = stage == 3
+        gained = self.gained.plus(jnp.where((stage == 0) | is_last, dt / 6, dt / 3), rate)
+        trial = self.begun.plus(jnp.where(stage == 2, dt, dt / 2), rate)
+        ended = RungeKutta.start(self.begun.plus(1, gained))
+        going_on = RungeKutta(trial, self.begun, gained)
+        return jax.tree.map(lambda a, b: jnp.where(is_last, a, b), ended, going_on)
+
+
+INTEGRATORS: dict[str, type[Euler | RungeKutta]] = {"euler": Euler, "runge_kutta": RungeKutta}

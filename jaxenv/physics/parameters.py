@@ -1,0 +1,67 @@
+"""The numbers of a model that may differ between lanes, and the constraint weights they imply."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.physics.algebra import ZERO, Number, kept
+from jaxenv.physics.kinematics import Frame, jacobian
+from jaxenv.physics.model import Model
+
+
+class Fluid(NamedTuple):
+    density: Number
+    viscosity: Number
+
+
+class Parameters(NamedTuple):
+    """Masses and frictions are by link, dampings by joint, and gears by motor."""
+
+    gravity: Number
+    masses: Any
+    frictions: Any
+    dampings: Any
+    gears: Any
+    fluid: Fluid | None = None
+
+
+class Weights(NamedTuple):
+    """How readily each link and each joint yields to a force at rest: MuJoCo's `invweight0`."""
+
+    links: Any
+    joints: Any
+
+
+def weights(model: Model, masses: jax.Array) -> Weights:
+    # Products are spelled out, as an accelerator would round those of `@` more coarsely.
+    slides, turns = _rest_jacobians(model)
+    gyration = np.array([link.inertia / link.mass for link in model.links])
+    of_centre = np.einsum("lci,lcj->lij", slides, slides).astype(masses.dtype)
+    of_turning = np.einsum("l,li,lj->lij", gyration, turns, turns).astype(masses.dtype)
+    armature = np.diag([joint.armature for joint in model.joints]).astype(masses.dtype)
+    inverse = _inverse((masses[:, None, None] * (of_centre + of_turning)).sum(axis=0) + armature)
+    # MuJoCo averages over three directions, of which one is out of the plane.
+    return Weights((of_centre * inverse[None]).sum(axis=(1, 2)) / 3, jnp.diagonal(inverse))
+
+
+def _rest_jacobians(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """Return how each link's centre moves, and how it turns, with each joint."""
+    placed: list[Frame] = []
+    for link, parent in zip(model.links, model.parents, strict=True):
+        placed.append(Frame((Frame() if parent is None else placed[parent]).place(link.at)))
+    table = np.zeros((len(model.links), 3, len(model.joints)))
+    for index, (link, frame) in enumerate(zip(model.links, placed, strict=True)):
+        for j, column in jacobian(model, placed, index, frame.place(link.centre)).items():
+            table[index, :, j] = [0.0 if x is ZERO else x for x in jax.tree.leaves(column)]
+    return table[:, 1:], table[:, 0]
+
+
+def _inverse(matrix: jax.Array) -> jax.Array:
+    """Invert by Gauss-Jordan sweeps, which fuse where `jnp.linalg.inv` would call a library."""
+    for k, unit in enumerate(np.eye(len(matrix), dtype=bool)):
+        row = jnp.where(unit, 1, matrix[k]) / matrix[k, k]
+        others = jnp.where(unit[None], 0, matrix) - matrix[:, k, None] * row[None]
+        matrix = kept(jnp.where(unit[:, None], row[None], others))
+    return matrix
