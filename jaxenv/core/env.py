@@ -175,6 +175,13 @@ def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State,
     if env.checked:
         allowed = binding_mask(env, state.inner)
         action = actions.refuse_masked(env.spec.action, action, allowed, state.done)
+    return advance_unchecked(env, key, state, action)
+
+
+def advance_unchecked(
+    env: Env, key: jax.Array, state: State, action: Any
+) -> tuple[State, jax.Array]:
+    """Do as `advance` does within a wrapper, whose outermost layer has checked the action."""
     inner, reward, terminated = transition(env, key, state.inner, action)
     truncated = cast(_FLAG, env.truncated(copied(inner)), f"{type(env).__name__}'s truncated flag")
     if env.max_steps is None:

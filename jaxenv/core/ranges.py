@@ -1,4 +1,4 @@
-"""Parameters that are a pair of bounds, such as the heights at which a walker is healthy."""
+"""Parameters of several numbers: a pair of bounds, or a factor for each part of a body."""
 
 from typing import Any
 
@@ -26,3 +26,11 @@ def inside(pair: Any, value: jax.Array) -> jax.Array:
     """Return whether `value` lies strictly between the bounds."""
     low, high = bounds(pair, value)
     return (low < value) & (value < high)
+
+
+def check_scale(owner: Any, name: str, count: int, parts: str) -> None:
+    if (shape := jnp.shape(getattr(owner, name))) not in ((), (count,)):
+        raise ValueError(
+            f"{type(owner).__name__}.{name} must be one number, or one for each of its "
+            f"{count} {parts}, got shape {shape}"
+        )

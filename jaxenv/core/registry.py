@@ -8,7 +8,7 @@ from jaxenv.core import plugins
 from jaxenv.core.env import Env
 from jaxenv.core.names import unknown
 
-_SUITES = "brax", "gymnax", "jaxmarl", "jumanji", "pgx"
+_SUITES = "brax", "gymnax", "jaxmarl", "jumanji", "mjx", "pgx"
 
 _factories: dict[str, Callable[..., Env]] = {}
 
@@ -26,8 +26,9 @@ def register(id: str, factory: Callable[..., Env]) -> None:
 def make(id: str, /, **params: Any) -> Env:
     """Return the environment registered as `id`, with `params` in place of its defaults.
 
-    "gymnax:ID", "jaxmarl:ID", "jumanji:ID", "pgx:ID" and "brax:ID" name another suite's task. Any
-    other id of the form "package.module:Name" imports an `Env` subclass, or an instance of one.
+    "gymnax:ID", "jaxmarl:ID", "jumanji:ID", "pgx:ID", "brax:ID" and "mjx:ID" name a task that needs
+    an extra. Any other id of the form "package.module:Name" imports an `Env` subclass, or an
+    instance of one.
     """
     if parts := {name: params.pop(name) for name in list(params) if "." in name}:
         return make(id, **params).replace(**parts)

@@ -11,6 +11,7 @@ _MODULES = (
     "gymnax",
     "jaxmarl",
     "jumanji",
+    "mjx",
     "mlagents",
     "ns3gym",
     "pettingzoo",

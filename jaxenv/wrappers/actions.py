@@ -53,11 +53,11 @@ class ActionRepeat(Remembering):
         return Layered(self.env.initial(key), jnp.zeros((), jnp.int32))
 
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
-        env = self.env.replace(checked=False)  # The outermost layer has checked the action.
+        env = self.env
         mover = episode.declared(env, "player", state.inner)
 
         def once(env: Env, key: jax.Array, before: State, action: Any, total: Any) -> Any:
-            after, reward = episode.advance(env, key, before, action)
+            after, reward = episode.advance_unchecked(env, key, before, action)
             return after, sums.plus(total, reward)
 
         def repeat(carry: tuple[State, Any, jax.Array], key: jax.Array) -> tuple[Any, None]:

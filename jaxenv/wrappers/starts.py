@@ -78,9 +78,9 @@ class Trials(Remembering):
         return Layered(start, _Tries(start, zero, zero, no, no, episode.info(self.env, start)))
 
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
-        env = self.env.replace(checked=False)  # The outermost layer has checked the action.
+        env = self.env
         before = episode.starting(state.inner).replace(time=state.kept.time)
-        after, reward = episode.advance(env, key, before, action)
+        after, reward = episode.advance_unchecked(env, key, before, action)
         finished = state.kept.finished + after.done.astype(jnp.int32)
         is_over = finished >= self.episodes
         goes_again = after.done & ~is_over

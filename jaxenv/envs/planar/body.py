@@ -10,6 +10,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.core.guards import guarded
 from jaxenv.core.pytree import Record
+from jaxenv.core.ranges import check_scale
 from jaxenv.physics.model import Model
 from jaxenv.physics.parameters import Parameters
 from jaxenv.physics.simulation import Outcome, simulate
@@ -29,7 +30,7 @@ class BodyState(Record):
 
 
 class Body(Env[Any]):
-    """A task about the planar `model`.
+    """A task about the planar `_model`, whose steps report the `_reported` numbers.
 
     Attributes:
         gravity: Its strength, in metres a second squared.
@@ -41,8 +42,8 @@ class Body(Env[Any]):
             wrongly which contacts and limits push. Past that, `info["converged"]` is false.
     """
 
-    model: ClassVar[Model]
-    reported: ClassVar[tuple[str, ...]]
+    _model: ClassVar[Model]
+    _reported: ClassVar[tuple[str, ...]]
 
     gravity: float = leaf(9.81, at_least=0)
     mass_scale: float = leaf(1.0, above=0)
@@ -53,45 +54,41 @@ class Body(Env[Any]):
     max_steps: int | None = static(1000)
 
     def __post_init__(self) -> None:
-        for name, (part, values) in self._scaled_columns().items():
-            if (shape := jnp.shape(getattr(self, name))) not in ((), (len(values),)):
-                raise ValueError(
-                    f"{type(self).__name__}.{name} must be one number, or one for each of its "
-                    f"{len(values)} {part}, got shape {shape}"
-                )
+        for name, (parts, values) in self._scaled_columns().items():
+            check_scale(self, name, len(values), parts)
 
     @property
     def dt(self) -> float:
         """The seconds that a step lasts."""
-        return self.model.timestep * self.frame_skip
+        return self._model.timestep * self.frame_skip
 
     def info(self, state: BodyState) -> dict[str, Any]:
         return dict(state.report)
 
     def _spec(self, observed: int) -> EnvSpec:
-        limit, motors = self.model.control_limit, len(self.model.motors)
+        limit, motors = self._model.control_limit, len(self._model.motors)
         return EnvSpec(Box(-np.inf, np.inf, (observed,)), Box(-limit, limit, (motors,)))
 
     def _start(
         self, key: jax.Array, scale: Any, normal_velocities: bool = False
     ) -> tuple[jax.Array, jax.Array, dict[str, jax.Array]]:
         """Return positions and velocities near the pose of rest, and a report of no step."""
-        shape = (2, len(self.model.joints))
+        shape = (2, len(self._model.joints))
         moved, moving = jax.random.uniform(key, shape, minval=-1, maxval=1)
         if normal_velocities:
             moving = jax.random.normal(jax.random.fold_in(key, 1), moving.shape)
         scale = jnp.asarray(scale, moved.dtype)
-        qpos = self.model.rest_pose.astype(moved.dtype) + scale * moved
+        qpos = self._model.rest_pose.astype(moved.dtype) + scale * moved
         return qpos, scale * moving, self._blank_report(moved.dtype)
 
     def _blank_report(self, dtype: Any) -> dict[str, jax.Array]:
-        zeros = {name: jnp.zeros((), dtype) for name in self.reported}
+        zeros = {name: jnp.zeros((), dtype) for name in self._reported}
         return zeros | {"converged": jnp.bool_(True)}
 
     def _simulate(self, qpos: jax.Array, qvel: jax.Array, action: jax.Array) -> Outcome:
         given = jax.tree.map(lambda x: jnp.asarray(x, qpos.dtype), self._parameters(qpos.dtype))
         outcome = simulate(
-            self.model,
+            self._model,
             given,
             qpos,
             qvel,
@@ -109,11 +106,11 @@ class Body(Env[Any]):
         return outcome._replace(qpos=qpos)
 
     def _scaled_columns(self) -> dict[str, tuple[str, Any]]:
-        joints = self.model.joints
+        joints = self._model.joints
         return {
-            "mass_scale": ("links", self.model.masses),
+            "mass_scale": ("links", self._model.masses),
             "damping_scale": ("joints", [joint.damping for joint in joints]),
-            "gear_scale": ("motors", [joints[j].gear for j in self.model.motors]),
+            "gear_scale": ("motors", [joints[j].gear for j in self._model.motors]),
         }
 
     def _parameters(self, dtype: Any) -> Parameters:

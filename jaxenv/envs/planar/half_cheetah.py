@@ -52,7 +52,7 @@ class HalfCheetah(Runner):
     - End: only the time limit.
     """
 
-    model: ClassVar[Model] = Model(
+    _model: ClassVar[Model] = Model(
         [_TORSO, *(_limb(*row) for row in _LIMBS)],
         timestep=0.01,
         integrator="euler",

@@ -39,7 +39,7 @@ class Hopper(UprightRunner):
     - End: the torso is below 0.7 or pitched by 0.2, or an angle or a velocity reaches 100.
     """
 
-    model: ClassVar[Model] = Model(_LINKS, timestep=0.002, contacts=_CONTACTS)
+    _model: ClassVar[Model] = Model(_LINKS, timestep=0.002, contacts=_CONTACTS)
 
     solver_retries: int = 6
     healthy_z_range: tuple[float, float] = (0.7, math.inf)

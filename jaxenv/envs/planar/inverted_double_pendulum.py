@@ -47,8 +47,8 @@ class InvertedDoublePendulum(Body):
     """
 
     # Gymnasium's gravity leans to the right by a hair.
-    model: ClassVar[Model] = Model(_LINKS, timestep=0.01, down=(1e-5 / 9.81, -1))
-    reported: ClassVar[tuple[str, ...]] = "reward_survive", "distance_penalty", "velocity_penalty"
+    _model: ClassVar[Model] = Model(_LINKS, timestep=0.01, down=(1e-5 / 9.81, -1))
+    _reported: ClassVar[tuple[str, ...]] = "reward_survive", "distance_penalty", "velocity_penalty"
 
     frame_skip: int = 5
     healthy_reward: float = 10.0
@@ -66,7 +66,7 @@ class InvertedDoublePendulum(Body):
         self, key: jax.Array, state: DoublePendulumState, action: jax.Array
     ) -> tuple[DoublePendulumState, jax.Array, jax.Array]:
         outcome = self._simulate(state.qpos, state.qvel, action)
-        tip, qvel = frames(self.model, list(outcome.last_qpos))[-1].place(_TIP), outcome.qvel
+        tip, qvel = frames(self._model, list(outcome.last_qpos))[-1].place(_TIP), outcome.qvel
         has_fallen = tip.y <= 1
         terms = {
             "reward_survive": jnp.where(has_fallen, 0, self.healthy_reward),
@@ -82,4 +82,4 @@ class InvertedDoublePendulum(Body):
         return jnp.concatenate([state.qpos[:1], *sin_cos(state.qpos[1:]), rates])
 
     def render(self, state: DoublePendulumState) -> jax.Array:
-        return drawing.on_a_rail(self.model, state.qpos, height=1.2)
+        return drawing.on_a_rail(self._model, state.qpos, height=1.2)

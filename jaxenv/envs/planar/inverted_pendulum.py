@@ -32,8 +32,8 @@ class InvertedPendulum(Body):
     - End: the pole leans by more than 0.2.
     """
 
-    model: ClassVar[Model] = Model(_LINKS, timestep=0.02, control_limit=3)
-    reported: ClassVar[tuple[str, ...]] = ("reward_survive",)
+    _model: ClassVar[Model] = Model(_LINKS, timestep=0.02, control_limit=3)
+    _reported: ClassVar[tuple[str, ...]] = ("reward_survive",)
 
     frame_skip: int = 2
     reset_noise_scale: float = leaf(0.01, at_least=0)
@@ -58,4 +58,4 @@ class InvertedPendulum(Body):
         return jnp.concatenate([state.qpos, state.qvel])
 
     def render(self, state: BodyState) -> jax.Array:
-        return drawing.on_a_rail(self.model, state.qpos, height=0.6)
+        return drawing.on_a_rail(self._model, state.qpos, height=0.6)

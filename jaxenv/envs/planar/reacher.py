@@ -51,8 +51,8 @@ class Reacher(Body):
     Its plane is horizontal, so `gravity` changes nothing.
     """
 
-    model: ClassVar[Model] = Model(_LINKS, timestep=0.01, down=(0, 0))
-    reported: ClassVar[tuple[str, ...]] = "reward_dist", "reward_ctrl"
+    _model: ClassVar[Model] = Model(_LINKS, timestep=0.01, down=(0, 0))
+    _reported: ClassVar[tuple[str, ...]] = "reward_dist", "reward_ctrl"
 
     frame_skip: int = 2
     reward_dist_weight: float = 1.0
@@ -89,8 +89,8 @@ class Reacher(Body):
         return jnp.hstack([cos, sin, state.qpos[2:], state.qvel[:2], miss.x, miss.y])
 
     def render(self, state: ReacherState) -> jax.Array:
-        return drawing.on_a_table(self.model, state.qpos)
+        return drawing.on_a_table(self._model, state.qpos)
 
     def _miss(self, qpos: jax.Array) -> Vector:
-        _, forearm, target = frames(self.model, list(qpos))
+        _, forearm, target = frames(self._model, list(qpos))
         return forearm.place(_TIP) - target.origin

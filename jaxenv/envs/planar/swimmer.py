@@ -38,8 +38,8 @@ class Swimmer(Body):
     nothing. The fluid's `density` and `viscosity` slow it instead.
     """
 
-    model: ClassVar[Model] = Model(_LINKS, timestep=0.01, down=(0, 0))
-    reported: ClassVar[tuple[str, ...]] = (
+    _model: ClassVar[Model] = Model(_LINKS, timestep=0.01, down=(0, 0))
+    _reported: ClassVar[tuple[str, ...]] = (
         *("x_velocity", "y_velocity", "reward_forward", "reward_ctrl"),
     )
 
@@ -83,7 +83,7 @@ class Swimmer(Body):
         return super().info(state) | place
 
     def render(self, state: BodyState) -> jax.Array:
-        return drawing.in_water(self.model, state.qpos)
+        return drawing.in_water(self._model, state.qpos)
 
     @property
     def _hidden(self) -> int:

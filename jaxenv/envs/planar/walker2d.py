@@ -36,7 +36,7 @@ class Walker2d(UprightRunner):
     - End: the torso's height leaves the range from 0.8 to 2, or its pitch reaches 1.
     """
 
-    model: ClassVar[Model] = Model(
+    _model: ClassVar[Model] = Model(
         [_TORSO, *_leg("right"), *_leg("left")], timestep=0.002, contacts=Contacts()
     )
 

@@ -26,7 +26,7 @@ class Runner(Body):
         friction_scale: A factor on the friction with the floor: one for all, or one for each link.
     """
 
-    reported: ClassVar[tuple[str, ...]] = "x_velocity", "reward_forward", "reward_ctrl"
+    _reported: ClassVar[tuple[str, ...]] = "x_velocity", "reward_forward", "reward_ctrl"
 
     friction_scale: float = leaf(1.0, above=0)
     forward_reward_weight: float = 1.0
@@ -36,7 +36,7 @@ class Runner(Body):
 
     @property
     def spec(self) -> EnvSpec:
-        return self._spec(2 * len(self.model.joints) - self._hidden)
+        return self._spec(2 * len(self._model.joints) - self._hidden)
 
     def initial(self, key: jax.Array) -> BodyState:
         return BodyState(*self._start(key, self.reset_noise_scale))
@@ -63,21 +63,21 @@ class Runner(Body):
         return super().info(state) | {"x_position": state.qpos[0]}
 
     def render(self, state: BodyState) -> jax.Array:
-        return drawing.on_the_floor(self.model, state.qpos)
+        return drawing.on_the_floor(self._model, state.qpos)
 
     @property
     def _hidden(self) -> int:
         return int(self.exclude_current_positions_from_observation)
 
     def _scaled_columns(self) -> dict[str, tuple[str, Any]]:
-        frictions = [link.friction for link in self.model.links]
+        frictions = [link.friction for link in self._model.links]
         return super()._scaled_columns() | {"friction_scale": ("links", frictions)}
 
 
 class UprightRunner(Runner):
     """A runner that is also paid for each step that it ends healthy, and stops if it falls."""
 
-    reported: ClassVar[tuple[str, ...]] = *Runner.reported, "reward_survive"
+    _reported: ClassVar[tuple[str, ...]] = *Runner._reported, "reward_survive"
 
     frame_skip: int = 4
     healthy_reward: float = 1.0
@@ -102,7 +102,7 @@ class UprightRunner(Runner):
         return super().observe(state.replace(qvel=clipped(state.qvel, -10, 10)))
 
     def info(self, state: BodyState) -> dict[str, Any]:
-        rise = state.qpos[1] - self.model.joints[1].rest
+        rise = state.qpos[1] - self._model.joints[1].rest
         return super().info(state) | {"z_distance_from_origin": rise}
 
     def _is_healthy(self, state: BodyState) -> jax.Array:
