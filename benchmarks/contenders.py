@@ -62,3 +62,26 @@ def pgx(name: str, n: int) -> Contender:
         return state, (state.observation, state.rewards, state.terminated, state.truncated)
 
     return Contender(lambda key: jax.vmap(env.init)(jax.random.split(key, n)), step)
+
+
+def mjx(id: str, n: int, starts: Any = None) -> Contender:
+    """Return MJX's physics alone on Gymnasium's model, from given `qpos` and `qvel` or at rest."""
+    import gymnasium
+    from mujoco import mjx
+
+    original = gymnasium.make(id).unwrapped
+    model, blank = mjx.put_model(original.model), mjx.make_data(original.model)
+
+    def reset(key: jax.Array) -> Any:
+        lanes = jax.vmap(lambda: blank, axis_size=n)()
+        return lanes if starts is None else lanes.replace(qpos=starts.qpos, qvel=starts.qvel)
+
+    def one_lane(data: Any, action: jax.Array) -> Any:
+        start = data.replace(ctrl=action)
+        return jax.lax.fori_loop(0, original.frame_skip, lambda _, d: mjx.step(model, d), start)
+
+    def step(key: jax.Array, data: Any, action: Any) -> tuple[Any, Any]:
+        data = jax.vmap(one_lane)(data, action)
+        return data, (data.qpos, data.qvel)
+
+    return Contender(reset, step)

@@ -17,6 +17,7 @@ from jaxenv.core.platforms import by_platform
 # Steps a pass, by the longest step that they suit. Powers of two seldom leave steps over, which
 # would be compiled apart.
 _STEPS_A_PASS = {100: 8, 1_200: 4, 20_000: 2}
+_LONG_LOOP = 10_000
 _STEPS_BETWEEN_TESTS = 8
 
 # Simple operations in one hash of a key, and the primitives that stand for a hash.
@@ -40,7 +41,8 @@ def scan(
     program = jax.make_jaxpr(plain)(carry, inputs).jaxpr
     length = _length(program)
     unroll = max((n for longest, n in _STEPS_A_PASS.items() if length <= longest), default=1)
-    if program.effects or unroll == 1:  # `vmap` refuses most effects inside a choice of platform.
+    # `vmap` refuses most effects inside a choice of platform.
+    if program.effects or unroll == 1 or _has_a_long_loop(program):
         return plain(carry, inputs)
     return by_platform(carry, inputs, cpu=plain, default=functools.partial(plain, unroll=unroll))
 
@@ -69,6 +71,18 @@ def repeat_while(
 
 def _is_debugging() -> bool:
     return bool(jax.config.jax_disable_jit)  # type: ignore[attr-defined]
+
+
+def _has_a_long_loop(program: Jaxpr, depth: int = 0) -> bool:
+    """Whether a step of the scan `program` loops so much that the cost of its own pass is lost."""
+    for equation in program.eqns:
+        is_loop = equation.primitive.name == "scan"
+        for part in jaxprs_in_params(equation.params):
+            if is_loop and depth and equation.params["length"] * _length(part) > _LONG_LOOP:
+                return True
+            if _has_a_long_loop(part, depth + is_loop):
+                return True
+    return False
 
 
 def _length(program: Jaxpr) -> int:

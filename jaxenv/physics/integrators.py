@@ -1,15 +1,15 @@
 """MuJoCo's two integrators, written as stages that each need one acceleration."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from jaxenv.physics import dynamics
+from jaxenv.physics import dynamics, kinematics
 from jaxenv.physics.algebra import ZERO, Number
 from jaxenv.physics.model import Model
 from jaxenv.physics.parameters import Parameters
-from jaxenv.physics.solver import Round
 
 
 class Phase(NamedTuple):
@@ -33,16 +33,19 @@ class Euler(NamedTuple):
     def start(cls, phase: Phase) -> "Euler":
         return cls(phase)
 
-    def after(self, model: Model, given: Parameters, stage: jax.Array, solved: Round) -> "Euler":
+    def after(
+        self, model: Model, given: Parameters, stage: jax.Array, qacc: Sequence[Number]
+    ) -> "Euler":
         # With B for the damping, the change is dt (M + dt B)^-1 M a, or dt (a - braking).
         dt, pairs = model.timestep, zip(model.joints, given.dampings, strict=True)
         dampers = [dt * damping if joint.damping else ZERO for joint, damping in pairs]
-        forces = [damper * a for damper, a in zip(dampers, solved.qacc, strict=True)]
-        inertias = dynamics.inertias(model, given, solved.placed)
-        system = dynamics.equations(model, solved.placed, inertias, forces)
+        forces = [damper * a for damper, a in zip(dampers, qacc, strict=True)]
+        placed = kinematics.frames(model, self.now.qpos)
+        inertias = dynamics.inertias(model, given, placed)
+        system = dynamics.equations(model, placed, inertias, forces)
         for j, damper in enumerate(dampers):
             system.add(j, j, damper)
-        changes = zip(self.now.qvel, solved.qacc, system.solve(), strict=True)
+        changes = zip(self.now.qvel, qacc, system.solve(), strict=True)
         qvel = [v + dt * (a - braking) for v, a, braking in changes]
         return Euler(Phase([q + dt * v for q, v in zip(self.now.qpos, qvel, strict=True)], qvel))
 
@@ -67,9 +70,9 @@ class RungeKutta(NamedTuple):
         return cls(phase, phase, jax.tree.map(jnp.zeros_like, phase))
 
     def after(
-        self, model: Model, given: Parameters, stage: jax.Array, solved: Round
+        self, model: Model, given: Parameters, stage: jax.Array, qacc: Sequence[Number]
     ) -> "RungeKutta":
-        dt, rate = jnp.full_like(solved.qacc[0], model.timestep), Phase(self.now.qvel, solved.qacc)
+        dt, rate = jnp.full_like(qacc[0], model.timestep), Phase(self.now.qvel, list(qacc))
         is_last = stage == 3
         gained = self.gained.plus(jnp.where((stage == 0) | is_last, dt / 6, dt / 3), rate)
         trial = self.begun.plus(jnp.where(stage == 2, dt, dt / 2), rate)

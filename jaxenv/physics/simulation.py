@@ -6,17 +6,17 @@ every lane waited for the slowest at every stage.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.core.arrays import varying_like
+from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.platforms import by_platform
 from jaxenv.ops import clipped
 from jaxenv.physics import solver
-from jaxenv.physics.algebra import kept
+from jaxenv.physics.algebra import Number, kept
 from jaxenv.physics.integrators import INTEGRATORS, Phase
 from jaxenv.physics.model import Model
 from jaxenv.physics.parameters import Parameters, Weights, weights
@@ -38,7 +38,6 @@ class Outcome(NamedTuple):
     converged: jax.Array
     last_qpos: jax.Array
     last_limit_forces: jax.Array
-    retries: jax.Array
 
 
 class _Plan(NamedTuple):
@@ -50,16 +49,21 @@ class _Plan(NamedTuple):
 class _Inputs(NamedTuple):
     given: Parameters
     weights: Weights
-    controls: list[jax.Array]
+    controls: jax.Array
 
 
 class _Progress(NamedTuple):
+    """`misses` counts the wrong guesses at this stage, and `retries` those at all stages."""
+
     integrator: Any
     guess: solver.Guess
     stage: jax.Array
     misses: jax.Array
     retries: jax.Array
-    last: tuple[list[jax.Array], list[jax.Array]]
+
+
+# The progress, and the positions and limit forces of the latest stage.
+_Carry: TypeAlias = tuple[_Progress, tuple[list[Number], list[Number]]]
 
 
 @functools.partial(jax.jit, static_argnames=("model", "timesteps", "retries"))
@@ -75,15 +79,43 @@ def simulate(
 ) -> Outcome:
     """Hold `controls` for some timesteps. Past `retries` wrong guesses in all, any guess stands."""
     controls = clipped(controls, -model.control_limit, model.control_limit)
-    inputs = _numbers(_Inputs(given, weights(model, given.masses), controls))
-    integrator, zero = INTEGRATORS[model.integrator], jnp.int32(0)
-    begun, guess = integrator.start(_numbers(Phase(qpos, qvel))), solver.first_guess(model)
-    start = _Progress(begun, guess, zero, zero, zero, last=tuple(begun.now))
+    inputs = _Inputs(given, weights(model, given.masses), controls)
+    integrator, now, zero = INTEGRATORS[model.integrator], _numbers(Phase(qpos, qvel)), jnp.int32(0)
+    start = _Progress(integrator.start(now), solver.first_guess(model), zero, zero, zero)
     plan = _Plan(model, timesteps * integrator.STAGES, retries)
-    end = _finish(plan, inputs, varying_like(start, (inputs, qpos, qvel)))
-    qpos, qvel, *last = map(jnp.stack, (*end.integrator.now, *end.last))
+    end, last = _finish(plan, inputs, varying_like((start, tuple(now)), (inputs, now)))
+    qpos, qvel = map(jnp.stack, end.integrator.now)
     converged = (end.retries <= retries) & jnp.isfinite(qpos + qvel).all()
-    return Outcome(qpos, qvel, converged, *last, end.retries)
+    return Outcome(qpos, qvel, converged, *map(jnp.stack, last))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _solve(plan: _Plan, inputs: _Inputs, progress: _Progress) -> list[Number]:
+    """Do the first half of a pass."""
+    given, weights, controls = _numbers(inputs)
+    problem = solver.Problem(plan.model, given, weights, *progress.integrator.now)
+    return problem.solve(controls, progress.guess)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _react(plan: _Plan, inputs: _Inputs, carry: _Carry, qacc: list[Number]) -> _Carry:
+    """Do the second half. Where it may, the compiler shares the problem with the first."""
+    given, weights, _ = _numbers(inputs)
+    (integrator, guess, stage, misses, retries), last = carry
+    problem = solver.Problem(plan.model, given, weights, *integrator.now)
+    verdict, is_running = problem.judge(guess, qacc), stage < plan.stages
+    missed = is_running & ~verdict.is_right
+    retries += missed.astype(retries.dtype)
+    moves_on = kept(is_running & (~missed | (retries > plan.retries)))
+    onward = integrator.after(plan.model, given, stage % integrator.STAGES, qacc)
+    latest = integrator.now.qpos, problem.limit_forces(qacc)
+    integrator, last = select(moves_on, (onward, latest), (integrator, last))
+    stage, misses = stage + moves_on.astype(stage.dtype), jnp.where(moves_on, 0, misses + 1)
+    return _Progress(integrator, verdict.next_guess(guess, misses), stage, misses, retries), last
+
+
+def _pass(plan: _Plan, inputs: _Inputs, carry: _Carry) -> _Carry:
+    return _react(plan, inputs, carry, _solve(plan, inputs, carry[0]))
 
 
 def _numbers(tree: Any) -> Any:
@@ -91,13 +123,10 @@ def _numbers(tree: Any) -> Any:
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
-def _finish(plan: _Plan, inputs: _Inputs, start: _Progress) -> _Progress:
-    def until_done(inputs: _Inputs, start: _Progress) -> _Progress:
-        one_pass = functools.partial(_pass, plan, inputs)
-        return lax.while_loop(lambda progress: progress.stage < plan.stages, one_pass, start)
-
-    # An accelerator would wait for its host after each test of an open loop.
-    return by_platform(inputs, start, cpu=until_done, default=functools.partial(_every_pass, plan))
+def _finish(plan: _Plan, inputs: _Inputs, start: _Carry) -> _Carry:
+    """An accelerator makes all the passes that may be needed, as a test would make it wait."""
+    loops = {"cpu": _until_done, "gpu": _every_pass_packed, "default": _every_pass}
+    return by_platform(inputs, start, **{on: functools.partial(f, plan) for on, f in loops.items()})
 
 
 @_finish.defjvp
@@ -105,28 +134,35 @@ def _(plan: _Plan, primals: Any, tangents: Any) -> Any:
     return jax.jvp(functools.partial(_every_pass, plan), primals, tangents)
 
 
-def _every_pass(plan: _Plan, inputs: _Inputs, start: _Progress) -> _Progress:
+def _until_done(plan: _Plan, inputs: _Inputs, start: _Carry) -> _Carry:
+    one_pass = functools.partial(_pass, plan, inputs)
+    return lax.while_loop(lambda carry: carry[0].stage < plan.stages, one_pass, start)
+
+
+def _every_pass(plan: _Plan, inputs: _Inputs, start: _Carry) -> _Carry:
     one_pass = jax.checkpoint(functools.partial(_pass, plan, inputs), prevent_cse=False)
-    return lax.fori_loop(0, plan.stages + plan.retries, lambda _, now: one_pass(now), start)
+    return lax.fori_loop(0, plan.stages + plan.retries, lambda _, carry: one_pass(carry), start)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _pass(plan: _Plan, inputs: _Inputs, progress: _Progress) -> _Progress:
-    (given, weights, controls), integrator = inputs, progress.integrator
-    solved = solver.solve(plan.model, given, weights, *integrator.now, controls, progress.guess)
-    is_running = progress.stage < plan.stages
-    missed = is_running & ~solved.is_right
-    retries = progress.retries + missed.astype(jnp.int32)
-    moves_on = kept(is_running & (~missed | (retries > plan.retries)))
-    misses = jnp.where(moves_on, 0, progress.misses + 1)
+def _every_pass_packed(plan: _Plan, inputs: _Inputs, start: _Carry) -> _Carry:
+    """A GPU's kernel takes under a hundred arrays, so each half of a pass hands on just one."""
+    leaves, structure = jax.tree.flatten(start[0])
+    word = jnp.dtype(f"uint{8 * leaves[0].itemsize}")
 
-    stage = progress.stage % integrator.STAGES
-    onward = integrator.after(plan.model, given, stage, solved)
-    integrator, last = jax.tree.map(
-        lambda new, old: jnp.where(moves_on, new, old),
-        (onward, (integrator.now.qpos, solved.limit_forces)),
-        (integrator, progress.last),
-    )
-    guess = solved.next_guess(progress.guess, misses)
-    stage = progress.stage + moves_on.astype(jnp.int32)
-    return _Progress(integrator, guess, stage, misses, retries, last)
+    def recast(value: jax.Array, dtype: Any) -> jax.Array:
+        is_as_wide = value.itemsize == dtype.itemsize
+        return lax.bitcast_convert_type(value, dtype) if is_as_wide else value.astype(dtype)
+
+    def packed(carry: _Carry) -> Any:
+        return jnp.stack([recast(leaf, word) for leaf in jax.tree.leaves(carry[0])]), carry[1]
+
+    def unpacked(words: jax.Array, last: Any) -> _Carry:
+        values = [recast(each, leaf.dtype) for each, leaf in zip(words, leaves, strict=True)]
+        return jax.tree.unflatten(structure, values), last
+
+    def one_pass(_: Any, carry: Any) -> Any:
+        qacc = jnp.stack(_solve(plan, inputs, unpacked(*carry)[0]))
+        words, qacc = lax.optimization_barrier((carry[0], qacc))
+        return packed(_react(plan, inputs, unpacked(words, carry[1]), list(qacc)))
+
+    return unpacked(*lax.fori_loop(0, plan.stages + plan.retries, one_pass, packed(start)))

@@ -3,6 +3,8 @@
 This is Newton's method on MuJoCo's convex cost. A guess that is right gives its exact minimum.
 """
 
+import functools
+import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +14,6 @@ import numpy as np
 
 from jaxenv.physics import constraints, dynamics, kinematics
 from jaxenv.physics.algebra import Number, kept, total
-from jaxenv.physics.kinematics import Frame
 from jaxenv.physics.model import Model
 from jaxenv.physics.parameters import Parameters, Weights
 
@@ -23,29 +24,18 @@ _WORD = 32
 # A row this many roundings from its target may count as pressed or not. It could flip for ever.
 _ROUNDINGS = 4
 # After so many wrong guesses in a row, the search may be going round in a circle.
-_BOLD_GUESSES = 4
+_BOLD_GUESSES = 6
 
 
-class Round(NamedTuple):
-    """What followed from a guess.
+class Verdict(NamedTuple):
+    """The rows that are `pressed`, or would be if they touched, and those guessed wrongly."""
 
-    Attributes:
-        qacc: The joints' accelerations.
-        limit_forces: What the limits do to each joint.
-        placed: The links' frames.
-        pressed: The rows that fall short at that acceleration, or would if they touched.
-        wrong: The rows that touch, and were guessed wrongly.
-    """
-
-    qacc: list[Number]
-    limit_forces: list[Number]
-    placed: list[Frame]
     pressed: Guess
     wrong: Guess
 
     @property
     def is_right(self) -> jax.Array:
-        return jnp.all(jnp.array([word == 0 for word in self.wrong]))
+        return functools.reduce(operator.or_, self.wrong) == 0
 
     def next_guess(self, guess: Guess, misses: jax.Array) -> Guess:
         """Correct every wrong row, or after many misses just the first, which cannot cycle.
@@ -60,6 +50,57 @@ class Round(NamedTuple):
         return corrected
 
 
+class Problem:
+    """A body at one instant, whose accelerations are sought."""
+
+    def __init__(
+        self,
+        model: Model,
+        given: Parameters,
+        weights: Weights,
+        qpos: Sequence[Number],
+        qvel: Sequence[Number],
+    ) -> None:
+        self.model, self.given, self.qpos, self.qvel = model, given, qpos, qvel
+        self.placed = kinematics.frames(model, qpos)
+        self.moving = kinematics.motions(model, self.placed, qvel)
+        self.footholds = constraints.footholds(model, given, weights, self.placed, self.moving)
+        self.limits = constraints.limits(model, weights, qpos, qvel)
+        self.stops = self.limits + constraints.self_contacts(model, weights, self.placed, qvel)
+
+    def solve(self, controls: Sequence[Number], guess: Guess) -> list[Number]:
+        """Return the joints' accelerations, if the guess is right."""
+        model, given, bits = self.model, self.given, _bits(guess)
+        inertias = dynamics.inertias(model, given, self.placed)
+        forces = dynamics.link_forces(model, given, self.placed, self.moving)
+        loads = [inertia + force for inertia, force in zip(inertias, forces, strict=True)]
+        for foothold in self.footholds:
+            loads[foothold.link] += foothold.load(bits)
+        driven = dynamics.joint_forces(model, given, self.qpos, self.qvel, controls)
+        system = dynamics.equations(model, self.placed, loads, driven)
+        for stop in self.stops:
+            stop.add_to(system, next(bits))
+        return system.solve()
+
+    def judge(self, guess: Guess, qacc: Sequence[Number]) -> Verdict:
+        moved = kinematics.motions(self.model, self.placed, qacc)
+        rows = [(each.stiffness, x) for each in self.footholds for x in each.excesses(moved)]
+        rows += [(stop.stiffness, stop.excess(qacc)) for stop in self.stops]
+        slack = kept(_ROUNDINGS * jnp.finfo(qacc[0].dtype).eps * (10 + total(map(abs, qacc))))
+        guessed = zip(rows, _bits(guess), strict=False)
+        pressed = _words([excess < jnp.where(was, slack, -slack) for (_, excess), was in guessed])
+        touching = _words([stiffness > 0 for stiffness, _ in rows])
+        wrong = [(new ^ old) & on for new, old, on in zip(pressed, guess, touching, strict=True)]
+        return Verdict(pressed, kept(wrong))
+
+    def limit_forces(self, qacc: Sequence[Number]) -> list[Number]:
+        forces = [jnp.zeros_like(qacc[0])] * len(qacc)
+        for limit in self.limits:
+            [(j, side)] = limit.row.items()
+            forces[j] = side * limit.stiffness * jnp.maximum(-limit.excess(qacc), 0)
+        return forces
+
+
 def first_guess(model: Model) -> Guess:
     """Guess that whatever touches is pressed."""
     rows = sum(bool(joint.limits) for joint in model.joints)
@@ -68,50 +109,6 @@ def first_guess(model: Model) -> Guess:
         pairs = model.unjoined_pairs if model.contacts.with_itself else []
         rows += 6 * sum(capsules) + sum(capsules[i] * capsules[j] for i, j in pairs)
     return [jnp.uint32(2**_WORD - 1)] * -(-rows // _WORD)
-
-
-def solve(
-    model: Model,
-    given: Parameters,
-    weights: Weights,
-    qpos: Sequence[Number],
-    qvel: Sequence[Number],
-    controls: Sequence[Number],
-    guess: Guess,
-) -> Round:
-    placed = kinematics.frames(model, qpos)
-    moving = kinematics.motions(model, placed, qvel)
-    limits = constraints.limits(model, weights, qpos, qvel)
-    stops = limits + constraints.self_contacts(model, weights, placed, qvel)
-    footholds = constraints.footholds(model, given, weights, placed, moving)
-
-    bits = _bits(guess)
-    inertias = dynamics.inertias(model, given, placed)
-    forces = dynamics.link_forces(model, given, placed, moving)
-    loads = [inertia + force for inertia, force in zip(inertias, forces, strict=True)]
-    for foothold in footholds:
-        loads[foothold.link] += foothold.load(bits)
-    driven = dynamics.joint_forces(model, given, qpos, qvel, controls)
-    system = dynamics.equations(model, placed, loads, driven)
-    for stop in stops:
-        stop.add_to(system, next(bits))
-    qacc = system.solve()
-
-    accelerations = kinematics.motions(model, placed, qacc)
-    rows = [(each, excess) for each in footholds for excess in each.excesses(accelerations)]
-    rows += [(stop, stop.excess(qacc)) for stop in stops]
-    slack = kept(_ROUNDINGS * jnp.finfo(qacc[0].dtype).eps * (10 + total(map(abs, qacc))))
-    pressed = _words(
-        [excess < jnp.where(was, slack, -slack) for (_, excess), was in zip(rows, _bits(guess))]
-    )
-    touching = _words([each.stiffness > 0 for each, _ in rows])
-    wrong = [(new ^ old) & on for new, old, on in zip(pressed, guess, touching, strict=True)]
-
-    limit_forces = [jnp.zeros_like(qacc[0])] * len(qacc)
-    for limit in limits:
-        [(j, side)] = limit.row.items()
-        limit_forces[j] = side * limit.stiffness * jnp.maximum(-limit.excess(qacc), 0)
-    return Round(qacc, limit_forces, placed, pressed, kept(wrong))
 
 
 def _bits(words: Guess) -> Iterator[jax.Array]:

@@ -38,8 +38,8 @@ class Body(Env[Any]):
         damping_scale: Likewise on the joints' damping.
         gear_scale: Likewise on the motors' strength.
         frame_skip: The model's timesteps in one step.
-        solver_retries: How often in each timestep, on average over a step, the solver may guess
-            wrongly which contacts and limits push. Past that, `info["converged"]` is false.
+        solver_retries: How often in a step, beyond once a timestep, the solver may guess wrongly
+            which contacts and limits push. Past that, `info["converged"]` is false.
     """
 
     _model: ClassVar[Model]
@@ -50,7 +50,7 @@ class Body(Env[Any]):
     damping_scale: float = leaf(1.0, at_least=0)
     gear_scale: float = 1.0
     frame_skip: int = static(1, at_least=1, at_most=10_000)
-    solver_retries: int = static(2, at_least=0, at_most=1_000)
+    solver_retries: int = static(10, at_least=0, at_most=100_000)
     max_steps: int | None = static(1000)
 
     def __post_init__(self) -> None:
@@ -94,7 +94,7 @@ class Body(Env[Any]):
             qvel,
             action.astype(qpos.dtype),
             timesteps=self.frame_skip,
-            retries=self.solver_retries * self.frame_skip,
+            retries=self.solver_retries + self.frame_skip,
         )
         if not self.checked:
             return outcome

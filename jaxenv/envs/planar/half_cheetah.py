@@ -62,7 +62,7 @@ class HalfCheetah(Runner):
     )
 
     frame_skip: int = 5
-    solver_retries: int = 5
+    solver_retries: int = 18
     ctrl_cost_weight: float = 0.1
     reset_noise_scale: float = 0.1
 

@@ -41,7 +41,7 @@ class Hopper(UprightRunner):
 
     _model: ClassVar[Model] = Model(_LINKS, timestep=0.002, contacts=_CONTACTS)
 
-    solver_retries: int = 6
+    solver_retries: int = 24
     healthy_z_range: tuple[float, float] = (0.7, math.inf)
     healthy_angle_range: tuple[float, float] = (-0.2, 0.2)
     healthy_state_range: tuple[float, float] = (-100.0, 100.0)

@@ -40,4 +40,4 @@ class Walker2d(UprightRunner):
         [_TORSO, *_leg("right"), *_leg("left")], timestep=0.002, contacts=Contacts()
     )
 
-    solver_retries: int = 10
+    solver_retries: int = 36

@@ -1,11 +1,13 @@
 """Any MJCF model as an `Env` on MJX, and Gymnasium's tasks whose bodies move in space."""
 
+import contextlib
 from typing import Any
 
 from jaxenv.core.extras import require
 from jaxenv.core.names import unknown
 
-require("mujoco.mjx", "mujoco")
+with contextlib.redirect_stdout(None):  # MJX prints that it lacks Warp, which is not needed.
+    require("mujoco.mjx", "mujoco")
 
 from jaxenv.interop.mjx.ant import Ant
 from jaxenv.interop.mjx.env import MjxEnv, MjxState
