@@ -3,6 +3,7 @@
 Run it from the repository's root: python -m docs.make_gallery
 """
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,19 @@ from PIL import Image, ImageOps
 
 import jaxenv
 from docs.make_reference import built_in, picture_name
+from jaxenv import learn
 from jaxenv.core.arrays import select
 from jaxenv.core.files import write_atomically
 from jaxenv.render import colours
 from jaxenv.render.gif import encode_gif
 
 GALLERY = Path(__file__).with_name("gallery")
+GAITS = Path(__file__).parents[1] / "tests" / "fixtures" / "gaits"
 FRAMES, FPS = 72, 10
 TILE_PIXELS, MARGIN = 128, 3
 OVERVIEW = [
     [
-        "Pendulum-v1",
+        "Walker2d-v5",
         "MinAtar/Breakout-v1",
         "Taxi-v4",
         "MinAtar/Freeway-v1",
@@ -44,6 +47,7 @@ OVERVIEW = [
 STRIDES = {
     "Acrobot-v1": 2,
     "CartPole-v1": 2,
+    "Hopper-v5": 6,
     "Maze-v0": 3,
     "MinAtar/Asterix-v1": 3,
     "MinAtar/Seaquest-v1": 3,
@@ -54,6 +58,8 @@ STRIDES = {
     "MiniGrid-LavaGapS7-v0": 2,
     "MountainCar-v0": 2,
     "MountainCarContinuous-v0": 2,
+    "Swimmer-v5": 2,
+    "Walker2d-v5": 6,
     "bsuite/DiscountingChain-v0": 3,
 }
 
@@ -94,7 +100,11 @@ def stay_submerged(timestep: jaxenv.TimeStep, random: Any) -> Any:
     return jnp.where(timestep.observation[:3, :, 0].any(), 4, random)
 
 
-# Each takes the timestep and a random action. The other tasks are played at random.
+def imitate(agent: learn.Policy, timestep: jaxenv.TimeStep, random: Any) -> Any:
+    return agent.act(jax.random.key(0), timestep.observation)
+
+
+# Each takes the timestep and a random action. A task with no script or gait is played at random.
 SCRIPTS: dict[str, Callable[[jaxenv.TimeStep, Any], Any]] = {
     "Acrobot-v1": lambda timestep, _: 2 * (timestep.observation[5] > 0),
     "Courier-v0": deliver,
@@ -113,6 +123,8 @@ SCRIPTS: dict[str, Callable[[jaxenv.TimeStep, Any], Any]] = {
 def frames_of(env_id: str, env: jaxenv.Env) -> np.ndarray:
     """Return `FRAMES` pictures of one episode after another."""
     script = SCRIPTS.get(env_id, lambda timestep, random: random)
+    if (gait := GAITS / f"{env_id}.npz").exists():
+        script = functools.partial(imitate, learn.load_policy(gait))
 
     def step(now: Any, keys: jax.Array) -> tuple[Any, Any]:
         state, timestep = now

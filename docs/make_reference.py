@@ -21,6 +21,7 @@ PAGE = Path(__file__).with_name("environments.md")
 # The packages of `jaxenv.envs`, in the page's order.
 FAMILIES = {
     "classic": "Classic control",
+    "planar": "Planar bodies",
     "toy_text": "Toy text",
     "bsuite": "bsuite",
     "minatar": "MinAtar",
@@ -41,7 +42,10 @@ A *static* parameter is part of the compiled program. Any other is a leaf, which
 or randomised with no new compilation. Every task takes `max_steps` (`None` for no limit) and
 `checked`. The specs shown are those of the defaults, and a reward is a float32 for each agent.
 
-`python -m docs.make_gallery` makes the pictures, with random or simple scripted play."""
+[Bodies](bodies.md) explains the parameters that the planar bodies share, and has the MuJoCo tasks
+that need an extra.
+
+`python -m docs.make_gallery` makes the pictures, with random, scripted or trained play."""
 
 
 def picture_name(env_id: str) -> str:

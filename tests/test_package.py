@@ -16,7 +16,7 @@ from jaxenv.core.pytree import Configurable, parameters
 SOURCE = Path(jaxenv.__file__).parent
 LAYERS = [
     ["specs"],
-    ["core", "ops", "render"],
+    ["core", "ops", "physics", "render"],
     ["batch", "wrappers", "envs"],
     ["learn", "data", "interop", "testing"],
     ["cli", "__main__"],

@@ -163,7 +163,8 @@ def _inherit_declarations(cls: type[Configurable]) -> None:
     for name, value in list(vars(cls).items()):
         is_field = isinstance(value, dataclasses.Field)
         if name not in annotations:
-            if name in inherited and not isinstance(value, property):
+            is_parameter = name in inherited and "ClassVar" not in str(inherited[name].type)
+            if is_parameter and not isinstance(value, property):
                 raise TypeError(
                     f"{cls.__name__}.{name} has no annotation, so it would not change the "
                     f"parameter's default; write `{name}: {type(value).__name__} = ...`"

@@ -9,7 +9,7 @@ from jaxenv.physics.algebra import Number, Vector, kept
 from jaxenv.physics.kinematics import Frame
 from jaxenv.physics.model import Capsule, Point
 
-_TINY = 1e-12
+_TINY = 1e-9
 
 
 class Approach(NamedTuple):

@@ -114,8 +114,7 @@ def footholds(
         return []
     found = []
     for index, link in enumerate(model.links):
-        friction = given.frictions[index]
-        weight = weights.links[index] * (1 + friction**2) * 2 * friction**2
+        friction, weight = given.frictions[index], weights.edges[index]
         for capsule in link.capsules:
             for end in capsule.start, capsule.end:
                 gap, offset, _ = collisions.with_floor(placed[index], end, capsule.radius)

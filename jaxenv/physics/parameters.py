@@ -28,22 +28,28 @@ class Parameters(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """How readily each link and each joint yields to a force at rest: MuJoCo's `invweight0`."""
+    """How readily each link and each joint yields to a force at rest: MuJoCo's `invweight0`.
+
+    `edges` is that of a link's contact with the floor, along an edge of its pyramid of friction.
+    """
 
     links: Any
     joints: Any
+    edges: Any
 
 
-def weights(model: Model, masses: jax.Array) -> Weights:
+def weights(model: Model, given: Parameters) -> Weights:
     # Products are spelled out, as an accelerator would round those of `@` more coarsely.
-    slides, turns = _rest_jacobians(model)
+    (slides, turns), masses = _rest_jacobians(model), given.masses
     gyration = np.array([link.inertia / link.mass for link in model.links])
     of_centre = np.einsum("lci,lcj->lij", slides, slides).astype(masses.dtype)
     of_turning = np.einsum("l,li,lj->lij", gyration, turns, turns).astype(masses.dtype)
     armature = np.diag([joint.armature for joint in model.joints]).astype(masses.dtype)
     inverse = _inverse((masses[:, None, None] * (of_centre + of_turning)).sum(axis=0) + armature)
     # MuJoCo averages over three directions, of which one is out of the plane.
-    return Weights((of_centre * inverse[None]).sum(axis=(1, 2)) / 3, jnp.diagonal(inverse))
+    links, friction = (of_centre * inverse[None]).sum(axis=(1, 2)) / 3, given.frictions
+    edges = links * (1 + friction**2) * 2 * friction**2 if model.contacts else None
+    return Weights(links, jnp.diagonal(inverse), edges)
 
 
 def _rest_jacobians(model: Model) -> tuple[np.ndarray, np.ndarray]:

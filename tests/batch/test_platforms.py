@@ -80,7 +80,8 @@ def test_the_target_decides_and_not_the_default_device(key):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "env_id", every_id("MinAtar/Freeway-v1", "MiniGrid-LavaGapS7-v0", "bsuite/Catch-v0")
+    "env_id",
+    every_id("MinAtar/Freeway-v1", "MiniGrid-LavaGapS7-v0", "Reacher-v5", "bsuite/Catch-v0"),
 )
 def test_every_platform_plays_alike(key, as_on, env_id):
     play = random_play(jaxenv.Batch(jaxenv.make(env_id, max_steps=25), 8, unroll=1), 60)

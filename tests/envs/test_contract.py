@@ -26,6 +26,10 @@ OTHER_SIZES = {
     "FrozenLake-v1": {"desc": ["SFFFHFF", "FFSFFFG"], "success_rate": 0.8},
     "FrozenLake8x8-v1": {"is_slippery": False, "reward_schedule": (5, -2, -1)},
     "Game2048-v0": {"size": 5},
+    "HalfCheetah-v5": {"frame_skip": 2, "exclude_current_positions_from_observation": False},
+    "Hopper-v5": {"frame_skip": 2, "exclude_current_positions_from_observation": False},
+    "InvertedDoublePendulum-v5": {"frame_skip": 3},
+    "InvertedPendulum-v5": {"frame_skip": 3},
     "MPE/SimpleSpread-v0": {"N": 4, "continuous_actions": True, "terminate_on_success": True},
     "Maze-v0": {"size": 9, "agent_view_size": 5, "minimal_actions": True},
     "MinAtar/Asterix-v1": {"minimal_actions": False, "difficulty_ramping": False},
@@ -40,9 +44,12 @@ OTHER_SIZES = {
     "MountainCar-v0": {"min_position": -0.9, "max_position": 0.7, "max_speed": 0.02},
     "MountainCarContinuous-v0": {"min_action": -0.5, "max_action": 2.0},
     "Pendulum-v1": {"max_speed": 3.0, "max_torque": 5.0},
+    "Reacher-v5": {"frame_skip": 3},
     "Snake-v0": {"rows": 4, "columns": 6},
+    "Swimmer-v5": {"frame_skip": 3, "exclude_current_positions_from_observation": False},
     "Tag-v0": {"predator_num": 4, "map_width": 2, "map_length": 9, "partial_observation": True},
     "Taxi-v4": {"is_rainy": True, "fickle_passenger": True},
+    "Walker2d-v5": {"frame_skip": 2, "exclude_current_positions_from_observation": False},
     "bsuite/Bandit-v0": {"num_actions": 5},
     "bsuite/Catch-v0": {"rows": 4, "columns": 6},
     "bsuite/DeepSea-v0": {"size": 5, "deterministic": False},
@@ -139,6 +146,10 @@ def test_stays_in_its_spec_under_extreme_parameters(key, env_id):
         lambda batch: jaxenv.rollout(key, batch, policy, 60)[1], compiler_options=QUICK_COMPILATION
     )
     trajectory, spec = play(batch), specs.batched(batch.spec, 60)
+    if "converged" in trajectory.info:  # A body may blow up, as in MuJoCo, if its info says so.
+        sound = trajectory.info["converged"].all(axis=0)
+        assert sound[0]
+        trajectory = jax.tree.map(lambda x: x[:, np.where(sound, range(n), 0)], trajectory)
     assert specs.contains(spec.observation, trajectory.observation)
     assert specs.contains(spec.observation, trajectory.next_observation)
     assert specs.contains(spec.reward, trajectory.reward)

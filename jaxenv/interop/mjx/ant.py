@@ -15,7 +15,7 @@ from jaxenv.interop.mjx.roaming import Roamer
 class Ant(Roamer):
     """Walk along x on four legs, as in Gymnasium (Schulman et al., 2016).
 
-    - Observation: `qpos` without x and y, `qvel`, and the contact forces on each body, clipped to 1.
+    - Observation: `qpos` without x and y, `qvel`, and each body's contact forces, clipped to 1.
     - Action: the torques on eight joints, from -1 to 1. More is clipped, but costs in full.
     - Reward: the torso's speed, plus 1 if healthy, less 0.5 times the action's square and 0.0005
       times that of the clipped contact forces.

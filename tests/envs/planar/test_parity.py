@@ -1,0 +1,136 @@
+"""The planar tasks against Gymnasium on MuJoCo, from the same states."""
+
+from pathlib import Path
+
+import gymnasium
+import jax
+import numpy as np
+import pytest
+from scipy import stats
+
+import jaxenv
+from benchmarks import originals
+from benchmarks.originals import original, record, repeat, thrashing
+from jaxenv import learn
+
+GAITS = Path(__file__).parents[2] / "fixtures" / "gaits"
+WALKERS = ["HalfCheetah-v5", "Hopper-v5", "Walker2d-v5"]
+IDS = [*WALKERS, "InvertedDoublePendulum-v5", "InvertedPendulum-v5", "Reacher-v5", "Swimmer-v5"]
+STEPS = 400
+WALKING = {"forward_reward_weight": 1.7, "ctrl_cost_weight": 0.3, "reset_noise_scale": 0.04}
+UPRIGHT = WALKING | {
+    "healthy_reward": 2.5,
+    "healthy_z_range": (0.5, 1.3),
+    "healthy_angle_range": (-0.7, 0.4),
+}
+OPTIONS = {
+    "HalfCheetah-v5": WALKING,
+    "Hopper-v5": UPRIGHT | {"healthy_state_range": (-4.0, 5.0)},
+    "InvertedDoublePendulum-v5": {"healthy_reward": 3.0, "reset_noise_scale": 0.5},
+    "InvertedPendulum-v5": {"reset_noise_scale": 0.15},
+    "Reacher-v5": {"reward_dist_weight": 2.0, "reward_control_weight": 0.3},
+    "Swimmer-v5": WALKING,
+    "Walker2d-v5": UPRIGHT | {"terminate_when_unhealthy": False},
+}
+
+
+def gait(env_id):
+    return learn.load_policy(GAITS / f"{env_id}.npz")
+
+
+def every_kind_of_play(env_id, task):
+    players = [thrashing(task), thrashing(task, size=1.5), thrashing(task, size=1, hold=15)]
+    is_usual = env_id in WALKERS and task.observation_space.shape == (2 * task.model.nv - 1,)
+    with jax.enable_x64(False):
+        last = originals.agent_player(gait(env_id)) if is_usual else thrashing(task, 1, hold=5)
+        return record(task, [*players, last], STEPS, episode=200)
+
+
+def like(task_parameters, env):
+    """Give a factor for each part, so that a changed env shares its program with the usual one."""
+    scales = {name: each for name, each in task_parameters.items() if name.endswith("_scale")}
+    return env.replace(**{name: np.ones_like(each) for name, each in scales.items()})
+
+
+def assert_same_steps(env, steps):
+    inner, timestep = repeat(env, steps)
+    assert timestep.info.pop("converged").all()
+    assert originals.errors(inner, steps).max() < 1e-5
+    close = {"rtol": 1e-6, "atol": 1e-5}
+    np.testing.assert_allclose(timestep.observation, steps.observation, **close)
+    np.testing.assert_allclose(timestep.reward, steps.reward, **close)
+    np.testing.assert_array_equal(timestep.terminated, steps.terminated)
+    assert timestep.info.keys() == steps.info.keys()
+    for name, value in steps.info.items():
+        np.testing.assert_allclose(timestep.info[name], value, **close, err_msg=name)
+
+
+@pytest.mark.parametrize("env_id", IDS)
+def test_steps_agree_in_float64_as_they_are_and_with_every_parameter_changed(env_id):
+    usual, other = original(env_id), original(env_id, **OPTIONS[env_id])
+    parameters = originals.changed(other)
+    steps, other_steps = (every_kind_of_play(env_id, task) for task in (usual, other))
+    with jax.enable_x64():
+        env = jaxenv.make(env_id)
+        assert_same_steps(like(parameters, env), steps)
+        assert_same_steps(env.replace(**parameters, **OPTIONS[env_id]), other_steps)
+
+    limited, (low, high) = usual.model.jnt_limited.astype(bool), usual.model.jnt_range.T
+    assert ((steps.qpos < low) | (steps.qpos > high))[:, limited].any()
+    assert (steps.touching > 0).sum() > 30 or env_id != "Hopper-v5"
+    assert (steps.observation[:, -1] != 0).any()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("env_id", IDS)
+def test_steps_agree_in_float32(env_id):
+    steps = every_kind_of_play(env_id, original(env_id))
+    inner, timestep = repeat(jaxenv.make(env_id), steps)
+    assert timestep.info["converged"].all()
+    assert np.quantile(originals.errors(inner, steps), 0.99) < 2e-3
+    assert np.quantile(abs(timestep.reward - steps.reward), 0.99) < 2e-3
+
+
+@pytest.mark.parametrize(
+    "env_id", ["Swimmer-v5", *(pytest.param(id, marks=pytest.mark.exhaustive) for id in WALKERS)]
+)
+def test_the_static_options_are_gymnasiums(env_id):
+    options = {"frame_skip": 3, "exclude_current_positions_from_observation": False}
+    steps = every_kind_of_play(env_id, original(env_id, **options))
+    with jax.enable_x64():
+        assert_same_steps(jaxenv.make(env_id, **options), steps)
+
+
+@pytest.mark.parametrize("env_id", IDS)
+def test_specs_starts_and_limits_are_gymnasiums(key, env_id):
+    for options in {}, OPTIONS[env_id]:
+        task, env = original(env_id, **options), jaxenv.make(env_id, **options)
+        assert env.spec.observation.shape == task.observation_space.shape
+        assert env.spec.action == jaxenv.specs.Box(task.action_space.low, task.action_space.high)
+        assert (env.max_steps, env.dt) == (gymnasium.spec(env_id).max_episode_steps, task.dt)
+
+        task.reset(seed=0)
+        theirs = np.array([[*task.reset()[0], *task.state_vector()] for _ in range(1500)])
+        state, first = jax.jit(jax.vmap(env.reset))(jax.random.split(key, 1500))
+        ours = np.hstack([first.observation, state.inner.qpos, state.inner.qvel])
+        assert stats.ks_2samp(ours, np.float32(theirs)).pvalue.min() > 1e-4
+
+        observation, info = task.reset()
+        start = env.initial(key).replace(qpos=task.data.qpos, qvel=task.data.qvel)
+        _, timestep = jax.jit(env.reset_to)(start)
+        np.testing.assert_allclose(timestep.observation, observation, atol=1e-6)
+        assert {name: timestep.info[name] for name in info} == pytest.approx(info, abs=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "env_id",
+    [pytest.param(id, marks=() if "Hopper" in id else pytest.mark.exhaustive) for id in WALKERS],
+)
+def test_an_agent_trained_here_scores_the_same_in_gymnasium(key, env_id):
+    agent = gait(env_id)
+    here = jaxenv.evaluate(key, jaxenv.make(env_id), agent, 64)
+    there = originals.returns(env_id, originals.agent_player(agent), 12)
+    error = np.hypot(here.standard_error, stats.sem(there))
+    assert here.mean > 1500
+    assert abs(here.mean - there.mean()) < max(3 * error, 0.05 * here.mean)
