@@ -18,12 +18,13 @@ from benchmarks.counts import compilers
 SUITES = [
     *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
     *("wrappers", "data", "interop", "exports", "soak", "learning", "learning_minatar"),
+    *("bodies", "exactness", "exactness_mjx", "learning_bodies"),
 ]
-# In place of "peers", the last needs the dependency group "accelerators", and the others "rejax".
-ON_REQUEST = ["algorithms", "training", "exports_rejax", "accelerators"]
+# In place of "peers", the first three need the group "rejax", and the rest "accelerators".
+ON_REQUEST = ["algorithms", "training", "exports_rejax", "accelerators", "accelerators_bodies"]
 VERSIONED = [
     *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
-    *("brax", "flashbax", "rejax", "d3rlpy"),
+    *("brax", "mujoco", "flashbax", "rejax", "d3rlpy"),
 ]
 
 
@@ -42,7 +43,7 @@ def main() -> None:
     if unknown := set(arguments.suites) - set(known):
         parser.error(f"no suite named {', '.join(unknown)}; choose from {', '.join(known)}")
 
-    if "accelerators" in arguments.suites:
+    if any(suite.startswith("accelerators") for suite in arguments.suites):
         compilers.use_no_device()
     jax.config.update("jax_num_cpu_devices", 2)
     tables.folder = arguments.out

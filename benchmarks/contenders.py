@@ -85,3 +85,15 @@ def mjx(id: str, n: int, starts: Any = None) -> Contender:
         return data, (data.qpos, data.qvel)
 
     return Contender(reset, step)
+
+
+def brax(name: str, backend: str, n: int) -> Contender:
+    from brax import envs
+
+    env = envs.create(name, backend=backend, batch_size=n)
+
+    def step(key: jax.Array, state: Any, action: Any) -> tuple[Any, Any]:
+        state = env.step(state, action)
+        return state, (state.obs, state.reward, state.done)
+
+    return Contender(env.reset, step)

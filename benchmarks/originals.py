@@ -20,8 +20,8 @@ _BEFORE = "qpos", "qvel", "qacc_warmstart", "xpos", "subtree_com"
 class Steps(NamedTuple):
     """Steps of the original, stacked.
 
-    `touching` counts contacts between two parts of the body, and `steep` is whether a capsule
-    within 30 degrees of upright was on the floor as the step began or ended.
+    `touching` counts contacts between two parts of the body, and `steep` is whether a body in
+    space had a capsule within 30 degrees of upright on the floor, at any time in the step.
     """
 
     before: dict[str, np.ndarray]
@@ -66,18 +66,28 @@ def record(task: Any, players: list[Player], steps: int, episode: int = 100) -> 
         if time % episode == 0:
             observation, _ = task.reset(seed=len(rows))
         before = {name: getattr(data, name).copy() for name in _BEFORE}
-        action, was_steep = np.asarray(player(observation), np.float32), _is_steep(task)
-        observation, reward, terminated, _, info = task.step(action)
+        action = np.asarray(player(observation), np.float32)
+        (observation, reward, terminated, _, info), steep = _watched_step(task, action)
         touching = task.model.geom_bodyid[data.contact.geom].all(axis=1).sum()
         after = data.qpos.copy(), data.qvel.copy(), observation, reward, terminated, info, touching
-        rows.append(Steps(before, action, *after, was_steep or _is_steep(task)))
+        rows.append(Steps(before, action, *after, steep))
     return jax.tree.map(lambda *values: np.array(values), *rows)
 
 
-def _is_steep(task: Any) -> bool:
-    floor, other = task.data.contact.geom.T
-    is_capsule = task.model.geom_type[other] == int(mujoco.mjtGeom.mjGEOM_CAPSULE)
-    return bool(((floor == 0) & is_capsule & (task.data.geom_xmat[other, 8] ** 2 > 0.75)).any())
+def _watched_step(task: Any, action: np.ndarray) -> tuple[Any, bool]:
+    """MuJoCo calls its control callback at every stage, once the contacts are known."""
+    uprightness = [0.0]
+
+    def look(model: mujoco.MjModel, data: mujoco.MjData) -> None:
+        for first, second in data.contact.geom:
+            if first == 0 and model.geom_type[second] == int(mujoco.mjtGeom.mjGEOM_CAPSULE):
+                uprightness.append(data.geom_xmat[second, 8] ** 2)
+
+    mujoco.set_mjcb_control(look if task.model.nq > task.model.nv else None)
+    try:
+        return task.step(action), max(uprightness) > 0.75
+    finally:
+        mujoco.set_mjcb_control(None)
 
 
 def repeat(env: Any, steps: Steps) -> tuple[Any, jaxenv.TimeStep]:

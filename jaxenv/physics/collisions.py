@@ -41,13 +41,16 @@ def between(frame: Frame, capsule: Capsule, other_frame: Frame, other: Capsule) 
 
     # From where the two lines cross, go to the nearest point of each segment in turn.
     sine = axis.cross(other_axis)
-    share = clipped(apart.cross(other_axis) / jnp.where(abs(sine) < _TINY, 1, sine), 0, 1)
-    other_share = share_nearest(axis * share - apart, other_axis, other.length)
+    is_parallel = jnp.abs(sine) < _TINY
+    crossing = kept(apart.cross(other_axis) / jnp.where(is_parallel, 1, sine))
+    other_share = share_nearest(axis * clipped(crossing, 0, 1) - apart, other_axis, other.length)
     share = share_nearest(apart + other_axis * other_share, axis, capsule.length)
 
     span = apart + other_axis * other_share - axis * share
     distance = kept(jnp.sqrt(span.dot(span) + _TINY**2))
-    normal = kept(Vector(span.x / distance, span.y / distance))
+    # Where the segments themselves cross, MuJoCo pushes out of the plane, and so to no effect.
+    is_crossed = ~is_parallel & (abs(crossing - 0.5) < 0.5) & (abs(other_share - 0.5) < 0.5)
+    normal = kept(span * jnp.where(is_crossed, 0, 1 / distance))
     gap = distance - capsule.radius - other.radius
     nearest = other_frame.offset(other.start) + other_axis * other_share
     return Approach(gap, nearest - normal * (other.radius + gap * 0.5), normal)

@@ -136,7 +136,7 @@ class _Spring(NamedTuple):
     @classmethod
     def at(cls, gap: Number, softness: Softness, timestep: float, weight: Number) -> "_Spring":
         least, most = (min(max(d, _IMPEDANCE_RANGE[0]), _IMPEDANCE_RANGE[1]) for d in softness[:2])
-        impedance = least
+        impedance: Number = least
         if most != least:
             x = clipped(gap * (-1 / softness.width), 0, 1)
             impedance += (most - least) * jnp.where(x < 0.5, 2 * x * x, 1 - 2 * (1 - x) * (1 - x))

@@ -1,11 +1,13 @@
 """MuJoCo's two integrators, written as stages that each need one acceleration."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
+from jaxenv.core.arrays import select
+from jaxenv.core.pytree import Record
 from jaxenv.physics import dynamics, kinematics
 from jaxenv.physics.algebra import ZERO, Number
 from jaxenv.physics.model import Model
@@ -22,12 +24,12 @@ class Phase(NamedTuple):
         return jax.tree.map(lambda value, slope: value + factor * slope, self, rate)
 
 
-class Euler(NamedTuple):
+class Euler(Record):
     """Semi-implicit Euler, with the joints' damping taken at the end of the timestep."""
 
     now: Phase
 
-    STAGES = 1
+    STAGES: ClassVar[int] = 1
 
     @classmethod
     def start(cls, phase: Phase) -> "Euler":
@@ -50,7 +52,7 @@ class Euler(NamedTuple):
         return Euler(Phase([q + dt * v for q, v in zip(self.now.qpos, qvel, strict=True)], qvel))
 
 
-class RungeKutta(NamedTuple):
+class RungeKutta(Record):
     """The classical method of fourth order.
 
     Attributes:
@@ -63,7 +65,7 @@ class RungeKutta(NamedTuple):
     begun: Phase
     gained: Phase
 
-    STAGES = 4
+    STAGES: ClassVar[int] = 4
 
     @classmethod
     def start(cls, phase: Phase) -> "RungeKutta":
@@ -78,7 +80,7 @@ class RungeKutta(NamedTuple):
         trial = self.begun.plus(jnp.where(stage == 2, dt, dt / 2), rate)
         ended = RungeKutta.start(self.begun.plus(1, gained))
         going_on = RungeKutta(trial, self.begun, gained)
-        return jax.tree.map(lambda a, b: jnp.where(is_last, a, b), ended, going_on)
+        return select(is_last, ended, going_on)
 
 
 INTEGRATORS: dict[str, type[Euler | RungeKutta]] = {"euler": Euler, "runge_kutta": RungeKutta}

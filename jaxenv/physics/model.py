@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-Point: TypeAlias = tuple[float, float]
+Point: TypeAlias = tuple[float, float] | np.ndarray
 _DENSITY = 1000.0
 
 

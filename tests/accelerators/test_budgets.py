@@ -8,6 +8,7 @@ SAMPLE = {
     "rollout CartPole-v1",
     "rollout MinAtar/Breakout-v1",
     "rollout Cave",
+    "rollout Hopper-v5",
     "scan MinAtar/Seaquest-v1",
     "scan bsuite/Catch-v0",
     "evaluate CartPole-v1",

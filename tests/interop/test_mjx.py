@@ -79,7 +79,7 @@ def test_the_spec_and_the_state_follow_from_the_model(key, tmp_path):
     assert (lifted != hanging).any()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_users_model_passes_the_checker_and_is_learnt(key):
     env = Lift(max_steps=40)
     jaxenv.check_env(env)
@@ -164,7 +164,7 @@ def test_starts_and_steps_are_gymnasiums_but_where_a_steep_capsule_is_on_the_flo
     close = 1e-6 if "Ant" in env_id else 2e-2
     same = errors(inner, steps) < close
     assert same.mean() > (0.6 if "Ant" in env_id else 0.95)
-    assert same[~steps.steep].mean() > 0.95
+    assert same[~steps.steep].all()
     np.testing.assert_array_equal(timestep.terminated[same], steps.terminated[same])
     found = {"observation": timestep.observation, "reward": timestep.reward, **timestep.info}
     expected = {"observation": steps.observation, "reward": steps.reward, **steps.info}

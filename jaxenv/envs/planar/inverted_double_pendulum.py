@@ -1,6 +1,6 @@
 """Balance two poles, one on the other, on a cart."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -64,7 +64,7 @@ class InvertedDoublePendulum(Body):
 
     def transition(
         self, key: jax.Array, state: DoublePendulumState, action: jax.Array
-    ) -> tuple[DoublePendulumState, jax.Array, jax.Array]:
+    ) -> tuple[DoublePendulumState, Any, jax.Array]:
         outcome = self._simulate(state.qpos, state.qvel, action)
         tip, qvel = frames(self._model, list(outcome.last_qpos))[-1].place(_TIP), outcome.qvel
         has_fallen = tip.y <= 1

@@ -21,7 +21,7 @@ def picture(
 ) -> jax.Array:
     """Capsules and cylinders are drawn as thick lines, and other shapes as their bounding balls."""
     x, y, z = subtree_com[0]
-    reach = 0.6 * float(model.stat.extent)
+    reach = 1.3 * _radius(model)
     canvas = Canvas.blank(_PIXELS, _PIXELS, x=(x - reach, x + reach), y=(z + reach, z - reach))
     if (model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)).any():
         is_floor, is_marked = canvas.y < _RISE * reach, canvas.x % 1 < 0.5
@@ -37,3 +37,11 @@ def picture(
         colour = _PALETTE[(model.geom_bodyid[geom] - 1) % len(_PALETTE)]
         canvas = canvas.line(seen(centre - along), seen(centre + along), 2 * float(radius), colour)
     return canvas.picture()
+
+
+def _radius(model: mujoco.MjModel) -> float:
+    """Return how far the moving parts reach from their centre of mass at rest."""
+    data = mujoco.MjData(model)
+    mujoco.mj_forward(model, data)
+    reaches = np.linalg.norm(data.geom_xpos - data.subtree_com[0], axis=1) + model.geom_rbound
+    return float(reaches[model.geom_bodyid > 0].max(initial=0.1))

@@ -1,7 +1,5 @@
 """The planar tasks against Gymnasium on MuJoCo, from the same states."""
 
-from pathlib import Path
-
 import gymnasium
 import jax
 import numpy as np
@@ -10,13 +8,10 @@ from scipy import stats
 
 import jaxenv
 from benchmarks import originals
-from benchmarks.originals import original, record, repeat, thrashing
+from benchmarks.exactness import GAITS, PLANAR, WALKERS, every_kind_of_play
+from benchmarks.originals import original, repeat
 from jaxenv import learn
 
-GAITS = Path(__file__).parents[2] / "fixtures" / "gaits"
-WALKERS = ["HalfCheetah-v5", "Hopper-v5", "Walker2d-v5"]
-IDS = [*WALKERS, "InvertedDoublePendulum-v5", "InvertedPendulum-v5", "Reacher-v5", "Swimmer-v5"]
-STEPS = 400
 WALKING = {"forward_reward_weight": 1.7, "ctrl_cost_weight": 0.3, "reset_noise_scale": 0.04}
 UPRIGHT = WALKING | {
     "healthy_reward": 2.5,
@@ -34,16 +29,8 @@ OPTIONS = {
 }
 
 
-def gait(env_id):
-    return learn.load_policy(GAITS / f"{env_id}.npz")
-
-
-def every_kind_of_play(env_id, task):
-    players = [thrashing(task), thrashing(task, size=1.5), thrashing(task, size=1, hold=15)]
-    is_usual = env_id in WALKERS and task.observation_space.shape == (2 * task.model.nv - 1,)
-    with jax.enable_x64(False):
-        last = originals.agent_player(gait(env_id)) if is_usual else thrashing(task, 1, hold=5)
-        return record(task, [*players, last], STEPS, episode=200)
+def played(env_id, task):
+    return every_kind_of_play(env_id, task, steps=400, episode=200)
 
 
 def like(task_parameters, env):
@@ -65,11 +52,11 @@ def assert_same_steps(env, steps):
         np.testing.assert_allclose(timestep.info[name], value, **close, err_msg=name)
 
 
-@pytest.mark.parametrize("env_id", IDS)
+@pytest.mark.parametrize("env_id", PLANAR)
 def test_steps_agree_in_float64_as_they_are_and_with_every_parameter_changed(env_id):
     usual, other = original(env_id), original(env_id, **OPTIONS[env_id])
     parameters = originals.changed(other)
-    steps, other_steps = (every_kind_of_play(env_id, task) for task in (usual, other))
+    steps, other_steps = (played(env_id, task) for task in (usual, other))
     with jax.enable_x64():
         env = jaxenv.make(env_id)
         assert_same_steps(like(parameters, env), steps)
@@ -82,9 +69,9 @@ def test_steps_agree_in_float64_as_they_are_and_with_every_parameter_changed(env
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("env_id", IDS)
+@pytest.mark.parametrize("env_id", PLANAR)
 def test_steps_agree_in_float32(env_id):
-    steps = every_kind_of_play(env_id, original(env_id))
+    steps = played(env_id, original(env_id))
     inner, timestep = repeat(jaxenv.make(env_id), steps)
     assert timestep.info["converged"].all()
     assert np.quantile(originals.errors(inner, steps), 0.99) < 2e-3
@@ -96,12 +83,12 @@ def test_steps_agree_in_float32(env_id):
 )
 def test_the_static_options_are_gymnasiums(env_id):
     options = {"frame_skip": 3, "exclude_current_positions_from_observation": False}
-    steps = every_kind_of_play(env_id, original(env_id, **options))
+    steps = played(env_id, original(env_id, **options))
     with jax.enable_x64():
         assert_same_steps(jaxenv.make(env_id, **options), steps)
 
 
-@pytest.mark.parametrize("env_id", IDS)
+@pytest.mark.parametrize("env_id", PLANAR)
 def test_specs_starts_and_limits_are_gymnasiums(key, env_id):
     for options in {}, OPTIONS[env_id]:
         task, env = original(env_id, **options), jaxenv.make(env_id, **options)
@@ -128,9 +115,26 @@ def test_specs_starts_and_limits_are_gymnasiums(key, env_id):
     [pytest.param(id, marks=() if "Hopper" in id else pytest.mark.exhaustive) for id in WALKERS],
 )
 def test_an_agent_trained_here_scores_the_same_in_gymnasium(key, env_id):
-    agent = gait(env_id)
+    agent = learn.load_policy(GAITS / f"{env_id}.npz")
     here = jaxenv.evaluate(key, jaxenv.make(env_id), agent, 64)
     there = originals.returns(env_id, originals.agent_player(agent), 12)
     error = np.hypot(here.standard_error, stats.sem(there))
     assert here.mean > 1500
     assert abs(here.mean - there.mean()) < max(3 * error, 0.05 * here.mean)
+
+
+@pytest.mark.slow
+def test_a_foot_that_crosses_hoppers_torso_is_not_pushed_by_rounding():
+    task = original("Hopper-v5")
+
+    def crossing(observation):
+        pose = [0, 3.3, -5.5, -1.65, -2.23, 0.48] + task.np_random.uniform(-0.02, 0.02, 6)
+        task.set_state(pose, np.zeros(6))
+        return observation
+
+    reset = task.reset
+    task.reset = lambda seed: (crossing(reset(seed=seed)[0]), {})
+    steps = originals.record(task, [originals.thrashing(task)], 1600, episode=1)
+    inner, _ = repeat(jaxenv.make("Hopper-v5"), steps)
+    assert steps.touching.all()
+    assert originals.errors(inner, steps).max() < 1e-4
