@@ -12,6 +12,7 @@ nav:
   - ops.md
   - specs.md
   - environments.md
+  - bodies.md
   - wrappers.md
   - agents.md
   - starts.md

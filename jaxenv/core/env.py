@@ -39,7 +39,8 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
     Attributes:
         max_steps: The step on which an episode is truncated; `None` for no limit.
         checked: Whether to raise, under `jit` too, for an action that is out of a discrete range,
-            NaN or masked. It costs a call to the host on every step.
+            NaN or masked, and for physics that has not converged. It costs a call to the host on
+            every step.
     """
 
     _: dataclasses.KW_ONLY

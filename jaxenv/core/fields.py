@@ -74,6 +74,8 @@ def canonical(owner: type, field: dataclasses.Field[Any], value: Any) -> Any:
         value = _static_value(name, kind, value)
         _check_limits(name, field, value)
         return value
+    if isinstance(value, str) and kind == "tuple[float, float]":
+        value = _typed_pair(name, value)
     if isinstance(value, list) and not kind.startswith("list"):
         value = jnp.asarray(value) if is_traced(value) else np.asarray(value)
     if kind in ("float", "int", "bool"):
@@ -93,6 +95,15 @@ def like(name: str, old: Any, new: Any) -> Any:
 
 def is_traced(tree: Any) -> bool:
     return any(isinstance(part, jax.core.Tracer) for part in jax.tree.leaves(tree))
+
+
+def _typed_pair(name: str, text: str) -> tuple[float, float]:
+    """Read a range as it is typed on a command line, such as 0.7,inf or (0.8, 2)."""
+    try:
+        low, high = map(float, text.strip("()[] ").split(","))
+    except ValueError:
+        raise ValueError(f"{name} must be two numbers, as in 0.5,2, got {text!r}") from None
+    return low, high
 
 
 def _static_value(name: str, kind: str, value: Any) -> Any:

@@ -9,6 +9,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.names import unknown
 
 _SUITES = "brax", "gymnax", "jaxmarl", "jumanji", "mjx", "pgx"
+_ON_MJX = "Ant-v5", "Humanoid-v5", "HumanoidStandup-v5"
 
 _factories: dict[str, Callable[..., Env]] = {}
 
@@ -47,6 +48,8 @@ def registered() -> list[str]:
 
 def _plugged_in(id: str) -> Callable[..., Env]:
     if id not in (offered := plugins.offered()):
+        if id in _ON_MJX:
+            raise ValueError(f"{id!r} needs the extra `mujoco`, so its id is 'mjx:{id}'")
         raise ValueError(unknown("environment", str(id), [*_factories, *offered]))
     found = plugins.loaded(id, offered[id])
     if id in _factories:  # Its module has registered it.

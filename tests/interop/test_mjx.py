@@ -124,6 +124,8 @@ def test_unknown_names_get_the_nearest():
         Misread()
     with pytest.raises(ValueError, match="Ant-v5"):
         jaxenv.make("mjx:Ant-v4")
+    with pytest.raises(ValueError, match="its id is 'mjx:Humanoid-v5'"):
+        jaxenv.make("Humanoid-v5")
     with pytest.raises(ValueError, match="torso"):
         jaxenv.make("mjx:Ant-v5", main_body="torsi")
 

@@ -143,9 +143,15 @@ def test_the_camera_follows_the_body_over_marks_that_stay(key, env_id):
         ({"gear_scale": [1, 1]}, r"one for each of its 3 motors, got shape \(2,\)"),
         ({"healthy_z_range": (2, 1)}, r"healthy_z_range must be \(low, high\)"),
         ({"healthy_state_range": 3.0}, r"healthy_state_range must be \(low, high\)"),
+        ({"healthy_z_range": "0,7,2"}, "healthy_z_range must be two numbers"),
         ({"frame_skip": 0}, "frame_skip must be at least 1"),
     ],
 )
 def test_impossible_parameters_are_refused(parameters, complaint):
     with pytest.raises(ValueError, match=complaint):
         jaxenv.make("Hopper-v5", **parameters)
+
+
+@pytest.mark.parametrize("typed", ["0.5,inf", "(0.5, inf)", "[0.5,Infinity]", [0.5, np.inf]])
+def test_a_range_is_read_as_people_type_it(typed):
+    assert tuple(jaxenv.make("Hopper-v5", healthy_z_range=typed).healthy_z_range) == (0.5, np.inf)
