@@ -15,7 +15,7 @@ from jax import lax
 from jaxenv.batch.starter import Starter, take
 from jaxenv.core import keys
 from jaxenv.core.arrays import select, varying_like
-from jaxenv.core.loops import HASH_COST
+from jaxenv.core.loops import HASH_COST, largest_under_vmap
 from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Record
 
@@ -114,7 +114,7 @@ def _spare(
     stamp = starter.stamp(len(done))
     # Each lane is compared, as a caller may have put a state together from several.
     stale = _any_in_each_row(restarts.spare.stamp != stamp)
-    lacking = _largest_under_vmap(_any_of_either(done & restarts.spare.used, done & stale))
+    lacking = largest_under_vmap(_any_of_either(done & restarts.spare.used, done & stale))
 
     def refill(carry: tuple[jax.Array, jax.Array, Spare]) -> tuple[jax.Array, jax.Array, Spare]:
         lacking, start_keys, spare = carry
@@ -148,7 +148,7 @@ def _compact(
         return restarted + block, _with_starts(starter, start_keys, indices, inner)
 
     start = varying_like((jnp.int32(0), inner), start_keys)
-    most = _largest_under_vmap(finished)
+    most = largest_under_vmap(finished)
     _, restarted = lax.while_loop(lambda carry: carry[0] < most, restart_block, start)
     return _undone_if_idle(finished == 0, restarted, inner), Restarts(start_keys, None)
 
@@ -175,7 +175,7 @@ def _compact_without_waiting(
     def restart_all(inner: Any) -> Any:
         return select(done, starter(start_keys), inner)
 
-    most = _largest_under_vmap(finished)
+    most = largest_under_vmap(finished)
     arms = lambda inner: inner, restart_block, restart_all
     inner = lax.switch(jnp.sign(most) + jnp.int32(most > block), arms, inner)
     return inner, Restarts(start_keys, None)
@@ -185,33 +185,6 @@ def _with_starts(starter: Starter, start_keys: jax.Array, indices: jax.Array, in
     """Return `inner` with the starts of some lanes, which may be named more than once."""
     starts = starter.take(indices)(take(start_keys, indices))
     return jax.tree.map(lambda old, new: old.at[indices].set(new, mode="drop"), inner, starts)
-
-
-@jax.custom_batching.custom_vmap
-def _undone_if_idle(is_idle: jax.Array, restarted: Any, inner: Any) -> Any:
-    """Return `restarted`. Only under `vmap` is a block restarted when no lane has finished."""
-    return restarted
-
-
-@_undone_if_idle.def_vmap
-def _undone(size: int, is_mapped: list[Any], *arguments: Any) -> tuple[Any, Any]:
-    axes = jax.tree.map(lambda mapped: 0 if mapped else None, tuple(is_mapped))
-    undone = jax.vmap(lambda idle, new, old: select(idle, old, new), axes, axis_size=size)
-    return undone(*arguments), jax.tree.map(lambda _: True, arguments[1])
-
-
-@jax.custom_batching.custom_vmap
-def _largest_under_vmap(count: jax.Array) -> jax.Array:
-    """Return one count for all that a `vmap` maps over, since with several it runs every branch.
-
-    Nor can `checkify` enter a loop whose length is mapped.
-    """
-    return count
-
-
-@_largest_under_vmap.def_vmap
-def _largest(size: int, is_mapped: list[bool], counts: jax.Array) -> tuple[jax.Array, bool]:
-    return _largest_under_vmap(counts.max()), False
 
 
 @jax.custom_jvp

@@ -69,6 +69,33 @@ def repeat_while(
     )
 
 
+@jax.custom_batching.custom_vmap
+def _undone_if_idle(is_idle: jax.Array, restarted: Any, inner: Any) -> Any:
+    """Return `restarted`. Only under `vmap` is a block restarted when no lane has finished."""
+    return restarted
+
+
+@_undone_if_idle.def_vmap
+def _undone(size: int, is_mapped: list[Any], *arguments: Any) -> tuple[Any, Any]:
+    axes = jax.tree.map(lambda mapped: 0 if mapped else None, tuple(is_mapped))
+    undone = jax.vmap(lambda idle, new, old: select(idle, old, new), axes, axis_size=size)
+    return undone(*arguments), jax.tree.map(lambda _: True, arguments[1])
+
+
+@jax.custom_batching.custom_vmap
+def largest_under_vmap(count: jax.Array) -> jax.Array:
+    """Return one count for all that a `vmap` maps over, since with several it runs every branch.
+
+    Nor can `checkify` enter a loop whose length is mapped.
+    """
+    return count
+
+
+@largest_under_vmap.def_vmap
+def _largest(size: int, is_mapped: list[bool], counts: jax.Array) -> tuple[jax.Array, bool]:
+    return largest_under_vmap(counts.max()), False
+
+
 def _is_debugging() -> bool:
     return bool(jax.config.jax_disable_jit)  # type: ignore[attr-defined]
 

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxenv.core.arrays import select, varying_like
+from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.platforms import by_platform
 from jaxenv.ops import clipped
 from jaxenv.physics import solver
@@ -139,8 +140,10 @@ def _(plan: _Plan, primals: Any, tangents: Any) -> Any:
 
 
 def _until_done(plan: _Plan, inputs: _Inputs, start: _Carry) -> _Carry:
-    one_pass = functools.partial(_pass, plan, inputs)
-    return lax.while_loop(lambda carry: carry[0].stage < plan.stages, one_pass, start)
+    def any_is_running(carry: _Carry) -> jax.Array:
+        return largest_under_vmap(plan.stages - carry[0].stage) > 0
+
+    return lax.while_loop(any_is_running, functools.partial(_pass, plan, inputs), start)
 
 
 def _every_pass(plan: _Plan, inputs: _Inputs, start: _Carry) -> _Carry:

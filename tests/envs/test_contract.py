@@ -106,7 +106,7 @@ def test_runs_and_renders_through_resets_with_x64_and_other_sizes(env_id):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("env_id", every_id("Snake-v0"))
+@pytest.mark.parametrize("env_id", every_id("InvertedPendulum-v5", "Snake-v0"))
 def test_checkify_finds_no_bad_index_or_division_even_past_the_end(key, env_id):
     env = Filmed(jaxenv.make(env_id, **OTHER_SIZES[env_id], max_steps=3 * LIMIT))
     batch, policy = jaxenv.Batch(env, LANES, autoreset=False), jaxenv.random_policy(env)

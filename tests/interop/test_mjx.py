@@ -89,6 +89,19 @@ def test_a_users_model_passes_the_checker_and_is_learnt(key):
     assert jaxenv.evaluate(key, env, agent, 8).mean > untrained + 1
 
 
+@pytest.mark.exhaustive
+def test_a_model_with_contacts_runs_on_a_mesh_and_resets_without_its_solver(key, quick_compiles):
+    floor = '<worldbody><geom type="plane" pos="0 0 -0.04" size="1 1 1"/>'
+    env = Lift(xml=XML.replace("<worldbody>", floor), max_steps=4)
+    batch = jaxenv.Batch(env, 4)
+    sharded = batch.replace(mesh=jax.sharding.Mesh(np.array(jax.devices()), "lanes"))
+    one, many = (jaxenv.rollout(key, b, jaxenv.random_policy(b), 6)[1] for b in (batch, sharded))
+    np.testing.assert_allclose(one.reward, many.reward, atol=1e-5)
+    start = jax.jit(lambda q: env.state_at(q, q)).lower(jnp.zeros(1)).compile().as_text()
+    assert "/fwd_position/" in start
+    assert "potrf" not in start  # The mass matrix is not even factored.
+
+
 def test_motion_that_blows_up_raises_if_checked(key):
     env = Lift(checked=True)
     state, _ = env.reset_to(env.state_at([0], [np.inf]))
