@@ -18,10 +18,12 @@ from benchmarks.counts import compilers
 SUITES = [
     *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
     *("wrappers", "data", "interop", "exports", "soak", "learning", "learning_minatar"),
-    *("bodies", "exactness", "exactness_mjx", "learning_bodies"),
+    *("exactness", "exactness_mjx", "learning_bodies"),
 ]
 # In place of "peers", the first three need the group "rejax", and the rest "accelerators".
 ON_REQUEST = ["algorithms", "training", "exports_rejax", "accelerators", "accelerators_bodies"]
+# This one changes the number of threads, so it runs by itself.
+ON_REQUEST += ["bodies"]
 VERSIONED = [
     *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
     *("brax", "mujoco", "flashbax", "rejax", "d3rlpy"),
@@ -45,6 +47,9 @@ def main() -> None:
 
     if any(suite.startswith("accelerators") for suite in arguments.suites):
         compilers.use_no_device()
+    if "bodies" in arguments.suites:
+        # JAX 0.10 hangs when each of its threads waits in one of MJX's batched factorisations.
+        os.environ.setdefault("PJRT_NPROC", str(max(4, os.cpu_count() or 0)))
     jax.config.update("jax_num_cpu_devices", 2)
     tables.folder = arguments.out
     installed = {each.name.lower(): each.version for each in distributions()}

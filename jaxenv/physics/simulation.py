@@ -81,11 +81,8 @@ def simulate(
     """Hold `controls` for some timesteps. Past `retries` wrong guesses in all, any guess stands."""
     controls = clipped(controls, -model.control_limit, model.control_limit)
     inputs = _Inputs(given, weights(model, given), controls)
-    integrator, now, zero = (
-        INTEGRATORS[model.integrator],
-        Phase(list(qpos), list(qvel)),
-        jnp.int32(0),
-    )
+    integrator, zero = INTEGRATORS[model.integrator], jnp.int32(0)
+    now = Phase(list(qpos), list(qvel))
     start = _Progress(integrator.start(now), solver.first_guess(model), zero, zero, zero)
     plan = _Plan(model, timesteps * integrator.STAGES, retries)
     end, last = _finish(plan, inputs, varying_like((start, tuple(now)), (inputs, now)))
