@@ -84,6 +84,8 @@ def simulate(
     integrator, zero = INTEGRATORS[model.integrator], jnp.int32(0)
     now = Phase(list(qpos), list(qvel))
     start = _Progress(integrator.start(now), solver.first_guess(model), zero, zero, zero)
+    # This maps all of it under `vmap`, which would trace each loop again for each part it finds.
+    start = select((qpos + qvel).sum() + controls.sum() > 0, start, start)
     plan = _Plan(model, timesteps * integrator.STAGES, retries)
     end, last = _finish(plan, inputs, varying_like((start, tuple(now)), (inputs, now)))
     qpos, qvel = map(jnp.stack, end.integrator.now)
