@@ -14,7 +14,7 @@ from jaxenv.batch.timing import Timing, looped_workload, race_workloads, rollout
 
 BRAX_NAMES = {"HalfCheetah-v5": "halfcheetah", "Hopper-v5": "hopper", "Walker2d-v5": "walker2d"}
 BACKENDS = "generalized", "positional", "spring"
-LANES, STEPS, ROUNDS = 1024, 32, 5
+LANES, STEPS, ROUNDS = 1024, 32, 15
 # A step of MJX takes seconds.
 SLOW_STEPS, SLOW_ROUNDS = 1, 3
 
@@ -29,7 +29,7 @@ def report() -> None:
     print(f"\nGeometric mean over EnvPool: {statistics.geometric_mean(ratios):.1f}x")
     heading("Walker2d-v5 by lanes", "Lanes", "Thousands of steps/s", "Memory, MB")
     for n in 16, 256, 4096, 16_384:
-        timing = _ours("Walker2d-v5", n)
+        timing = _ours("Walker2d-v5", n, SLOW_ROUNDS)
         row(f"{n:,}", f"{timing.steps_per_second / 1e3:.0f}", f"{timing.peak_bytes / 1e6:.3g}")
 
 
@@ -56,10 +56,10 @@ def _race(id: str) -> float:
     return ours.steps_per_second / rates[0]
 
 
-def _ours(id: str, n: int) -> Timing:
+def _ours(id: str, n: int, rounds: int = ROUNDS) -> Timing:
     jax.clear_caches()  # So that the time to compile includes all the tracing.
     workload = rollout_workload(jaxenv.Batch(jaxenv.make(id), n), STEPS)
-    return race_workloads({id: workload}, n, STEPS, ROUNDS)[id]
+    return race_workloads({id: workload}, n, STEPS, rounds)[id]
 
 
 def _envpool(id: str) -> float:

@@ -47,7 +47,8 @@ def frames(model: Model, qpos: Sequence[Number]) -> list[Frame]:
                 angle += joint.sense * moved
                 sin, cos = kept(sin_cos(angle))
                 heading = Vector(cos, sin)
-        placed.append(Frame(above.origin + arm, heading, angle, arm))
+        origin = above.origin + arm
+        placed.append(Frame(Vector(origin.x, kept(origin.y)), heading, angle, arm))
     return placed
 
 
