@@ -51,7 +51,7 @@ docs: $(VENV)/docs.installed
 
 bench: .venv-peers/peers.installed .venv-rejax/rejax.installed
 	.venv-peers/bin/python -m benchmarks --out $(REPORT) $(ARGS)
-	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) bodies)
+	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) bodies exactness_mjx)
 	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) algorithms training exports_rejax)
 
 counts: $(COMPILERS)

@@ -18,12 +18,12 @@ from benchmarks.counts import compilers
 SUITES = [
     *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
     *("wrappers", "data", "interop", "exports", "soak", "learning", "learning_minatar"),
-    *("exactness", "exactness_mjx", "learning_bodies"),
+    *("exactness", "learning_bodies"),
 ]
 # In place of "peers", the first three need the group "rejax", and the rest "accelerators".
 ON_REQUEST = ["algorithms", "training", "exports_rejax", "accelerators", "accelerators_bodies"]
-# This one changes the number of threads, so it runs by itself.
-ON_REQUEST += ["bodies"]
+# These change the number of threads, so they run apart from the others.
+WITH_MJX = ["bodies", "exactness_mjx"]
 VERSIONED = [
     *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
     *("brax", "mujoco", "flashbax", "rejax", "d3rlpy"),
@@ -37,7 +37,7 @@ class Tee(io.StringIO):
 
 
 def main() -> None:
-    known = SUITES + ON_REQUEST
+    known = SUITES + ON_REQUEST + WITH_MJX
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(known)}")
     parser.add_argument("--out", type=Path, help="also add it to report.md in this folder")
@@ -47,7 +47,7 @@ def main() -> None:
 
     if any(suite.startswith("accelerators") for suite in arguments.suites):
         compilers.use_no_device()
-    if "bodies" in arguments.suites:
+    if set(WITH_MJX) & set(arguments.suites):
         # JAX 0.10 hangs when each of its threads waits in one of MJX's batched factorisations.
         os.environ.setdefault("PJRT_NPROC", str(max(4, os.cpu_count() or 0)))
     jax.config.update("jax_num_cpu_devices", 2)

@@ -187,6 +187,19 @@ def _with_starts(starter: Starter, start_keys: jax.Array, indices: jax.Array, in
     return jax.tree.map(lambda old, new: old.at[indices].set(new, mode="drop"), inner, starts)
 
 
+@jax.custom_batching.custom_vmap
+def _undone_if_idle(is_idle: jax.Array, restarted: Any, inner: Any) -> Any:
+    """Return `restarted`. Only under `vmap` is a block restarted when no lane has finished."""
+    return restarted
+
+
+@_undone_if_idle.def_vmap
+def _undone(size: int, is_mapped: list[Any], *arguments: Any) -> tuple[Any, Any]:
+    axes = jax.tree.map(lambda mapped: 0 if mapped else None, tuple(is_mapped))
+    undone = jax.vmap(lambda idle, new, old: select(idle, old, new), axes, axis_size=size)
+    return undone(*arguments), jax.tree.map(lambda _: True, arguments[1])
+
+
 @jax.custom_jvp
 def _with_plain_derivative(inner: Any, arguments: tuple[Any, ...]) -> Any:
     """Return `inner`. Loops have no reverse mode, and a spare forgets what it was computed from."""

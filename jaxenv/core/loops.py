@@ -70,19 +70,6 @@ def repeat_while(
 
 
 @jax.custom_batching.custom_vmap
-def _undone_if_idle(is_idle: jax.Array, restarted: Any, inner: Any) -> Any:
-    """Return `restarted`. Only under `vmap` is a block restarted when no lane has finished."""
-    return restarted
-
-
-@_undone_if_idle.def_vmap
-def _undone(size: int, is_mapped: list[Any], *arguments: Any) -> tuple[Any, Any]:
-    axes = jax.tree.map(lambda mapped: 0 if mapped else None, tuple(is_mapped))
-    undone = jax.vmap(lambda idle, new, old: select(idle, old, new), axes, axis_size=size)
-    return undone(*arguments), jax.tree.map(lambda _: True, arguments[1])
-
-
-@jax.custom_batching.custom_vmap
 def largest_under_vmap(count: jax.Array) -> jax.Array:
     """Return one count for all that a `vmap` maps over, since with several it runs every branch.
 

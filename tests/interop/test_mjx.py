@@ -102,6 +102,14 @@ def test_a_model_with_contacts_runs_on_a_mesh_and_resets_without_its_solver(key,
     assert "potrf" not in start  # The mass matrix is not even factored.
 
 
+def test_too_few_threads_get_a_warning(monkeypatch):
+    monkeypatch.setenv("PJRT_NPROC", "2")
+    monkeypatch.setattr(jax, "local_device_count", lambda: 1)
+    env = Lift(frame_skip=17)
+    with pytest.warns(UserWarning, match="PJRT_NPROC=4"):
+        jax.eval_shape(lambda k: env.step(k, env.reset(k)[0], [0.0]), jax.random.key(0))
+
+
 def test_motion_that_blows_up_raises_if_checked(key):
     env = Lift(checked=True)
     state, _ = env.reset_to(env.state_at([0], [np.inf]))

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import os
+import warnings
 from typing import Any
 
 import jax
@@ -16,6 +18,7 @@ from jaxenv.interop.mjx.models import Source, load, mjx_settings
 PERSISTING = "qpos", "qvel", "act", "time", "qacc_warmstart", "mocap_pos", "mocap_quat"
 # MuJoCo fills these only on request, as Gymnasium makes after each step but not at a reset.
 _AFTER_CONSTRAINTS = {"cacc", "cfrc_ext", "cfrc_int"}
+_FEWEST_THREADS = 4
 
 Fields = dict[str, jax.Array]
 
@@ -52,6 +55,7 @@ def advance(
             data = mjx.rne_postconstraint(model, data)
         return jax.tree.map(lambda new, old: new.astype(old.dtype), read(data, names), fields)
 
+    _warn_of_too_few_threads()
     with mjx_settings():
         start = varying_like(read(_data(source, given), names), given)
         return lax.fori_loop(0, timesteps, timestep, start)
@@ -59,3 +63,15 @@ def advance(
 
 def _data(source: Source, given: Fields) -> mjx.Data:
     return jax.tree.map(jnp.asarray, load(source).blank).replace(**given)
+
+
+def _warn_of_too_few_threads() -> None:
+    """A batched factorisation waits on JAX's pool of threads from within it. MJX has several."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = max(int(os.environ.get("PJRT_NPROC") or cores or 1), jax.local_device_count())
+    if jax.default_backend() == "cpu" and threads < _FEWEST_THREADS:
+        warnings.warn(
+            f"with {threads} CPU threads, JAX may hang on hundreds of lanes of MJX; start Python "
+            f"with PJRT_NPROC={_FEWEST_THREADS} in its environment",
+            stacklevel=1,
+        )

@@ -128,7 +128,7 @@ def test_a_foot_that_crosses_hoppers_torso_is_not_pushed_by_rounding():
     task = original("Hopper-v5")
 
     def crossing(observation):
-        pose = [0, 3.3, -5.5, -1.65, -2.23, 0.48] + task.np_random.uniform(-0.02, 0.02, 6)
+        pose = task.np_random.normal([0, 3.3, -5.5, -1.65, -2.23, 0.48], 0.005)
         task.set_state(pose, np.zeros(6))
         return observation
 
