@@ -78,9 +78,8 @@ class Trials(Remembering):
         return Layered(start, _Tries(start, zero, zero, no, no, episode.info(self.env, start)))
 
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
-        env = self.env
         before = episode.starting(state.inner).replace(time=state.kept.time)
-        after, reward = episode.advance_unchecked(env, key, before, action)
+        after, reward = episode.advance_unchecked(self.env, key, before, action)
         finished = state.kept.finished + after.done.astype(jnp.int32)
         is_over = finished >= self.episodes
         goes_again = after.done & ~is_over
@@ -90,7 +89,7 @@ class Trials(Remembering):
             finished=finished,
             has_just_finished=after.done,
             truncated=after.truncated & is_over,
-            info=episode.info(env, after.inner),
+            info=episode.info(self.env, after.inner),
         )
         inner = select(goes_again, tries.start, after.inner)
         return Layered(inner, tries), reward, after.terminated & is_over

@@ -29,11 +29,10 @@ def read(data: mjx.Data, names: tuple[str, ...]) -> Fields:
         field.name: getattr(holder, field.name)
         for holder in (data, data._impl)
         for field in dataclasses.fields(holder)
-        if field.name in names or not names
     }
     for name in set(names) - set(fields):
-        raise ValueError(unknown("field of MJX's data", name, read(data, ())))
-    return fields
+        raise ValueError(unknown("field of MJX's data", name, fields))
+    return {name: fields[name] for name in names}
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
