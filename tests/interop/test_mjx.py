@@ -102,6 +102,20 @@ def test_a_model_with_contacts_runs_on_a_mesh_and_resets_without_its_solver(key,
     assert "potrf" not in start  # The mass matrix is not even factored.
 
 
+def test_a_parameter_of_ones_own_adjusts_the_model(key):
+    class Strong(Lift):
+        strength: float = 1.0
+
+        def adjust(self, model):
+            return model.replace(actuator_gear=self.strength * model.actuator_gear)
+
+    def speed(env):
+        return env.step(key, env.reset(key)[0], [1.0])[1].observation["speed"]
+
+    np.testing.assert_allclose(speed(Strong(strength=3)), speed(Lift(gear_scale=3)), rtol=1e-6)
+    assert speed(Strong(strength=3)) > speed(Strong()) + 0.1
+
+
 def test_too_few_threads_get_a_warning(monkeypatch):
     monkeypatch.setenv("PJRT_NPROC", "2")
     monkeypatch.setattr(jax, "local_device_count", lambda: 1)
