@@ -2,6 +2,7 @@
 
 from jaxenv.envs.bsuite import Bandit, Catch, DeepSea, DiscountingChain, MemoryChain, UmbrellaChain
 from jaxenv.envs.classic import Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum
+from jaxenv.envs.craftax import CraftaxClassic
 from jaxenv.envs.games import Game2048, Snake
 from jaxenv.envs.grid import DoorKey, Empty, FourRooms, LavaGap, Maze, MazeLevel
 from jaxenv.envs.hybrid import Courier
@@ -28,6 +29,7 @@ __all__ = [
     "Catch",
     "CliffWalking",
     "Courier",
+    "CraftaxClassic",
     "DeepSea",
     "DiscountingChain",
     "DoorKey",

@@ -1,0 +1,82 @@
+"""A set of the map's cells as 4,096 bits, row by row, so that one operation acts on 32 cells."""
+
+import functools
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxenv.envs.craftax.places import SIDE, Place
+
+Cells: TypeAlias = jax.Array
+
+WORDS = SIDE * SIDE // 32
+ALL = np.uint32(2**32 - 1)
+_GROUP = 16
+
+
+def address(place: Place) -> tuple[jax.Array, jax.Array]:
+    """Return which word holds a cell, and which of its bits."""
+    cell = place.row * SIDE + place.column
+    return cell >> 5, (cell & 31).astype(jnp.uint32)
+
+
+def pack(flags: jax.Array) -> jax.Array:
+    """Return up to 32 flags along the last axis as one word, with the first lowest."""
+    places = lax.broadcasted_iota(jnp.uint32, flags.shape, flags.ndim - 1)
+    return (flags.astype(jnp.uint32) << places).sum(axis=-1, dtype=jnp.uint32)
+
+
+def one(place: Place, counts: jax.Array) -> Cells:
+    """Return the set of one cell, or the empty set unless it `counts`."""
+    word, bit = address(place)
+    return jnp.where(_numbers(WORDS) == word, counts.astype(jnp.uint32) << bit, 0)
+
+
+def several(places: Place, count: jax.Array) -> Cells:
+    return functools.reduce(jnp.bitwise_or, (one(places[i], count[i]) for i in range(len(count))))
+
+
+def within(centre: Place, distance: Any) -> Cells:
+    """Return the cells that are at most `distance` moves from `centre`."""
+    row, first_column = _numbers(WORDS) >> 1, (_numbers(WORDS) & 1) * 32
+    reach, middle = distance - abs(row - centre.row), centre.column - first_column
+    return _bits_from(middle - reach) & ~_bits_from(middle + reach + 1)
+
+
+def draw(cells: Cells, share: jax.Array) -> tuple[Place, jax.Array]:
+    """Return the member that lies a `share` of the way through a set, and whether it has any.
+
+    It narrows down from a group of words to a word and then to a bit, and so adds up few numbers.
+    """
+    groups = cells.reshape(-1, _GROUP)
+    sizes = _count(groups).sum(axis=1, dtype=jnp.int32)
+    total = sizes.sum(dtype=jnp.int32)
+    rank = jnp.minimum((share * total.astype(share.dtype)).astype(jnp.int32), total - 1)
+    group, rank = _locate(sizes, rank)
+    words = lax.dynamic_index_in_dim(groups, group, keepdims=False)
+    index, rank = _locate(_count(words), rank)
+    word = lax.dynamic_index_in_dim(words, index, keepdims=False)
+    bit = (_count(word & ~_bits_from(_numbers(32) + 1)) <= rank).sum(dtype=jnp.int32)
+    cell = (group * _GROUP + index) * 32 + bit
+    return Place(cell // SIDE, cell % SIDE), total > 0
+
+
+def _locate(sizes: jax.Array, rank: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Return which of several parts holds the member of this rank, and its rank in that part."""
+    is_passed = jnp.cumsum(sizes) <= rank
+    return is_passed.sum(dtype=jnp.int32), rank - sizes.sum(where=is_passed, dtype=jnp.int32)
+
+
+def _bits_from(lowest: jax.Array) -> jax.Array:
+    return ALL << jnp.maximum(lowest, 0).astype(jnp.uint32)  # XLA gives 0 from 32 places on.
+
+
+def _count(words: jax.Array) -> jax.Array:
+    return lax.population_count(words).astype(jnp.int32)
+
+
+def _numbers(n: int) -> jax.Array:
+    return jnp.arange(n, dtype=jnp.int32)

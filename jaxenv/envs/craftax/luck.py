@@ -1,0 +1,35 @@
+"""The random draws of one step, made together, so that the rules themselves are deterministic."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.ops import draws, once
+
+
+class Luck(NamedTuple):
+    """Those that are called rolls are uniform from 0 to 1.
+
+    Attributes:
+        sapling: The roll for finding one.
+        wander: For each creature, a number from 0 to 7 for its aimless step.
+        goes_sideways: For each, whether it takes the row to a player on its diagonal.
+        whim: For each, the roll for following its plan.
+        spawn: For each kind of creature, the roll for a new one.
+        spawn_place: For each kind, the roll for its cell.
+    """
+
+    sapling: jax.Array
+    wander: jax.Array
+    goes_sideways: jax.Array
+    whim: jax.Array
+    spawn: jax.Array
+    spawn_place: jax.Array
+
+    @classmethod
+    def draw(cls, key: jax.Array, creatures: int) -> "Luck":
+        words = once(draws.words(key, 7 + creatures))
+        # A roll takes the high 24 bits of a word, which leaves the low ones for other uses.
+        rolls, spare = (words >> 8).astype(jnp.float32) / 2**24, (words[7:] & 15).astype(jnp.int32)
+        return cls(rolls[0], spare & 7, spare > 7, rolls[7:], rolls[1:4], rolls[4:7])

@@ -1,0 +1,57 @@
+"""Places on the map, and steps between them."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.core.pytree import Record
+from jaxenv.envs.craftax.names import Action
+
+SIDE = 64
+
+
+class Place(Record):
+    """A row and a column, or arrays of them. Row 0 is at the top."""
+
+    row: Any
+    column: Any
+
+    def __add__(self, step: "Place") -> "Place":
+        return Place(self.row + step.row, self.column + step.column)
+
+    def __sub__(self, other: "Place") -> "Place":
+        return Place(self.row - other.row, self.column - other.column)
+
+    def __getitem__(self, index: Any) -> "Place":
+        return Place(self.row[index], self.column[index])
+
+    def is_at(self, other: "Place") -> jax.Array:
+        return (self.row == other.row) & (self.column == other.column)
+
+    def distance(self, other: "Place") -> jax.Array:
+        """Return the number of moves between two places, were nothing in the way."""
+        return abs(self.row - other.row) + abs(self.column - other.column)
+
+    @property
+    def is_inside(self) -> jax.Array:
+        return (self.row >= 0) & (self.row < SIDE) & (self.column >= 0) & (self.column < SIDE)
+
+    def wrapped(self, rows: int = SIDE, columns: int = SIDE) -> "Place":
+        """Return the cell that the original reaches, where a negative index counts from the end."""
+        return Place(
+            jnp.where(self.row < 0, self.row + rows, self.row),
+            jnp.where(self.column < 0, self.column + columns, self.column),
+        )
+
+
+def step(direction: jax.Array) -> Place:
+    """Return the step of one of the four moves, and no step for any other number."""
+    return Place(
+        jnp.int32(direction == Action.DOWN) - jnp.int32(direction == Action.UP),
+        jnp.int32(direction == Action.RIGHT) - jnp.int32(direction == Action.LEFT),
+    )
+
+
+def joined(*places: Place) -> Place:
+    return jax.tree.map(lambda *parts: jnp.hstack(parts), *places)

@@ -1,0 +1,81 @@
+"""How a game begins, and the order of things in each step."""
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.envs.craftax import arrows, cells, crafting, creatures, gathering, needs, plants
+from jaxenv.envs.craftax.constants import Constants, kinds
+from jaxenv.envs.craftax.luck import Luck
+from jaxenv.envs.craftax.names import FULL, ITEMS, WALKABLE, Action, Block, Kind
+from jaxenv.envs.craftax.places import Place, step
+from jaxenv.envs.craftax.spawning import spawn
+from jaxenv.envs.craftax.state import Arrows, Body, Creatures, Game, Plants
+from jaxenv.envs.craftax.terrain import START
+from jaxenv.envs.craftax.world import World, is_any
+from jaxenv.ops import once, select
+
+
+def begin(rules: Constants, world: World) -> Game:
+    """Every slot begins absent in the top left corner, as the original's do."""
+
+    def filled(count: int, value: int = 0) -> jax.Array:
+        return jnp.full(count, value, jnp.int32)
+
+    def corner(count: int, value: int = 0) -> Place:
+        return Place(filled(count, value), filled(count, value))
+
+    kind, quiver, beds = kinds(rules), rules.max_arrows, rules.max_growing_plants
+    health = jnp.where(
+        kind == Kind.COW, jnp.int32(rules.cow_health), jnp.int32(kind == Kind.ZOMBIE)
+    )
+    absent, full, zero = jnp.zeros(len(kind), bool), jnp.int32(FULL), jnp.float32(0)
+    return Game(
+        world=world,
+        place=Place(jnp.int32(START), jnp.int32(START)),
+        facing=jnp.int32(Action.UP),
+        body=Body(full, full, full, full, zero, zero, zero, zero, jnp.bool_(False)),
+        inventory=filled(len(ITEMS)),
+        achievements=jnp.int32(0),
+        creatures=Creatures(corner(len(kind)), health, filled(len(kind)), absent, absent),
+        arrows=Arrows(corner(quiver), corner(quiver, 1), jnp.zeros(quiver, bool)),
+        plants=Plants(corner(beds), filled(beds, plants.FREE)),
+        time=jnp.int32(0),
+    )
+
+
+def play(rules: Constants, game: Game, action: jax.Array, luck: Luck) -> Game:
+    action = jnp.where(game.body.is_asleep, Action.NOOP, action)
+    game = _work(rules, game, action, luck)
+    game, is_in_lava = _walk(game, action)
+    game = creatures.act(rules, once(game), luck)
+    game = arrows.fly(game)
+    game = spawn(rules, once(game), luck)
+    game = needs.live(rules, plants.grow(game), action)
+    game = game.with_body(health=jnp.where(is_in_lava, 0, game.body.health))
+    return game.replace(time=game.time + 1)
+
+
+def _work(rules: Constants, game: Game, action: jax.Array, luck: Luck) -> Game:
+    """At most one of these has an effect, as each answers to its own actions."""
+    was = once(game.world.at(game.ahead))
+    acts = action == Action.DO
+    game = crafting.make(game, action)
+    game, hits = gathering.attack(rules, game, acts)
+    game, block = gathering.gather(rules, game, acts & ~hits, was, luck.sapling)
+    game, block = crafting.place(game, action, block)
+    block = once(block)
+    return game.replace(world=game.world.put(cells.one(game.ahead, block != was), block))
+
+
+def _walk(game: Game, action: jax.Array) -> tuple[Game, jax.Array]:
+    """Return the game after any move, and whether that led into lava."""
+    goal = game.place + step(action)
+    is_move = ~goal.is_at(game.place)
+    block = game.world.at(goal.wrapped())
+    is_free = goal.is_inside & is_any(block, *WALKABLE) & ~game.creatures.block(goal)
+    is_lava = block == Block.LAVA
+    place, facing = (
+        select(is_free | is_lava, goal, game.place),
+        jnp.where(is_move, action, game.facing),
+    )
+    return game.replace(place=place, facing=facing), is_lava

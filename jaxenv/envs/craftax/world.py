@@ -1,0 +1,53 @@
+"""The map, at half a byte a cell: a set of `cells` for each of the four bits of a block."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.core.pytree import Record
+from jaxenv.envs.craftax import cells
+from jaxenv.envs.craftax.names import Block
+from jaxenv.envs.craftax.places import SIDE, Place
+
+_BITS = 4
+
+
+class World(Record):
+    """The blocks. A plant is always `Block.PLANT` here, and its age says whether it is ripe."""
+
+    planes: jax.Array
+
+    @classmethod
+    def of(cls, blocks: Any) -> "World":
+        """Return the world that has these 64 by 64 blocks."""
+        rows = jnp.reshape(blocks, (cells.WORDS, 32))
+        return cls(jnp.stack([cells.pack(rows >> bit & 1) for bit in range(_BITS)]))
+
+    def at(self, place: Place) -> jax.Array:
+        """Return the block at a place, or at each of an array of them."""
+        word, shift = cells.address(place)
+        words = jnp.take(self.planes, word & cells.WORDS - 1, axis=1, mode="clip")
+        block = sum((words[bit] >> shift & 1) << bit for bit in range(_BITS))
+        return jnp.where(place.is_inside, jnp.int32(block), Block.OUT_OF_BOUNDS)
+
+    def blocks(self) -> jax.Array:
+        """Return all 64 by 64 blocks."""
+        return self.at(Place(*jnp.indices((SIDE, SIDE), jnp.int32)))
+
+    def cells_of(self, *blocks: int) -> cells.Cells:
+        def matching(block: int) -> cells.Cells:
+            agree = (p if block >> bit & 1 else ~p for bit, p in enumerate(self.planes))
+            return functools.reduce(jnp.bitwise_and, agree)
+
+        return functools.reduce(jnp.bitwise_or, map(matching, blocks))
+
+    def put(self, where: cells.Cells, block: Any) -> "World":
+        is_set = jnp.int32(block) >> np.arange(_BITS, dtype=np.int32)[:, None] & 1 == 1
+        return World(jnp.where(is_set, self.planes | where[None], self.planes & ~where[None]))
+
+
+def is_any(block: jax.Array, *choices: int) -> jax.Array:
+    return sum(1 << choice for choice in choices) >> block & 1 == 1

@@ -1,0 +1,65 @@
+"""Whole states, observations and rewards against the original's, step by step with equal draws."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxenv.envs import CraftaxClassic
+from jaxenv.envs.craftax.names import ACHIEVEMENTS, Action
+from tests.envs.craftax import oracle
+from tests.envs.craftax.scenes import crowded
+
+OTHER_RULES = {
+    **{"max_zombies": 2, "max_cows": 4, "max_skeletons": 5, "max_arrows": 6},
+    **{"max_growing_plants": 7, "day_length": 70, "mob_despawn_distance": 40},
+    **{"zombie_health": 2, "cow_health": 7, "skeleton_health": 4, "spawn_cow_chance": 0.5},
+    **{"spawn_zombie_base_chance": 0.3, "spawn_zombie_night_chance": 0.6},
+    "spawn_skeleton_chance": 0.7,
+}
+# Moves and DO come more often than the other actions.
+HABITS = np.array([1, 3, 3, 3, 3, 8, 0.3, *[1] * 10])
+
+
+@jax.jit
+def replay(env, key, games, actions):
+    """Return the last games, and for each step and lane, which parts differed."""
+
+    def step(carry, inputs):
+        games, states, runs = carry
+        after, states, differs = jax.vmap(functools.partial(oracle.both, env))(
+            inputs[0], games, states, inputs[1]
+        )
+        differs = jax.tree.map(lambda part: part & runs, differs)
+        return (after, states, runs & (after.body.health > 0)), differs
+
+    states = jax.vmap(functools.partial(oracle.as_theirs, env))(games)
+    inputs = jax.random.split(key, actions.shape), actions
+    (games, *_), differs = jax.lax.scan(step, (games, states, games.body.health > 0), inputs)
+    return games, differs
+
+
+def assert_equal_replays(env, games, steps, seed=0):
+    shape = steps, len(games.time)
+    actions = np.random.default_rng(seed).choice(Action.COUNT, shape, p=HABITS / HABITS.sum())
+    games, differs = replay(env, jax.random.key(seed), games, jnp.int32(actions))
+    assert not {part: np.argwhere(where)[0] for part, where in differs.items() if where.any()}
+    return games
+
+
+@pytest.mark.parametrize(
+    "rules", [{}, pytest.param(OTHER_RULES, marks=pytest.mark.exhaustive)], ids=["usual", "other"]
+)
+def test_crowded_games_go_as_the_originals_do(rules):
+    env = CraftaxClassic(**rules)
+    games = assert_equal_replays(env, crowded(env, 512), steps=24)
+    assert np.bitwise_or.reduce(games.achievements) == 2 ** len(ACHIEVEMENTS) - 1
+
+
+@pytest.mark.exhaustive
+def test_whole_episodes_go_as_the_originals_do(key):
+    env = CraftaxClassic()
+    games = jax.jit(jax.vmap(env.initial))(jax.random.split(key, 64))
+    assert np.mean(assert_equal_replays(env, games, steps=400).body.health == 0) > 0.9
