@@ -18,15 +18,18 @@ from benchmarks.counts import compilers
 SUITES = [
     *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
     *("wrappers", "data", "interop", "exports", "soak", "learning", "learning_minatar"),
-    *("exactness", "learning_bodies"),
+    *("exactness", "learning_bodies", "survival", "learning_survival"),
 ]
 # In place of "peers", the first three need the group "rejax", and the rest "accelerators".
-ON_REQUEST = ["algorithms", "training", "exports_rejax", "accelerators", "accelerators_bodies"]
+ON_REQUEST = [
+    *("algorithms", "training", "exports_rejax"),
+    *("accelerators", "accelerators_bodies", "accelerators_survival"),
+]
 # These change the number of threads, so they run apart from the others.
 WITH_MJX = ["bodies", "exactness_mjx"]
 VERSIONED = [
     *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
-    *("brax", "mujoco", "flashbax", "rejax", "d3rlpy"),
+    *("brax", "craftax", "mujoco", "flashbax", "rejax", "d3rlpy"),
 ]
 
 

@@ -64,6 +64,36 @@ def pgx(name: str, n: int) -> Contender:
     return Contender(lambda key: jax.vmap(env.init)(jax.random.split(key, n)), step)
 
 
+def craftax(name: str, n: int, lanes_a_world: int | None = None) -> Contender:
+    """Return Craftax with its exact resets or, as its baselines run it, with fewer new worlds.
+
+    Finished lanes then draw one of those each, and share them if they are too many.
+    """
+    from craftax.craftax_env import make_craftax_env_from_name
+
+    env = make_craftax_env_from_name(name, auto_reset=lanes_a_world is None)
+    params = env.default_params
+
+    def worlds(key: jax.Array, count: int) -> Any:
+        return jax.vmap(env.reset, (0, None))(jax.random.split(key, count), params)
+
+    def step(key: jax.Array, state: Any, action: Any) -> tuple[Any, Any]:
+        step_key, world_key, choice_key = jax.random.split(key, 3)
+        each_lane = jax.vmap(env.step, (0, 0, 0, None))
+        seen, state, reward, done, _ = each_lane(
+            jax.random.split(step_key, n), state, action, params
+        )
+        if lanes_a_world:
+            count = n // lanes_a_world
+            served = jax.random.choice(choice_key, n, (count,), replace=False, p=done)
+            share = (jnp.arange(n) // lanes_a_world).at[served].set(jnp.arange(count))
+            fresh = jax.tree.map(lambda rows: rows[share], worlds(world_key, count))
+            seen, state = jaxenv.ops.select(done, fresh, (seen, state))
+        return state, (seen, reward, done)
+
+    return Contender(lambda key: worlds(key, n)[1], step)
+
+
 def mjx(id: str, n: int, starts: Any = None) -> Contender:
     """Return MJX's physics alone on Gymnasium's model, from given `qpos` and `qvel` or at rest."""
     import gymnasium

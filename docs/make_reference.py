@@ -27,6 +27,7 @@ FAMILIES = {
     "minatar": "MinAtar",
     "grid": "MiniGrid",
     "games": "Games",
+    "craftax": "Survival",
     "multi_agent": "Several agents",
     "hybrid": "Hybrid actions",
 }

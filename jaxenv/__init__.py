@@ -13,6 +13,7 @@ from jaxenv.batch.rollout import RolloutState, Trajectory, rollout
 from jaxenv.batch.tuning import tune
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
+from jaxenv.core.measured import Measured
 from jaxenv.core.registry import make, register, registered
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.wrapper import Wrapper
@@ -33,6 +34,7 @@ __all__ = [
     "EnvSpec",
     "Evaluation",
     "HostBatch",
+    "Measured",
     "RolloutState",
     "Simulator",
     "SpecError",

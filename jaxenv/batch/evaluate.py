@@ -1,5 +1,6 @@
 """Scoring a policy over whole episodes."""
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -12,7 +13,9 @@ from jaxenv.batch.rollout import RolloutState, first_state
 from jaxenv.core import loops, sums
 from jaxenv.core.arrays import select, typed_key
 from jaxenv.core.env import Env
+from jaxenv.core.measured import measured_layers, measures
 from jaxenv.core.pytree import Record
+from jaxenv.core.timestep import TimeStep
 
 DEFAULT_MAX_STEPS = 10_000
 
@@ -25,11 +28,13 @@ class Evaluation(Record):
             rewards it is such a tree, as are `mean` and `standard_error`.
         lengths: The number of steps in each episode.
         finished: False for an episode that `evaluate` cut short, whose return is partial.
+        measures: The task's own figures for all these episodes, if it is `Measured`.
     """
 
     returns: Any
     lengths: jax.Array
     finished: jax.Array
+    measures: dict[str, jax.Array] = dataclasses.field(default_factory=dict)
 
     @property
     def mean(self) -> Any:
@@ -83,7 +88,11 @@ def evaluate(
 def _play(
     key: jax.Array, batch: Batch | HostBatch, policy: Policy, limit: int, memory: Any
 ) -> Evaluation:
-    """Score each lane's first episode."""
+    """Score each lane's first episode. Until the end, `measures` holds each one's latest info."""
+    is_measured = isinstance(batch, Batch) and bool(measured_layers(batch.env))
+
+    def kept_info(timestep: TimeStep) -> dict[str, Any]:
+        return timestep.info if is_measured else {}
 
     def running(carry: tuple[jax.Array, RolloutState, Evaluation]) -> jax.Array:
         time, _, score = carry
@@ -94,15 +103,17 @@ def _play(
         policy_key, step_key = jax.random.split(jax.random.fold_in(key, time))
         action, remembered = act(policy, policy_key, now.timestep, now.memory)
         state, timestep = batch.step(step_key, now.state, action)
-        grown = Evaluation(
-            sums.plus(score.returns, timestep.reward), score.lengths + 1, timestep.done
-        )
+        returns = sums.plus(score.returns, timestep.reward)
+        grown = Evaluation(returns, score.lengths + 1, timestep.done, kept_info(timestep))
         score = select(score.finished | (time >= limit), score, grown)
         return time + 1, RolloutState(state, timestep, remembered), score
 
     start = first_state(key, batch, memory)
     returns, done = sums.zeros_like(start.timestep.reward), start.timestep.done
-    nothing = Evaluation(returns, jnp.zeros_like(done, jnp.int32), done)
+    nothing = Evaluation(returns, jnp.zeros_like(done, jnp.int32), done, kept_info(start.timestep))
     is_watched = isinstance(batch, HostBatch) or batch.env.checked  # Spare steps would show.
     repeat = jax.lax.while_loop if is_watched else loops.repeat_while
-    return repeat(running, step, (jnp.int32(0), start, nothing))[2]
+    score = repeat(running, step, (jnp.int32(0), start, nothing))[2]
+    if isinstance(batch, HostBatch):
+        return score
+    return score.replace(measures=measures(batch.env, score.measures))

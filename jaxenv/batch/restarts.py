@@ -82,8 +82,7 @@ def restart(
     arguments = starter, restarts, done, inner
     if spare is not None:  # On an accelerator, a cheap start costs less than the test for it.
         return by_platform(*arguments, cpu=_differentiable(_spare), default=_plain)
-    compact = functools.partial(by_platform, default=_compact, gpu=_compact_without_waiting)
-    return _differentiable(compact)(*arguments)
+    return _differentiable(_compact_where_drawn)(*arguments)
 
 
 def _differentiable(schedule: Callable[..., tuple[Any, Restarts]]) -> Callable[..., Any]:
@@ -128,6 +127,20 @@ def _spare(
     )
     inner = select(done, spare.inner, inner)
     return inner, Restarts(start_keys, spare.replace(used=spare.used | done))
+
+
+def _compact_where_drawn(
+    starter: Starter, restarts: Restarts, done: jax.Array, inner: Any
+) -> tuple[Any, Restarts]:
+    """Select the leaves that always begin alike, since each scatter takes kernels of its own."""
+    (alike, drawn), (leaves, outline) = starter.split(), jax.tree.flatten(inner)
+    starts = alike(restarts.start_keys)
+    selected = select(done, starts, {number: leaves[number] for number in starts})
+    others = {number: leaf for number, leaf in enumerate(leaves) if number not in starts}
+    others, restarts = by_platform(
+        drawn, restarts, done, others, default=_compact, gpu=_compact_without_waiting
+    )
+    return jax.tree.unflatten(outline, jax.tree.leaves(selected | others)), restarts
 
 
 def _compact(

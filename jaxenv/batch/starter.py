@@ -17,8 +17,10 @@ from jax import lax
 from jaxenv.batch import survey
 from jaxenv.batch.lanes import Lanes
 from jaxenv.core.env import initial_state
-from jaxenv.core.programs import Program, traced
+from jaxenv.core.programs import Code, Program, traced
 from jaxenv.core.pytree import Record
+
+_MOST_NUMBERS_ALIKE = 16
 
 
 class Starter(Record):
@@ -42,6 +44,26 @@ class Starter(Record):
 
     def take(self, indices: jax.Array) -> "Starter":
         return self.replace(per_env=take(self.per_env, indices))
+
+    def split(self) -> tuple["Starter", "Starter"]:
+        """Return one for the small leaves that begin alike in all lanes, and one for the others.
+
+        Each gives a dict of its leaves by their numbers.
+        """
+        code = self.program.code
+        equations, are_constant = survey.constant_equations(code)
+        alike: dict[int, Any] = {}
+        drawn: dict[int, Any] = {}
+        for number, result in enumerate(code.jaxpr.outvars):
+            is_small = result.aval.size <= _MOST_NUMBERS_ALIKE  # type: ignore[attr-defined]
+            (alike if are_constant[number] and is_small else drawn)[number] = result
+
+        def giving(results: dict[int, Any], equations: list[Any]) -> "Starter":
+            jaxpr = code.jaxpr.replace(outvars=list(results.values()), eqns=equations)
+            part = Code(jaxpr, code.constants, jax.tree.structure(dict.fromkeys(results, 0)))
+            return self.replace(program=Program(self.program.captured, part))
+
+        return giving(alike, equations), giving(drawn, code.jaxpr.eqns)
 
     @property
     def cost(self) -> int:

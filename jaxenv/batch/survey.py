@@ -37,6 +37,17 @@ def reads(code: Code) -> list[bool]:
     return [argument in used for argument in code.arguments]
 
 
+def constant_equations(code: Code) -> tuple[list[JaxprEqn], list[bool]]:
+    """Return the equations that no argument reaches, and for each result whether they make it."""
+    varying, constant = set(code.arguments), []
+    for eqn in code.jaxpr.eqns:
+        if eqn.effects or _variables(eqn.invars) & varying:
+            varying.update(eqn.outvars)
+        else:
+            constant.append(eqn)
+    return constant, [not _variables([atom]) & varying for atom in code.jaxpr.outvars]
+
+
 def fingerprint(code: Code) -> bytes | None:
     """Return a hash of the operations and constants, or `None` if results depend on more.
 

@@ -8,7 +8,7 @@ from jaxenv.core import plugins
 from jaxenv.core.env import Env
 from jaxenv.core.names import unknown
 
-_SUITES = "brax", "gymnax", "jaxmarl", "jumanji", "mjx", "pgx"
+_SUITES = "brax", "craftax", "gymnax", "jaxmarl", "jumanji", "mjx", "pgx"
 _ON_MJX = "Ant-v5", "Humanoid-v5", "HumanoidStandup-v5"
 
 _factories: dict[str, Callable[..., Env]] = {}
@@ -27,9 +27,9 @@ def register(id: str, factory: Callable[..., Env]) -> None:
 def make(id: str, /, **params: Any) -> Env:
     """Return the environment registered as `id`, with `params` in place of its defaults.
 
-    "gymnax:ID", "jaxmarl:ID", "jumanji:ID", "pgx:ID", "brax:ID" and "mjx:ID" name a task that needs
-    an extra. Any other id of the form "package.module:Name" imports an `Env` subclass, or an
-    instance of one.
+    "gymnax:ID", "jaxmarl:ID", "jumanji:ID", "pgx:ID", "brax:ID", "craftax:ID" and "mjx:ID" name a
+    task that needs an extra. Any other id of the form "package.module:Name" imports an `Env`
+    subclass, or an instance of one.
     """
     if parts := {name: params.pop(name) for name in list(params) if "." in name}:
         return make(id, **params).replace(**parts)
@@ -50,6 +50,8 @@ def _plugged_in(id: str) -> Callable[..., Env]:
     if id not in (offered := plugins.offered()):
         if id in _ON_MJX:
             raise ValueError(f"{id!r} needs the extra `mujoco`, so its id is 'mjx:{id}'")
+        if id == "Craftax-Symbolic-v1":
+            raise ValueError(f"{id!r} needs the extra `craftax`, so its id is 'craftax:{id}'")
         raise ValueError(unknown("environment", str(id), [*_factories, *offered]))
     found = plugins.loaded(id, offered[id])
     if id in _factories:  # Its module has registered it.

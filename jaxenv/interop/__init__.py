@@ -5,6 +5,7 @@ from types import ModuleType
 
 _MODULES = (
     "brax",
+    "craftax",
     "dm_env",
     "envpool",
     "gymnasium",

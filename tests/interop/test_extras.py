@@ -25,7 +25,8 @@ PROJECT = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text
             "pgx",
         ]
     ]
-    + [("mlagents", "mlagents_envs"), ("mjx", "mujoco.mjx"), ("ns3gym", "zmq")],
+    + [("craftax", "craftax.craftax_env"), ("mlagents", "mlagents_envs")]
+    + [("mjx", "mujoco.mjx"), ("ns3gym", "zmq")],
 )
 def test_a_missing_library_gives_the_line_that_installs_it(monkeypatch, adapter, library):
     monkeypatch.delitem(sys.modules, f"jaxenv.interop.{adapter}", raising=False)

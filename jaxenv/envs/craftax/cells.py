@@ -1,6 +1,8 @@
 """A set of the map's cells as 4,096 bits, row by row, so that one operation acts on 32 cells."""
 
 import functools
+import itertools
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import jax
@@ -8,7 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxenv.core.arrays import nearest
 from jaxenv.envs.craftax.places import SIDE, Place
+from jaxenv.ops import once
 
 Cells: TypeAlias = jax.Array
 
@@ -46,28 +50,32 @@ def within(centre: Place, distance: Any) -> Cells:
     return _bits_from(middle - reach) & ~_bits_from(middle + reach + 1)
 
 
+@jax.jit
 def draw(cells: Cells, share: jax.Array) -> tuple[Place, jax.Array]:
     """Return the member that lies a `share` of the way through a set, and whether it has any.
 
     It narrows down from a group of words to a word and then to a bit, and so adds up few numbers.
     """
     groups = cells.reshape(-1, _GROUP)
-    sizes = _count(groups).sum(axis=1, dtype=jnp.int32)
-    total = sizes.sum(dtype=jnp.int32)
+    sizes = jnp.unstack(_count(groups).sum(axis=1, dtype=jnp.int32))
+    total = functools.reduce(jnp.add, sizes)
     rank = jnp.minimum((share * total.astype(share.dtype)).astype(jnp.int32), total - 1)
-    group, rank = _locate(sizes, rank)
-    words = lax.dynamic_index_in_dim(groups, group, keepdims=False)
-    index, rank = _locate(_count(words), rank)
-    word = lax.dynamic_index_in_dim(words, index, keepdims=False)
-    bit = (_count(word & ~_bits_from(_numbers(32) + 1)) <= rank).sum(dtype=jnp.int32)
-    cell = (group * _GROUP + index) * 32 + bit
-    return Place(cell // SIDE, cell % SIDE), total > 0
+    group, rank = once(_locate(sizes, rank))
+    words = nearest(groups, group)
+    index, rank = once(_locate(jnp.unstack(_count(words)), rank))
+    word, bit = nearest(cells, group * _GROUP + index), jnp.int32(0)
+    for half in 16, 8, 4, 2, 1:
+        bit += jnp.where(_count(word & ~_bits_from(bit + half)) <= rank, half, 0)
+    cell = once((group * _GROUP + index) * 32 + bit)
+    return Place(*divmod(cell, SIDE)), total > 0
 
 
-def _locate(sizes: jax.Array, rank: jax.Array) -> tuple[jax.Array, jax.Array]:
+def _locate(sizes: Sequence[jax.Array], rank: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Return which of several parts holds the member of this rank, and its rank in that part."""
-    is_passed = jnp.cumsum(sizes) <= rank
-    return is_passed.sum(dtype=jnp.int32), rank - sizes.sum(where=is_passed, dtype=jnp.int32)
+    part, passed = jnp.int32(0), jnp.int32(0)
+    for end in itertools.accumulate(sizes[:-1]):
+        part, passed = part + jnp.int32(end <= rank), jnp.where(end <= rank, end, passed)
+    return part, rank - passed
 
 
 def _bits_from(lowest: jax.Array) -> jax.Array:

@@ -7,6 +7,7 @@ import numpy as np
 from jaxenv.core.fields import leaf, static
 from jaxenv.core.pytree import Configurable
 from jaxenv.envs.craftax.names import Kind
+from jaxenv.ops import once
 
 # Each creature has two bits of a word as it moves.
 _MOST_CREATURES = 16
@@ -60,11 +61,11 @@ class Constants(Configurable):
 def kinds(rules: Constants) -> np.ndarray:
     """Return the kind of creature in each slot. They move in this order."""
     counts = rules.max_zombies, rules.max_cows, rules.max_skeletons
-    return np.repeat(np.int32([Kind.ZOMBIE, Kind.COW, Kind.SKELETON]), counts)
+    return np.repeat(np.array([Kind.ZOMBIE, Kind.COW, Kind.SKELETON], np.int32), counts)
 
 
 def daylight(rules: Constants, time: jax.Array) -> jax.Array:
     """Return the light, which begins at 0.8, rises to 1, and is 0 after seven tenths of a day."""
     length = jnp.int32(rules.day_length)
     hour = jnp.float32(time % length) / jnp.float32(length) + 0.3
-    return 1 - abs(jnp.cos(np.pi * hour)) ** 3
+    return once(1 - abs(jnp.cos(np.pi * hour)) ** 3)

@@ -2,65 +2,55 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxenv.envs.craftax import plants
 from jaxenv.envs.craftax.names import WALKABLE, Action, Block
 from jaxenv.envs.craftax.places import Place
 from jaxenv.envs.craftax.state import Game
+from jaxenv.envs.craftax.trades import Trade, carry_out
 from jaxenv.envs.craftax.world import is_any
 
-_WOOD = {"wood": 1}
-_STONE = {"wood": 1, "stone": 1}
-_IRON = {"wood": 1, "stone": 1, "coal": 1, "iron": 1}
-# An action: the tool that it makes, and its cost. All need a table, and iron needs a furnace too.
-_RECIPES = {
-    Action.MAKE_WOOD_PICKAXE: ("wood_pickaxe", _WOOD),
-    Action.MAKE_STONE_PICKAXE: ("stone_pickaxe", _STONE),
-    Action.MAKE_IRON_PICKAXE: ("iron_pickaxe", _IRON),
-    Action.MAKE_WOOD_SWORD: ("wood_sword", _WOOD),
-    Action.MAKE_STONE_SWORD: ("stone_sword", _STONE),
-    Action.MAKE_IRON_SWORD: ("iron_sword", _IRON),
-}
 
-_OPEN = *WALKABLE, Block.LAVA
-# An action: its achievement, the block that it places, its cost, and the blocks that it may cover.
-_BUILDINGS = {
-    Action.PLACE_STONE: ("place_stone", Block.STONE, {"stone": 1}, (*_OPEN, Block.WATER)),
-    Action.PLACE_TABLE: ("place_table", Block.TABLE, {"wood": 2}, _OPEN),
-    Action.PLACE_FURNACE: ("place_furnace", Block.FURNACE, {"stone": 1}, _OPEN),
-    Action.PLACE_PLANT: ("place_plant", Block.PLANT, {"sapling": 1}, (Block.GRASS,)),
+def _recipe(tool: str, *costs: str) -> Trade:
+    return Trade(f"make_{tool}", gives=(tool,), costs=costs)
+
+
+_RECIPES = {
+    Action.MAKE_WOOD_PICKAXE: _recipe("wood_pickaxe", "wood"),
+    Action.MAKE_STONE_PICKAXE: _recipe("stone_pickaxe", "wood", "stone"),
+    Action.MAKE_IRON_PICKAXE: _recipe("iron_pickaxe", "wood", "stone", "coal", "iron"),
+    Action.MAKE_WOOD_SWORD: _recipe("wood_sword", "wood"),
+    Action.MAKE_STONE_SWORD: _recipe("stone_sword", "wood", "stone"),
+    Action.MAKE_IRON_SWORD: _recipe("iron_sword", "wood", "stone", "coal", "iron"),
 }
-_AROUND = np.int32([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column])
+_PRICES = {
+    Action.PLACE_STONE: Trade("place_stone", costs=("stone",)),
+    Action.PLACE_TABLE: Trade("place_table", costs=("wood", "wood")),
+    Action.PLACE_FURNACE: Trade("place_furnace", costs=("stone",)),
+    Action.PLACE_PLANT: Trade("place_plant", costs=("sapling",)),
+}
+# An action: the block that it places, and the blocks that it may cover.
+_BUILDINGS = {
+    Action.PLACE_STONE: (Block.STONE, (*WALKABLE, Block.LAVA, Block.WATER)),
+    Action.PLACE_TABLE: (Block.TABLE, (*WALKABLE, Block.LAVA)),
+    Action.PLACE_FURNACE: (Block.FURNACE, (*WALKABLE, Block.LAVA)),
+    Action.PLACE_PLANT: (Block.PLANT, (Block.GRASS,)),
+}
 
 
 def make(game: Game, action: jax.Array) -> Game:
-    around = game.world.at(game.place + Place(*_AROUND.T))
-    has_table, has_furnace = (around == Block.TABLE).any(), (around == Block.FURNACE).any()
-    before = game
-    for choice, (tool, cost) in _RECIPES.items():
-        is_equipped = has_table & has_furnace if "iron" in cost else has_table
-        makes = (action == choice) & is_equipped & _affords(before, cost)
-        game = game.gain(makes, **_spent(cost), **{tool: 1}).earn(makes, f"make_{tool}")
-    return game
+    """Each tool needs a table on one of the eight cells around, and iron needs a furnace too."""
+    around = game.world.patch(game.place - Place(1, 1), 3, 3)
+    is_iron = is_any(action, Action.MAKE_IRON_PICKAXE, Action.MAKE_IRON_SWORD)
+    is_equipped = (around == Block.TABLE).any() & ((around == Block.FURNACE).any() | ~is_iron)
+    return carry_out(game, _RECIPES, action, is_equipped)[0]
 
 
 def place(game: Game, action: jax.Array, block: jax.Array) -> tuple[Game, jax.Array]:
     """Return the game after building on the `block` ahead, and what that block becomes."""
-    before, is_free, built = game, ~game.creatures.block(game.ahead), block
-    for choice, (achievement, building, cost, grounds) in _BUILDINGS.items():
-        builds = (action == choice) & is_free & is_any(block, *grounds) & _affords(before, cost)
-        game = game.gain(builds, **_spent(cost)).earn(builds, achievement)
-        built = jnp.where(builds, building, built)
-    return plants.sow(game, (built == Block.PLANT) & (block != Block.PLANT)), built
-
-
-def _affords(game: Game, cost: dict[str, int]) -> jax.Array:
-    enough = jnp.bool_(True)
-    for item, count in cost.items():
-        enough &= game.count(item) >= count
-    return enough
-
-
-def _spent(cost: dict[str, int]) -> dict[str, int]:
-    return {item: -count for item, count in cost.items()}
+    wanted = block
+    for choice, (building, grounds) in _BUILDINGS.items():
+        wanted = jnp.where((action == choice) & is_any(block, *grounds), building, wanted)
+    has_room = (wanted != block) & ~game.creatures.block(game.ahead)
+    game, builds = carry_out(game, _PRICES, action, has_room)
+    return plants.sow(game, builds & (wanted == Block.PLANT)), jnp.where(builds, wanted, block)

@@ -1,14 +1,13 @@
 """The game as an `Env`."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
-from jaxenv.envs.craftax import terrain, turn, view
+from jaxenv.core.measured import Measured
+from jaxenv.envs.craftax import achievements, drawing, terrain, turn, view
 from jaxenv.envs.craftax.constants import Constants, kinds
 from jaxenv.envs.craftax.luck import Luck
 from jaxenv.envs.craftax.names import ACHIEVEMENTS, Action
@@ -16,8 +15,27 @@ from jaxenv.envs.craftax.state import Game
 from jaxenv.specs import Discrete, EnvSpec
 
 
-class CraftaxClassic(Constants, Env[Game]):
-    """Doc."""
+class CraftaxClassic(Constants, Measured, Env[Game]):
+    """Gather, craft, fight and survive in a world of 64 by 64 blocks, as in Craftax 1.6.1.
+
+    - Observation: 1,345 floats. For each of the 7 by 9 cells around the player, row by row, 17
+      for its block and 4 for a zombie, cow, skeleton or arrow. Then tenths of the 12 items and of
+      health, food, drink and energy, 4 for the way it faces, the light, and whether it sleeps.
+    - Action: 0 nothing; 1 to 4 left, right, up or down; 5 do; 6 sleep; 7 to 10 place stone, a
+      table, a furnace or a plant; 11 to 13 make a wood, stone or iron pickaxe; 14 to 16 a sword.
+    - Reward: 1 for each of the 22 achievements, once, and 0.1 for each point of health gained or,
+      with a minus, lost.
+    - Start: in the middle of a fresh world, with nothing.
+    - End: health reaches 0, as it does in lava.
+    - Info: `achievements`, a bool for each name in `CraftaxClassic.ACHIEVEMENTS`.
+    - Measures: the percentage of episodes that earn each achievement, and Crafter's `score`.
+
+    `one_hot=False` gives the same view as a dict of small integers. The original's view sometimes
+    hides a creature, and `flicker=False` mends that. Unlike the original's, the time limit is a
+    truncation, and the map has one size.
+    """
+
+    ACHIEVEMENTS: ClassVar[tuple[str, ...]] = ACHIEVEMENTS
 
     one_hot: bool = static(True)
     flicker: bool = static(True)
@@ -35,16 +53,16 @@ class CraftaxClassic(Constants, Env[Game]):
         self, key: jax.Array, state: Game, action: jax.Array
     ) -> tuple[Game, jax.Array, jax.Array]:
         after = turn.play(self, state, action, Luck.draw(key, len(kinds(self))))
-        return after, reward(state, after), after.body.health == 0
+        return after, achievements.reward(state, after), after.body.health == 0
 
     def observe(self, state: Game) -> Any:
         return (view.one_hot if self.one_hot else view.integers)(self, state, self.flicker)
 
     def info(self, state: Game) -> dict[str, Any]:
-        places = jnp.arange(len(ACHIEVEMENTS), dtype=jnp.int32)
-        return {"achievements": state.achievements >> places & 1 == 1}
+        return {"achievements": achievements.earned(state)}
 
+    def measures(self, info: dict[str, Any]) -> dict[str, Any]:
+        return achievements.rates_and_score(ACHIEVEMENTS, info["achievements"])
 
-def reward(before: Game, after: Game) -> jax.Array:
-    earned = lax.population_count(after.achievements & ~before.achievements)
-    return jnp.float32(earned) + 0.1 * jnp.float32(after.body.health - before.body.health)
+    def render(self, state: Game) -> jax.Array:
+        return drawing.picture(view.integers(self, state, flicker=False))

@@ -5,16 +5,23 @@ import jax.numpy as jnp
 
 from jaxenv.envs.craftax import plants
 from jaxenv.envs.craftax.constants import Constants, kinds
-from jaxenv.envs.craftax.names import FULL, Block, Kind
+from jaxenv.envs.craftax.names import FULL, ITEMS, Block, Kind
 from jaxenv.envs.craftax.state import Game, first
+from jaxenv.envs.craftax.trades import Trade, carry_out
+from jaxenv.envs.craftax.world import is_any
 
-# A block: the item that it gives, the tool that it needs, and the block that it leaves.
-_MINES = {
-    Block.TREE: ("wood", None, Block.GRASS),
-    Block.STONE: ("stone", "wood_pickaxe", Block.PATH),
-    Block.COAL: ("coal", "wood_pickaxe", Block.PATH),
-    Block.IRON: ("iron", "stone_pickaxe", Block.PATH),
-    Block.DIAMOND: ("diamond", "iron_pickaxe", Block.PATH),
+
+def _find(item: str, *tool: str) -> Trade:
+    return Trade(f"collect_{item}", gives=(item,), tool=tool)
+
+
+_FINDS = {
+    Block.GRASS: _find("sapling"),
+    Block.TREE: _find("wood"),
+    Block.STONE: _find("stone", "wood_pickaxe"),
+    Block.COAL: _find("coal", "wood_pickaxe"),
+    Block.IRON: _find("iron", "stone_pickaxe"),
+    Block.DIAMOND: _find("diamond", "iron_pickaxe"),
 }
 _SWORDS = {"wood_sword": 2, "stone_sword": 3, "iron_sword": 5}
 _KILLS = {Kind.ZOMBIE: "defeat_zombie", Kind.COW: "eat_cow", Kind.SKELETON: "defeat_skeleton"}
@@ -29,7 +36,7 @@ def attack(rules: Constants, game: Game, acts: jax.Array) -> tuple[Game, jax.Arr
     is_hit = jnp.concatenate([first(in_reach[kind == each]) for each in _KILLS])
     damage = jnp.int32(1)
     for sword, each in _SWORDS.items():
-        damage = jnp.maximum(damage, each * game.count(sword))
+        damage = jnp.maximum(damage, each * game.inventory[ITEMS.index(sword)])
     health = jnp.where(is_hit, jnp.maximum(creatures.health - damage, 0), creatures.health)
     dies = is_hit & (health == 0)
     creatures = creatures.replace(
@@ -48,14 +55,9 @@ def gather(
     rules: Constants, game: Game, acts: jax.Array, block: jax.Array, roll: jax.Array
 ) -> tuple[Game, jax.Array]:
     """Return the game after work on the `block` ahead, and what that block becomes."""
-    left = block
-    for mine, (item, tool, remains) in _MINES.items():
-        mines = acts & (block == mine) & (tool is None or game.count(tool) > 0)
-        game = game.gain(mines, **{item: 1}).earn(mines, f"collect_{item}")
-        left = jnp.where(mines, remains, left)
-
-    finds = acts & (block == Block.GRASS) & (roll < jnp.float32(rules.sapling_chance))
-    game = game.gain(finds, sapling=1).earn(finds, "collect_sapling")
+    is_lucky = (block != Block.GRASS) | (roll < jnp.float32(rules.sapling_chance))
+    game, finds = carry_out(game, _FINDS, block, acts & is_lucky)
+    ground = jnp.where(is_any(block, Block.GRASS, Block.TREE), jnp.int32(Block.GRASS), Block.PATH)
 
     drinks = acts & (block == Block.WATER)
     game = game.earn(drinks, "collect_drink").with_body(
@@ -64,7 +66,9 @@ def gather(
     )
 
     game, eats = plants.harvest(rules, game, acts)
-    return _eat(game.earn(eats, "eat_plant"), eats, _FOOD_IN_A_PLANT), left
+    return _eat(game.earn(eats, "eat_plant"), eats, _FOOD_IN_A_PLANT), jnp.where(
+        finds, ground, block
+    )
 
 
 def _eat(game: Game, eats: jax.Array, food: int) -> Game:

@@ -16,8 +16,8 @@ class Luck(NamedTuple):
         wander: For each creature, a number from 0 to 7 for its aimless step.
         goes_sideways: For each, whether it takes the row to a player on its diagonal.
         whim: For each, the roll for following its plan.
-        spawn: For each kind of creature, the roll for a new one.
-        spawn_place: For each kind, the roll for its cell.
+        spawn: The rolls for a new cow, zombie and skeleton.
+        spawn_place: The rolls for their cells.
     """
 
     sapling: jax.Array

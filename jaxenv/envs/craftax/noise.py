@@ -1,13 +1,13 @@
 """Perlin's gradient noise, which gives the land its shapes."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.envs.craftax.places import SIDE
 from jaxenv.ops import once, sin_cos
 
 
+@jax.jit
 def perlin(turns: jax.Array) -> jax.Array:
     """Return a smooth height for each cell, scaled so that the lowest is 0 and the highest is 1.
 

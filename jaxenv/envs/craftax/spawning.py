@@ -1,48 +1,65 @@
 """New creatures appear near the player: cows on grass, skeletons in caves, zombies on either."""
 
+from typing import Any, NamedTuple
+
+import jax
 import jax.numpy as jnp
 
+from jaxenv.core import loops
 from jaxenv.envs.craftax import cells
 from jaxenv.envs.craftax.constants import Constants, daylight, kinds
 from jaxenv.envs.craftax.luck import Luck
 from jaxenv.envs.craftax.names import Block, Kind
-from jaxenv.envs.craftax.state import Game, first
+from jaxenv.envs.craftax.state import Creatures, Game, first
 from jaxenv.ops import once, select
 
-# A kind, in the order of their turns: the blocks that it appears on, and its least distance.
-_HABITATS = {
-    Kind.COW: ((Block.GRASS,), 4),
-    Kind.ZOMBIE: ((Block.GRASS, Block.PATH), 10),
-    Kind.SKELETON: ((Block.PATH,), 10),
-}
+
+class _Species(NamedTuple):
+    kind: Any
+    on_grass: Any
+    on_path: Any
+    least_distance: Any
+    chance: Any
+    health: Any
 
 
 def spawn(rules: Constants, game: Game, luck: Luck) -> Game:
-    darkness = 1 - daylight(rules, game.time)
-    by_night = jnp.float32(rules.spawn_zombie_night_chance) * darkness**2
-    chances_and_healths = {
-        Kind.COW: (rules.spawn_cow_chance, rules.cow_health),
-        Kind.ZOMBIE: (jnp.float32(rules.spawn_zombie_base_chance) + by_night, rules.zombie_health),
-        Kind.SKELETON: (rules.spawn_skeleton_chance, rules.skeleton_health),
-    }
-    creatures = game.creatures
     in_range = cells.within(game.place, jnp.int32(rules.mob_despawn_distance) - 1)
-    free = once(in_range & ~cells.several(creatures.place, creatures.is_in_the_way))
-    for kind, (grounds, least_distance) in _HABITATS.items():
-        chance, health = chances_and_healths[kind]
-        is_of_kind = kinds(rules) == kind
-        fit = free & game.world.cells_of(*grounds) & ~cells.within(game.place, least_distance - 1)
-        place, has_room = once(cells.draw(once(fit), luck.spawn_place[kind]))
+    grass, path = game.world.cells_of(Block.GRASS), game.world.cells_of(Block.PATH)
+
+    def appear(creatures: Creatures, turn: Any) -> tuple[Creatures, None]:
+        species, roll, place_roll = turn
+        ground = jnp.where(species.on_grass, grass, 0) | jnp.where(species.on_path, path, 0)
+        too_near = cells.within(game.place, species.least_distance - 1)
+        taken = cells.several(creatures.place, creatures.is_in_the_way)
+        place, has_room = cells.draw(once(ground & in_range & ~too_near & ~taken), place_roll)
+        is_of_kind = species.kind == kinds(rules)
         slot = first(is_of_kind & ~creatures.is_present)
-        is_new = slot & has_room & (luck.spawn[kind] < jnp.float32(chance))
+        is_new = once(slot & has_room & (roll < species.chance))
         # With no slot free, the original marks the cell of the kind's first creature as taken.
         is_marked = is_new | (first(is_of_kind) & ~slot.any())
-        creatures = creatures.replace(
+        return creatures.replace(
             place=select(is_new, place, creatures.place),
-            health=jnp.where(is_new, jnp.int32(health), creatures.health),
+            health=jnp.where(is_new, species.health, creatures.health),
             is_present=creatures.is_present | is_new,
             is_in_the_way=creatures.is_in_the_way | is_marked,
-        )
-        marked = select(slot.any(), place, creatures.place[is_of_kind.argmax()])
-        free &= ~cells.one(marked, is_marked.any())
-    return game.replace(creatures=creatures)
+        ), None
+
+    turns = _in_turn(rules, darkness=1 - daylight(rules, game.time)), luck.spawn, luck.spawn_place
+    return game.replace(creatures=loops.scan(appear, game.creatures, turns)[0])
+
+
+def _in_turn(rules: Constants, darkness: jax.Array) -> _Species:
+    by_night = jnp.float32(rules.spawn_zombie_night_chance) * darkness**2
+    zombie_chance = jnp.float32(rules.spawn_zombie_base_chance) + by_night
+    each = (
+        _Species(Kind.COW, True, False, 4, rules.spawn_cow_chance, rules.cow_health),
+        _Species(Kind.ZOMBIE, True, True, 10, zombie_chance, rules.zombie_health),
+        _Species(
+            Kind.SKELETON, False, True, 10, rules.spawn_skeleton_chance, rules.skeleton_health
+        ),
+    )
+    dtypes = _Species(jnp.int32, bool, bool, jnp.int32, jnp.float32, jnp.int32)
+    return jax.tree.map(
+        lambda dtype, *x: jnp.stack([jnp.asarray(v, dtype) for v in x]), dtypes, *each
+    )

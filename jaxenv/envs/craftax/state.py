@@ -4,10 +4,9 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxenv.core.pytree import Record
-from jaxenv.envs.craftax.names import ACHIEVEMENTS, FULL, ITEMS
+from jaxenv.envs.craftax.names import ACHIEVEMENTS
 from jaxenv.envs.craftax.places import Place, step
 from jaxenv.envs.craftax.world import World
 
@@ -80,16 +79,6 @@ class Game(Record):
     @property
     def ahead(self) -> Place:
         return self.place + step(self.facing)
-
-    def count(self, item: str) -> jax.Array:
-        return self.inventory[ITEMS.index(item)]
-
-    def gain(self, happens: jax.Array, **items: int) -> Self:
-        """Return the game with more of some items, or fewer, if that `happens`."""
-        change = np.int32([items.get(item, 0) for item in ITEMS])
-        return self.replace(
-            inventory=jnp.minimum(self.inventory + jnp.int32(happens) * change, FULL)
-        )
 
     def earn(self, happens: jax.Array, achievement: str) -> Self:
         bit = happens.astype(jnp.int32) << ACHIEVEMENTS.index(achievement)

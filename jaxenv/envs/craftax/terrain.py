@@ -37,6 +37,7 @@ class Seeds(NamedTuple):
         return cls(tuple(map(jnp.reshape, turns, _LATTICES)), rolls, diamond[0])
 
 
+@jax.jit
 def generate(rules: Constants, seeds: Seeds) -> World:
     water, mountain, tunnels, woods = map(perlin, seeds.turns)
     rows, columns = jnp.indices((SIDE, SIDE), jnp.float32)

@@ -47,9 +47,9 @@ def play(rules: Constants, game: Game, action: jax.Array, luck: Luck) -> Game:
     action = jnp.where(game.body.is_asleep, Action.NOOP, action)
     game = _work(rules, game, action, luck)
     game, is_in_lava = _walk(game, action)
-    game = creatures.act(rules, once(game), luck)
+    game = creatures.act(rules, game, luck)
     game = arrows.fly(game)
-    game = spawn(rules, once(game), luck)
+    game = spawn(rules, game, luck)
     game = needs.live(rules, plants.grow(game), action)
     game = game.with_body(health=jnp.where(is_in_lava, 0, game.body.health))
     return game.replace(time=game.time + 1)
@@ -64,7 +64,10 @@ def _work(rules: Constants, game: Game, action: jax.Array, luck: Luck) -> Game:
     game, block = gathering.gather(rules, game, acts & ~hits, was, luck.sapling)
     game, block = crafting.place(game, action, block)
     block = once(block)
-    return game.replace(world=game.world.put(cells.one(game.ahead, block != was), block))
+    return game.replace(
+        world=game.world.put(cells.one(game.ahead, block != was), block),
+        creatures=once(game.creatures),
+    )
 
 
 def _walk(game: Game, action: jax.Array) -> tuple[Game, jax.Array]:
@@ -78,4 +81,4 @@ def _walk(game: Game, action: jax.Array) -> tuple[Game, jax.Array]:
         select(is_free | is_lava, goal, game.place),
         jnp.where(is_move, action, game.facing),
     )
-    return game.replace(place=place, facing=facing), is_lava
+    return game.replace(place=once(place), facing=facing), once(is_lava)

@@ -1,5 +1,6 @@
 """What the player sees: 7 by 9 cells, what it carries, and how it feels."""
 
+import functools
 from typing import Any
 
 import jax
@@ -32,8 +33,9 @@ ONE_HOT = Box(0, 1, (ROWS * COLUMNS * _CHANNELS + len(ITEMS) + 10,))
 
 
 def integers(rules: Constants, game: Game, flicker: bool) -> dict[str, Any]:
-    blocks, seen = _cells(rules, game, flicker)
-    is_seen = seen[:, None] >> np.arange(Kind.COUNT, dtype=np.int32)[None, :] & 1 == 1
+    words = _cells(rules, game, flicker)
+    blocks = lax.population_count((words & -words) - 1)  # The place of the lowest bit.
+    is_seen = _bits(words, Block.COUNT, Kind.COUNT) == 1
     return {
         "blocks": blocks.reshape(ROWS, COLUMNS),
         "creatures": is_seen.reshape(ROWS, COLUMNS, Kind.COUNT),
@@ -46,14 +48,12 @@ def integers(rules: Constants, game: Game, flicker: bool) -> dict[str, Any]:
 
 
 def one_hot(rules: Constants, game: Game, flicker: bool) -> jax.Array:
-    blocks, seen = _cells(rules, game, flicker)
-    words = once(1 << blocks | seen << Block.COUNT)
-    channels = words[:, None] >> np.arange(_CHANNELS, dtype=np.int32)[None, :] & 1
-    counts = jnp.concatenate([game.inventory, _levels(game)]).astype(jnp.float32)
+    channels = _bits(_cells(rules, game, flicker), 0, _CHANNELS)
+    counts = once(jnp.concatenate([game.inventory, _levels(game)])).astype(jnp.float32)
     rest = jnp.hstack(
         [
             # The original divides these by ten in float16.
-            lax.reduce_precision(counts * _HALF_PRECISION_TENTH, exponent_bits=5, mantissa_bits=10),
+            once(lax.reduce_precision(counts * _HALF_PRECISION_TENTH, 5, 10)),
             jax.nn.one_hot(game.facing - Action.LEFT, 4, dtype=jnp.float32),
             daylight(rules, game.time),
             game.body.is_asleep.astype(jnp.float32),
@@ -66,26 +66,35 @@ def _levels(game: Game) -> jax.Array:
     return jnp.stack([game.body.health, game.body.food, game.body.drink, game.body.energy])
 
 
-def _cells(rules: Constants, game: Game, flicker: bool) -> tuple[jax.Array, jax.Array]:
-    """Return each cell's block, row by row, and a bit for each kind that is seen on it."""
+@functools.partial(jax.jit, static_argnums=2)
+def _cells(rules: Constants, game: Game, flicker: bool) -> jax.Array:
+    """Return for each cell, row by row, a word with a bit for each channel."""
     corner = game.place - Place(ROWS // 2, COLUMNS // 2)
-    cell = jnp.arange(ROWS * COLUMNS, dtype=jnp.int32)
-    blocks = game.world.at(corner + Place(*np.indices((ROWS, COLUMNS), np.int32).reshape(2, -1)))
-    fruit = once(jnp.where(are_ripe(rules, game.plants), _number(game.plants.place - corner), -1))
-    for slot in range(len(fruit)):
-        blocks = jnp.where(cell == fruit[slot], Block.RIPE_PLANT, blocks)
-
+    ripe = jnp.where(are_ripe(rules, game.plants), _number(game.plants.place - corner), -1)
+    kind = np.append(kinds(rules), [Kind.ARROW] * rules.max_arrows)
     offset = joined(game.creatures.place, game.arrows.place) - corner
     is_present = jnp.concatenate([game.creatures.is_present, game.arrows.is_present])
-    shown = once(jnp.where(is_present, _number(offset), -1))
-    # The original writes a 0 for each slot that it does not show, over any earlier one of its kind.
-    erased = once(_number(offset.wrapped(ROWS, COLUMNS)))
-    seen = jnp.zeros_like(cell)
-    for slot, kind in enumerate([*kinds(rules).tolist(), *[Kind.ARROW] * rules.max_arrows]):
-        if flicker:
-            seen = jnp.where(cell == erased[slot], seen & ~(1 << kind), seen)
-        seen = jnp.where(cell == shown[slot], seen | 1 << kind, seen)
-    return blocks, seen
+    offset, is_present = once((offset, is_present))
+    shown = jnp.where(is_present, _number(offset), -1)
+    if flicker:
+        # The original writes each slot in turn, and a 0 for one that is absent or out of view.
+        shown, written = once((shown, _number(offset.wrapped(ROWS, COLUMNS))))
+        erases = (kind[:, None] == kind) & ~np.tri(len(kind), dtype=bool)
+        shown = jnp.where((erases & (shown[:, None] == written[None, :])).any(axis=1), -1, shown)
+    ripe, shown = once((ripe, shown))
+
+    # With one cell to spare, they fill whole vector registers.
+    words = once(jnp.pad(1 << once(game.world.patch(corner, ROWS, COLUMNS)).ravel(), (0, 1)))
+    cell = jnp.arange(len(words), dtype=jnp.int32)
+    for each in jnp.unstack(ripe):
+        words = jnp.where(cell == each, 1 << Block.RIPE_PLANT, words)
+    for each, channel in zip(jnp.unstack(shown), (Block.COUNT + kind).tolist(), strict=True):
+        words = jnp.where(cell == each, words | 1 << channel, words)
+    return once(words)[:-1]
+
+
+def _bits(words: jax.Array, first: int, count: int) -> jax.Array:
+    return words[:, None] >> np.arange(first, first + count, dtype=np.int32)[None, :] & 1
 
 
 def _number(offset: Place) -> jax.Array:

@@ -57,6 +57,8 @@ def score(
     if parts := shares(spec):
         kind = "team" if spec.teams else "seat" if spec.players else "part"
         result[f"{kind}_returns"] = {n: float(by_share[..., at].mean()) for n, at in parts.items()}
+    if played[0].measures:
+        result["measures"] = _mean_measures(played)
     return result | ({"values": values} if values else {})
 
 
@@ -91,8 +93,13 @@ def play(
     if not players:
         return jax.device_get(_play(key, task, agent, None, episodes))
     seats = jax.device_get([_play(key, task, agent, seat, episodes) for seat in range(players)])
-    joined = jax.tree.map(lambda *parts: np.concatenate(parts), *seats)
-    return joined.replace(returns=np.concatenate([each.returns for each in seats], axis=1))
+    joined = jax.tree.map(lambda *parts: np.concatenate(parts, axis=None), *seats)
+    returns = np.concatenate([each.returns for each in seats], axis=1)
+    return joined.replace(returns=returns, measures=_mean_measures(seats))
+
+
+def _mean_measures(played: list[Evaluation]) -> dict[str, float]:
+    return jax.tree.map(lambda *values: float(np.mean(values)), *(each.measures for each in played))
 
 
 @functools.partial(jax.jit, static_argnames="episodes")
@@ -125,6 +132,7 @@ def in_words(result: dict[str, Any]) -> str:
         lines += [
             f"{kind} {n}: {mean:.2f}" for n, mean in result.get(f"{kind}_returns", {}).items()
         ]
+    lines += [f"{name}: {value:.4g}" for name, value in result.get("measures", {}).items()]
     if result["unfinished"]:
         lines.append(f"{result['unfinished']} episodes had not ended, so their returns are partial")
     return "\n".join(lines)

@@ -10,8 +10,8 @@ from craftax.craftax_classic.envs import craftax_state as theirs
 from craftax.craftax_classic.envs.craftax_symbolic_env import CraftaxClassicSymbolicEnvNoAutoReset
 
 from jaxenv.envs.craftax import plants, turn
+from jaxenv.envs.craftax.achievements import reward
 from jaxenv.envs.craftax.constants import daylight, kinds
-from jaxenv.envs.craftax.env import reward
 from jaxenv.envs.craftax.luck import Luck
 from jaxenv.envs.craftax.names import ACHIEVEMENTS, ITEMS, Block, Kind
 from jaxenv.envs.craftax.places import SIDE, Place
@@ -137,8 +137,7 @@ def luck_of(env, key):
         each = functools.partial(lambda kind, key, _: creature(key, kind), kind)
         key, herd = jax.lax.scan(each, chain(key, 1)[0], length=np.sum(kinds(env) == kind))
         herds.append(herd)
-    cow, zombie, skeleton = jax.vmap(roll)(jnp.stack(chain(spawning, 6)[1])).reshape(3, 2)
-    spawn, place = jnp.stack([zombie, cow, skeleton]).T
+    spawn, place = jax.vmap(roll)(jnp.stack(chain(spawning, 6)[1])).reshape(3, 2).T
     moves = map(jnp.concatenate, zip(*herds, strict=True))
     return Luck(roll(chain(gathering, 1)[1][0]), *moves, spawn, 1 - place)
 
