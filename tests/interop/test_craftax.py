@@ -37,6 +37,15 @@ def test_it_plays_as_craftax_does_and_its_limit_is_a_truncation(key, name):
     assert done
 
 
+@pytest.mark.parametrize("name", BOTH)
+def test_many_worlds_at_once_are_those_that_craftax_makes_alone(key, name):
+    env, keys = jaxenv.make(f"craftax:{name}"), jax.random.split(key, 64)
+    together = jax.jit(jax.vmap(lambda key: env.initial(key).inner.map))(keys)
+    with default_settings():
+        alone = [env.peer.reset(key)[1].map for key in keys]
+    assert np.mean(together != np.array(alone)) < 1e-4
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("name", "count"), [(CLASSIC, 22), (FULL, 67)])
 def test_evaluate_gives_the_rates_of_its_achievements(key, name, count):

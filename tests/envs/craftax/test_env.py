@@ -86,7 +86,8 @@ def test_every_constant_is_a_leaf_that_changes_the_game(key, games):
 
             return jax.lax.scan(step, game, jax.random.split(key, 8))[0]
 
-        return env.initial(key), jax.vmap(later)(jax.random.split(key, 128), games)
+        keys = jax.random.split(key, 128)
+        return jax.vmap(env.initial)(keys[:8]), jax.vmap(later)(keys, games)
 
     def as_bytes(env):
         return b"".join(np.array(leaf).tobytes() for leaf in jax.tree.leaves(outcome(env)))

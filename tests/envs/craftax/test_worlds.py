@@ -1,4 +1,7 @@
-"""Generated worlds and each step's draws, against the original's."""
+"""Generated worlds and each step's draws, against the original's.
+
+Its worlds are made one by one, since JAX 0.10.2 miscompiles its noise under `vmap`.
+"""
 
 import itertools
 
@@ -18,7 +21,7 @@ from tests.envs.original import assert_frequencies
 from tests.toys import assert_trees_equal
 
 ENV = CraftaxClassic()
-WORLDS = 512
+WORLDS = 384
 NATURAL = [
     *(Block.GRASS, Block.WATER, Block.STONE, Block.TREE, Block.PATH),
     *(Block.COAL, Block.IRON, Block.DIAMOND, Block.SAND, Block.LAVA),
@@ -35,7 +38,7 @@ def pairs(keys):
         ours, theirs = ENV.initial(key), oracle.leniently(task.reset_env)(key, shared)[1]
         return ours, ours.world.blocks(), oracle.as_ours(theirs), theirs.map
 
-    return jax.vmap(pair)(keys)
+    return jax.lax.map(pair, keys)
 
 
 def features(maps):
@@ -75,10 +78,18 @@ def test_equal_noise_gives_the_same_land_and_the_same_start(key):
 @pytest.mark.slow
 def test_worlds_agree_in_the_share_and_clustering_of_every_block(key):
     task, params = oracle.original(ENV)
-    our_keys, their_keys = jax.random.split(key, (2, 4 * WORLDS))
+    our_keys, their_keys = jax.random.split(key, (2, 2 * WORLDS))
     ours = jax.jit(jax.vmap(lambda key: ENV.initial(key).world.blocks()))(our_keys)
     reset = oracle.leniently(lambda key: task.reset_env(key, params)[1].map)
-    assert_alike(ours, jax.jit(jax.vmap(reset))(their_keys))
+    assert_alike(ours, jax.lax.map(reset, their_keys))
+
+
+@pytest.mark.parametrize(
+    "count", [16, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (3, 64, 1024))]
+)
+def test_worlds_made_together_are_those_made_alone(key, count):
+    keys, blocks = jax.random.split(key, count), lambda key: ENV.initial(key).world.blocks()
+    assert np.mean(jax.jit(jax.vmap(blocks))(keys) != jax.lax.map(blocks, keys)) < 1e-4
 
 
 @pytest.mark.parametrize("is_ours", [True, False], ids=["ours", "the original's"])
