@@ -13,6 +13,7 @@ nav:
   - specs.md
   - environments.md
   - bodies.md
+  - craftax.md
   - wrappers.md
   - agents.md
   - starts.md

@@ -47,6 +47,7 @@ OVERVIEW = [
 STRIDES = {
     "Acrobot-v1": 2,
     "CartPole-v1": 2,
+    "Craftax-Classic-Symbolic-v1": 2,
     "Hopper-v5": 6,
     "Maze-v0": 3,
     "MinAtar/Asterix-v1": 3,
@@ -122,6 +123,8 @@ SCRIPTS: dict[str, Callable[[jaxenv.TimeStep, Any], Any]] = {
 
 def frames_of(env_id: str, env: jaxenv.Env) -> np.ndarray:
     """Return `FRAMES` pictures of one episode after another."""
+    if isinstance(env, jaxenv.envs.CraftaxClassic):
+        env = env.replace(zoom=3)
     script = SCRIPTS.get(env_id, lambda timestep, random: random)
     if (gait := GAITS / f"{env_id}.npz").exists():
         script = functools.partial(imitate, learn.load_policy(gait))

@@ -44,7 +44,7 @@ or randomised with no new compilation. Every task takes `max_steps` (`None` for 
 `checked`. The specs shown are those of the defaults, and a reward is a float32 for each agent.
 
 [Bodies](bodies.md) explains the parameters that the planar bodies share, and has the MuJoCo tasks
-that need an extra.
+that need an extra. [Craftax](craftax.md) explains that game's parameters and quirks.
 
 `python -m docs.make_gallery` makes the pictures, with random, scripted or trained play."""
 

@@ -25,8 +25,6 @@ from jaxenv.specs import Box, Discrete, EnvSpec
 
 craftax = imported("craftax.craftax_env", "craftax")
 
-__all__ = ["from_craftax_id"]
-
 _IDS = [f"Craftax-{game}{view}-v1" for game in ("", "Classic-") for view in ("Symbolic", "Pixels")]
 _NEVER = 2**31 - 1
 
@@ -38,7 +36,7 @@ class CraftaxEnv(Measured, PeerEnv):
 
     @property
     def spec(self) -> EnvSpec:
-        # The full game declares 0 to 1, but health and attributes leave that range.
+        # The full game declares 0 to 1, but its tenths of health reach 1.3.
         observation = Box(-np.inf, np.inf, self.peer.observation_space(None).shape)
         return EnvSpec(observation, Discrete(self.peer.num_actions))
 

@@ -23,7 +23,7 @@ OTHER_SIZES = {
     "CliffWalking-v1": {},
     "CliffWalkingSlippery-v1": {},
     "Courier-v0": {"camera": False, "speed": 0.3, "reach": 0.9},
-    "Craftax-Classic-Symbolic-v1": {"max_zombies": 1, "max_cows": 4, "max_arrows": 5},
+    "Craftax-Classic-Symbolic-v1": {"max_zombies": 1, "max_cows": 4, "max_arrows": 5, "zoom": 2},
     "FrozenLake-v1": {"desc": ["SFFFHFF", "FFSFFFG"], "success_rate": 0.8},
     "FrozenLake8x8-v1": {"is_slippery": False, "reward_schedule": (5, -2, -1)},
     "Game2048-v0": {"size": 5},

@@ -31,14 +31,15 @@ class CraftaxClassic(Constants, Measured, Env[Game]):
     - Measures: the percentage of episodes that earn each achievement, and Crafter's `score`.
 
     `one_hot=False` gives the same view as a dict of small integers. The original's view sometimes
-    hides a creature, and `flicker=False` mends that. Unlike the original's, the time limit is a
-    truncation, and the map has one size.
+    hides a creature, and `flicker=False` mends that. `zoom` enlarges the picture. Unlike the
+    original's, the time limit is a truncation, and the map has one size.
     """
 
     ACHIEVEMENTS: ClassVar[tuple[str, ...]] = ACHIEVEMENTS
 
     one_hot: bool = static(True)
     flicker: bool = static(True)
+    zoom: int = static(1, at_least=1, at_most=16)
     max_steps: int | None = static(10_000)
 
     @property
@@ -65,4 +66,5 @@ class CraftaxClassic(Constants, Measured, Env[Game]):
         return achievements.rates_and_score(ACHIEVEMENTS, info["achievements"])
 
     def render(self, state: Game) -> jax.Array:
-        return drawing.picture(view.integers(self, state, flicker=False))
+        picture = drawing.picture(view.integers(self, state, flicker=False))
+        return picture.repeat(self.zoom, axis=0).repeat(self.zoom, axis=1)
