@@ -26,10 +26,11 @@ def report() -> None:
 def scores(agent: learn.Policy) -> list[str]:
     cells = []
     for id in CLASSIC, f"craftax:{CLASSIC}":
-        found = _evaluate(jaxenv.make(id), agent)
+        env = jaxenv.make(id)
+        found = _evaluate(env, agent)
         cells += [
             f"{found.mean:.2f} ± {found.standard_error:.2f}",
-            f"{found.measures['score']:.1f}",
+            f"{found.measures(env)['score']:.1f}",
         ]
     return cells
 

@@ -1,6 +1,7 @@
 """Scoring a policy over whole episodes."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -28,13 +29,13 @@ class Evaluation(Record):
             rewards it is such a tree, as are `mean` and `standard_error`.
         lengths: The number of steps in each episode.
         finished: False for an episode that `evaluate` cut short, whose return is partial.
-        measures: The task's own figures for all these episodes, if it is `Measured`.
+        info: The last `info` of each episode if the env is `Measured`, and else nothing.
     """
 
     returns: Any
     lengths: jax.Array
     finished: jax.Array
-    measures: dict[str, jax.Array] = dataclasses.field(default_factory=dict)
+    info: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @property
     def mean(self) -> Any:
@@ -46,6 +47,13 @@ class Evaluation(Record):
         """The standard error of `mean`; NaN for a single episode."""
         axis, root = self._episode_axis, self.lengths.shape[-1] ** 0.5
         return jax.tree.map(lambda part: part.std(axis, ddof=1) / root, self.returns)
+
+    def measures(self, env: Env | HostBatch) -> dict[str, jax.Array]:
+        """Return what `env`, in which these episodes were played, reports of them by name."""
+        over_episodes = functools.partial(measures, env)
+        for _ in range(self._episode_axis):
+            over_episodes = jax.vmap(over_episodes)  # type: ignore[assignment]
+        return over_episodes(self.info) if measured_layers(env) else {}
 
     @property
     def _episode_axis(self) -> int:
@@ -88,7 +96,7 @@ def evaluate(
 def _play(
     key: jax.Array, batch: Batch | HostBatch, policy: Policy, limit: int, memory: Any
 ) -> Evaluation:
-    """Score each lane's first episode. Until the end, `measures` holds each one's latest info."""
+    """Score each lane's first episode."""
     is_measured = isinstance(batch, Batch) and bool(measured_layers(batch.env))
 
     def kept_info(timestep: TimeStep) -> dict[str, Any]:
@@ -113,7 +121,4 @@ def _play(
     nothing = Evaluation(returns, jnp.zeros_like(done, jnp.int32), done, kept_info(start.timestep))
     is_watched = isinstance(batch, HostBatch) or batch.env.checked  # Spare steps would show.
     repeat = jax.lax.while_loop if is_watched else loops.repeat_while
-    score = repeat(running, step, (jnp.int32(0), start, nothing))[2]
-    if isinstance(batch, HostBatch):
-        return score
-    return score.replace(measures=measures(batch.env, score.measures))
+    return repeat(running, step, (jnp.int32(0), start, nothing))[2]

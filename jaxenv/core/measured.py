@@ -6,7 +6,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxenv.core.env import Env
 from jaxenv.core.wrapper import layers
 from jaxenv.specs import SpecError
 
@@ -14,7 +13,7 @@ from jaxenv.specs import SpecError
 class Measured(abc.ABC):
     """A second base class for an env or a wrapper that has measures of its own, beside the return.
 
-    `evaluate` gives them as `measures`, and `jaxenv train` and `jaxenv eval` print them.
+    `Evaluation.measures` gives them, and `jaxenv train` and `jaxenv eval` print them.
     """
 
     @abc.abstractmethod
@@ -26,7 +25,7 @@ def measured_layers(env: Any) -> list[Measured]:
     return [layer for layer in layers(env)[::-1] if isinstance(layer, Measured)]
 
 
-def measures(env: Env, info: dict[str, Any]) -> dict[str, jax.Array]:
+def measures(env: Any, info: dict[str, Any]) -> dict[str, jax.Array]:
     """Return those of every layer. Where two use a name, the outer one counts."""
     found = {}
     for layer in measured_layers(env):

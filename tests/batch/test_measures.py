@@ -34,15 +34,25 @@ class MeasuredWalk(jaxenv.Measured, Walk):
         return {"mean": info["walked"].mean(), "farthest": info["walked"].max()}
 
 
-def measured(key, env, **options):
+def played(key, env, **options):
     goals = {"goal": np.array([1, 2, 9])}
-    score = jaxenv.evaluate(key, env, jaxenv.random_policy(env), 3, per_env=goals, **options)
-    return score.measures
+    return jaxenv.evaluate(key, env, jaxenv.random_policy(env), 3, per_env=goals, **options)
+
+
+def measured(key, env, **options):
+    return played(key, env, **options).measures(env)
 
 
 def test_they_come_from_the_last_info_of_each_episode_even_if_it_is_cut(key):
     assert measured(key, MeasuredWalk()) == {"mean": 4, "farthest": 9}
     assert measured(key, MeasuredWalk(), max_steps=3) == {"mean": 2, "farthest": 3}
+
+
+def test_evaluations_can_be_joined_before_they_are_measured(key):
+    env = MeasuredWalk()
+    parts = played(key, env), played(key, env, max_steps=3)
+    joined = jax.tree.map(lambda *rows: jnp.concatenate(rows), *parts)
+    assert joined.measures(env) == {"mean": 3, "farthest": 9}
 
 
 def test_they_pass_through_wrappers_which_may_add_their_own(key):
@@ -51,7 +61,7 @@ def test_they_pass_through_wrappers_which_may_add_their_own(key):
             return {"mean": 2 * info["walked"].mean(), "constant": 1}
 
     env = jaxenv.wrappers.FrameStack(Doubled(MeasuredWalk()), 2)
-    found = jax.jit(jax.vmap(lambda key: measured(key, env)))(jax.random.split(key, 2))
+    found = jax.jit(jax.vmap(lambda key: played(key, env)))(jax.random.split(key, 2)).measures(env)
     assert jax.tree.map(list, found) == {"mean": [8, 8], "farthest": [9, 9], "constant": [1, 1]}
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxenv
+from jaxenv import specs
 from jaxenv.batch import restarts
 from jaxenv.batch.lanes import Lanes
 from jaxenv.batch.starter import Starter
@@ -134,3 +135,38 @@ def test_the_choice_follows_the_cost_of_a_start():
         return restarts.choose(starter, 1024)
 
     assert [chosen(env) for env in (Echo(), Drift(), Shuffled())] == SCHEDULES
+
+
+class Stocked(Clock):
+    """Its start has parts that are fixed, shared, a lane's own and drawn, and all then change."""
+
+    shared: float = 2.0
+    own: float = 3.0
+
+    def initial(self, key):
+        parts = {"fixed": 1.0, "large": jnp.ones(99), "shared": 2 * self.shared, "own": self.own}
+        return parts | {"drawn": jax.random.uniform(key)}
+
+    def transition(self, key, state, action):
+        return jax.tree.map(lambda x: x + 1, state), state["shared"], jax.random.uniform(key) < 0.3
+
+    def observe(self, state):
+        return specs.zeros(self.spec.observation)
+
+    def info(self, state):
+        return state
+
+
+def test_compact_selects_only_the_small_parts_that_every_start_shares(key):
+    per_env = {"own": np.arange(40.0)}
+
+    def played(schedule, shared):
+        batch = jaxenv.Batch(Stocked(shared=shared), 40, per_env=per_env, schedule=schedule)
+        seen = jaxenv.rollout(key, batch, jaxenv.random_policy(batch), STEPS)[1]
+        return seen.reward.sum(), seen.info
+
+    run = jax.jit(jax.value_and_grad(played, 1, has_aux=True), static_argnums=0)
+    assert_trees_close(run("compact", 5.0), run("plain", 5.0))
+    start_keys = jnp.zeros((40, 2), jnp.uint32)
+    alike, _ = Starter.of(Lanes(Stocked(), per_env, keys.FLAT), start_keys).split()
+    assert [set(np.array(rows)) for rows in alike(start_keys).values()] == [{1}, {4}]

@@ -9,4 +9,4 @@ def test_train_and_eval_report_a_tasks_own_measures(shell):
         f"train tests.batch.test_measures:MeasuredWalk {SMALL} --seeds 2 --out a"
     )
     assert trained["measures"] == {"mean": 3, "farthest": 3}
-    assert shell.run("eval a --param goal=5")[1].splitlines()[-2:] == ["farthest: 5", "mean: 5"]
+    assert shell.run("eval a --param goal=5")[1].splitlines()[-2:] == ["mean: 5", "farthest: 5"]

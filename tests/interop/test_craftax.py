@@ -52,9 +52,10 @@ def test_evaluate_gives_the_rates_of_its_achievements(key, name, count):
     env = jaxenv.make(f"craftax:{name}")
     score = jax.jit(lambda: jaxenv.evaluate(key, env, jaxenv.random_policy(env), 16))()
     assert score.finished.all()
-    assert len(score.measures) == count + 1
-    assert score.measures["achievements/wake_up"] > 50
-    assert score.measures["achievements/collect_diamond"] == 0
+    measures = score.measures(env)
+    assert len(measures) == count + 1
+    assert measures["achievements/wake_up"] > 50
+    assert measures["achievements/collect_diamond"] == 0
 
 
 def test_the_full_game_has_its_spec_and_its_options():

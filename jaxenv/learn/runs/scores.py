@@ -57,8 +57,9 @@ def score(
     if parts := shares(spec):
         kind = "team" if spec.teams else "seat" if spec.players else "part"
         result[f"{kind}_returns"] = {n: float(by_share[..., at].mean()) for n, at in parts.items()}
-    if played[0].measures:
-        result["measures"] = _mean_measures(played)
+    measures = [each.measures(task) for each in played]
+    if means := {name: float(np.mean([each[name] for each in measures])) for name in measures[0]}:
+        result["measures"] = means
     return result | ({"values": values} if values else {})
 
 
@@ -93,13 +94,8 @@ def play(
     if not players:
         return jax.device_get(_play(key, task, agent, None, episodes))
     seats = jax.device_get([_play(key, task, agent, seat, episodes) for seat in range(players)])
-    joined = jax.tree.map(lambda *parts: np.concatenate(parts, axis=None), *seats)
-    returns = np.concatenate([each.returns for each in seats], axis=1)
-    return joined.replace(returns=returns, measures=_mean_measures(seats))
-
-
-def _mean_measures(played: list[Evaluation]) -> dict[str, float]:
-    return jax.tree.map(lambda *values: float(np.mean(values)), *(each.measures for each in played))
+    joined = jax.tree.map(lambda *parts: np.concatenate(parts), *seats)
+    return joined.replace(returns=np.concatenate([each.returns for each in seats], axis=1))
 
 
 @functools.partial(jax.jit, static_argnames="episodes")
