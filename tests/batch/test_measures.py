@@ -1,4 +1,4 @@
-"""A task's own measures, from `evaluate` to the command line."""
+"""A task's own measures of the episodes that `evaluate` plays."""
 
 import jax
 import jax.numpy as jnp

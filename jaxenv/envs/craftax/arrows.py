@@ -30,7 +30,7 @@ def fly(game: Game) -> Game:
     is_cleared = (struck[:, None].is_at(struck[None, :]) & breaks[None, :] & is_earlier).any(axis=1)
     is_open = place.is_inside & (is_cleared | is_any(block, *WALKABLE, Block.WATER, Block.LAVA))
     hits = arrows.is_present & place.is_at(game.place)
-    flies_on = arrows.is_present & is_open & ~hits & ~jax.vmap(creatures.block)(place)
+    flies_on = arrows.is_present & is_open & ~hits & ~jax.vmap(creatures.obstruct)(place)
     return game.replace(
         arrows=Arrows(place, arrows.heading, flies_on),
         creatures=creatures,

@@ -51,6 +51,6 @@ def place(game: Game, action: jax.Array, block: jax.Array) -> tuple[Game, jax.Ar
     wanted = block
     for choice, (building, grounds) in _BUILDINGS.items():
         wanted = jnp.where((action == choice) & is_any(block, *grounds), building, wanted)
-    has_room = (wanted != block) & ~game.creatures.block(game.ahead)
+    has_room = (wanted != block) & ~game.creatures.obstruct(game.ahead)
     game, builds = carry_out(game, _PRICES, action, has_room)
     return plants.sow(game, builds & (wanted == Block.PLANT)), jnp.where(builds, wanted, block)

@@ -66,9 +66,8 @@ def gather(
     )
 
     game, eats = plants.harvest(rules, game, acts)
-    return _eat(game.earn(eats, "eat_plant"), eats, _FOOD_IN_A_PLANT), jnp.where(
-        finds, ground, block
-    )
+    game = _eat(game.earn(eats, "eat_plant"), eats, _FOOD_IN_A_PLANT)
+    return game, jnp.where(finds, ground, block)
 
 
 def _eat(game: Game, eats: jax.Array, food: int) -> Game:

@@ -1,6 +1,7 @@
 """Perlin's gradient noise, which gives the land its shapes."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.envs.craftax.places import SIDE
@@ -15,12 +16,12 @@ def perlin(turns: jax.Array) -> jax.Array:
     A cell blends the slopes of the four points around it: first along the rows of the lattice, and
     then between them, which leaves four products a cell.
     """
-    across, down = once(sin_cos(2 * np.pi * turns))
+    across, down = once(jnp.stack(sin_cos(2 * np.pi * turns)))
     offset, blend = (part[None, None, :] for part in _between(turns.shape[1]))
     left, right = np.s_[:, :-1, None], np.s_[:, 1:, None]
     height = across[left] * (offset * (1 - blend)) + across[right] * ((offset - 1) * blend)
     slope = down[left] * (1 - blend) + down[right] * blend
-    height, slope = once((height.reshape(-1, SIDE), slope.reshape(-1, SIDE)))
+    height, slope = once(jnp.stack([height, slope])).reshape(2, -1, SIDE)
 
     offset, blend = (part[None, :, None] for part in _between(turns.shape[0]))
     above, below = np.s_[:-1, None, :], np.s_[1:, None, :]

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxenv.core import loops
 from jaxenv.envs.craftax import cells
@@ -50,16 +51,15 @@ def spawn(rules: Constants, game: Game, luck: Luck) -> Game:
 
 
 def _in_turn(rules: Constants, darkness: jax.Array) -> _Species:
+    """Return the three species, with each of their traits as one array."""
+    cow, skeleton = jnp.float32(rules.spawn_cow_chance), jnp.float32(rules.spawn_skeleton_chance)
     by_night = jnp.float32(rules.spawn_zombie_night_chance) * darkness**2
-    zombie_chance = jnp.float32(rules.spawn_zombie_base_chance) + by_night
-    each = (
-        _Species(Kind.COW, True, False, 4, rules.spawn_cow_chance, rules.cow_health),
-        _Species(Kind.ZOMBIE, True, True, 10, zombie_chance, rules.zombie_health),
-        _Species(
-            Kind.SKELETON, False, True, 10, rules.spawn_skeleton_chance, rules.skeleton_health
-        ),
-    )
-    dtypes = _Species(jnp.int32, bool, bool, jnp.int32, jnp.float32, jnp.int32)
-    return jax.tree.map(
-        lambda dtype, *x: jnp.stack([jnp.asarray(v, dtype) for v in x]), dtypes, *each
+    zombie = jnp.float32(rules.spawn_zombie_base_chance) + by_night
+    return _Species(
+        kind=np.array([Kind.COW, Kind.ZOMBIE, Kind.SKELETON], np.int32),
+        on_grass=np.array([True, True, False]),
+        on_path=np.array([False, True, True]),
+        least_distance=np.array([4, 10, 10], np.int32),
+        chance=jnp.stack([cow, zombie, skeleton]),
+        health=jnp.array([rules.cow_health, rules.zombie_health, rules.skeleton_health], jnp.int32),
     )

@@ -43,7 +43,7 @@ class Creatures(Record):
     is_present: jax.Array
     is_in_the_way: jax.Array
 
-    def block(self, place: Place) -> jax.Array:
+    def obstruct(self, place: Place) -> jax.Array:
         return (self.is_in_the_way & self.place.is_at(place)).any()
 
 

@@ -25,9 +25,8 @@ def begin(rules: Constants, world: World) -> Game:
         return Place(filled(count, value), filled(count, value))
 
     kind, quiver, beds = kinds(rules), rules.max_arrows, rules.max_growing_plants
-    health = jnp.where(
-        kind == Kind.COW, jnp.int32(rules.cow_health), jnp.int32(kind == Kind.ZOMBIE)
-    )
+    health = jnp.where(kind == Kind.ZOMBIE, 1, filled(len(kind)))
+    health = jnp.where(kind == Kind.COW, jnp.int32(rules.cow_health), health)
     absent, full, zero = jnp.zeros(len(kind), bool), jnp.int32(FULL), jnp.float32(0)
     return Game(
         world=world,
@@ -74,11 +73,8 @@ def _walk(game: Game, action: jax.Array) -> tuple[Game, jax.Array]:
     """Return the game after any move, and whether that led into lava."""
     goal = game.place + step(action)
     is_move = ~goal.is_at(game.place)
-    block = game.world.at(goal.wrapped())
-    is_free = goal.is_inside & is_any(block, *WALKABLE) & ~game.creatures.block(goal)
+    block = game.world.at(goal.wrapped())  # So lava on the far edge draws the player off the map.
+    is_free = goal.is_inside & is_any(block, *WALKABLE) & ~game.creatures.obstruct(goal)
     is_lava = block == Block.LAVA
-    place, facing = (
-        select(is_free | is_lava, goal, game.place),
-        jnp.where(is_move, action, game.facing),
-    )
-    return game.replace(place=once(place), facing=facing), once(is_lava)
+    place = once(select(is_free | is_lava, goal, game.place))
+    return game.replace(place=place, facing=jnp.where(is_move, action, game.facing)), once(is_lava)

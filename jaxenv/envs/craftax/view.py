@@ -19,6 +19,7 @@ from jaxenv.specs import Box, Discrete
 ROWS, COLUMNS = 7, 9
 _CHANNELS = Block.COUNT + Kind.COUNT
 _HALF_PRECISION_TENTH = np.float32(np.float16(0.1))
+_HALF_PRECISION_BITS = 5, 10
 
 INTEGERS = {
     "blocks": Discrete(Block.COUNT, (ROWS, COLUMNS)),
@@ -48,12 +49,13 @@ def integers(rules: Constants, game: Game, flicker: bool) -> dict[str, Any]:
 
 
 def one_hot(rules: Constants, game: Game, flicker: bool) -> jax.Array:
+    """Return the original's 1,345 numbers."""
     channels = _bits(_cells(rules, game, flicker), 0, _CHANNELS)
     counts = once(jnp.concatenate([game.inventory, _levels(game)])).astype(jnp.float32)
     rest = jnp.hstack(
         [
             # The original divides these by ten in float16.
-            once(lax.reduce_precision(counts * _HALF_PRECISION_TENTH, 5, 10)),
+            once(lax.reduce_precision(counts * _HALF_PRECISION_TENTH, *_HALF_PRECISION_BITS)),
             jax.nn.one_hot(game.facing - Action.LEFT, 4, dtype=jnp.float32),
             daylight(rules, game.time),
             game.body.is_asleep.astype(jnp.float32),

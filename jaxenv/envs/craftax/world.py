@@ -46,12 +46,9 @@ class World(Record):
         """Return all 64 by 64 blocks."""
         return self.at(Place(*jnp.indices((SIDE, SIDE), jnp.int32)))
 
-    def cells_of(self, *blocks: int) -> cells.Cells:
-        def matching(block: int) -> cells.Cells:
-            agree = (p if block >> bit & 1 else ~p for bit, p in enumerate(self.planes))
-            return functools.reduce(jnp.bitwise_and, agree)
-
-        return functools.reduce(jnp.bitwise_or, map(matching, blocks))
+    def cells_of(self, block: int) -> cells.Cells:
+        agree = (plane if block >> bit & 1 else ~plane for bit, plane in enumerate(self.planes))
+        return functools.reduce(jnp.bitwise_and, agree)
 
     def put(self, where: cells.Cells, block: Any) -> "World":
         is_set = jnp.int32(block) >> np.arange(_BITS, dtype=np.int32)[:, None] & 1 == 1
