@@ -1,4 +1,4 @@
-"""Craftax-Classic against Craftax, and the full game with our resets against its own."""
+"""Craftax-Classic against Craftax, and our resets of the full game. It takes 15 minutes."""
 
 from collections.abc import Mapping
 from typing import Any
