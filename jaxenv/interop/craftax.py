@@ -42,7 +42,8 @@ class CraftaxEnv(Measured, PeerEnv):
 
     def begin(self, key: jax.Array) -> PeerState:
         def world(key: jax.Array, params: Any) -> Any:
-            return self.peer.reset_env(key, params)[1]
+            with default_settings():  # A later `vmap` traces this again.
+                return self.peer.reset_env(key, params)[1]
 
         # JAX 0.10.2 miscompiles Craftax's noise for a CPU when it makes many worlds at once.
         one_by_one = jax.custom_batching.sequential_vmap(world)

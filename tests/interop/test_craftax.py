@@ -46,14 +46,13 @@ def test_many_worlds_at_once_are_those_that_craftax_makes_alone(key, name):
     assert np.mean(together != np.array(alone)) < 1e-4
 
 
-@pytest.mark.exhaustive
-@pytest.mark.parametrize(("name", "count"), [(CLASSIC, 22), (FULL, 67)])
-def test_evaluate_gives_the_rates_of_its_achievements(key, name, count):
+@pytest.mark.parametrize("name", BOTH)
+def test_evaluate_gives_the_rates_of_its_achievements(key, name):
     env = jaxenv.make(f"craftax:{name}")
     score = jax.jit(lambda: jaxenv.evaluate(key, env, jaxenv.random_policy(env), 16))()
     assert score.finished.all()
     measures = score.measures(env)
-    assert len(measures) == count + 1
+    assert len(measures) == 1 + {CLASSIC: 22, FULL: 67}[name]
     assert measures["achievements/wake_up"] > 50
     assert measures["achievements/collect_diamond"] == 0
 
