@@ -9,7 +9,11 @@ from jaxenv.core.env import Env
 from jaxenv.core.names import unknown
 
 _SUITES = "brax", "craftax", "gymnax", "jaxmarl", "jumanji", "mjx", "pgx"
-_ON_MJX = "Ant-v5", "Humanoid-v5", "HumanoidStandup-v5"
+# Ids that people will try bare, each with its extra and its prefix.
+_NEEDING_AN_EXTRA = {
+    **dict.fromkeys(("Ant-v5", "Humanoid-v5", "HumanoidStandup-v5"), ("mujoco", "mjx")),
+    "Craftax-Symbolic-v1": ("craftax", "craftax"),
+}
 
 _factories: dict[str, Callable[..., Env]] = {}
 
@@ -48,10 +52,9 @@ def registered() -> list[str]:
 
 def _plugged_in(id: str) -> Callable[..., Env]:
     if id not in (offered := plugins.offered()):
-        if id in _ON_MJX:
-            raise ValueError(f"{id!r} needs the extra `mujoco`, so its id is 'mjx:{id}'")
-        if id == "Craftax-Symbolic-v1":
-            raise ValueError(f"{id!r} needs the extra `craftax`, so its id is 'craftax:{id}'")
+        if id in _NEEDING_AN_EXTRA:
+            extra, prefix = _NEEDING_AN_EXTRA[id]
+            raise ValueError(f"{id!r} needs the extra `{extra}`, so its id is '{prefix}:{id}'")
         raise ValueError(unknown("environment", str(id), [*_factories, *offered]))
     found = plugins.loaded(id, offered[id])
     if id in _factories:  # Its module has registered it.

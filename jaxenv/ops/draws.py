@@ -69,6 +69,11 @@ def digits(word: jax.Array, *bases: int) -> list[jax.Array]:
     return [below(word // place, base) for place, base in zip(places, bases, strict=False)]
 
 
+def fraction(word: jax.Array) -> jax.Array:
+    """Return a float32 from 0 to under 1, made of the word's high 24 bits."""
+    return (word >> 8).astype(jnp.float32) / 2**24
+
+
 def happens(word: jax.Array, probability: Any) -> jax.Array:
     """Return a bool that is true with this probability, rounded up to a multiple of 2**-24."""
-    return (word >> 8).astype(jnp.float32) / 2**24 < jnp.float32(probability)
+    return fraction(word) < jnp.float32(probability)

@@ -31,5 +31,5 @@ class Luck(NamedTuple):
     def draw(cls, key: jax.Array, creatures: int) -> "Luck":
         words = once(draws.words(key, 7 + creatures))
         # A roll takes the high 24 bits of a word, which leaves the low ones for other uses.
-        rolls, spare = (words >> 8).astype(jnp.float32) / 2**24, (words[7:] & 15).astype(jnp.int32)
+        rolls, spare = draws.fraction(words), (words[7:] & 15).astype(jnp.int32)
         return cls(rolls[0], spare & 7, spare > 7, rolls[7:], rolls[1:4], rolls[4:7])
