@@ -20,7 +20,7 @@ from jaxenv.batch.timing import (
 CLASSIC, FULL = "Craftax-Classic-Symbolic-v1", "Craftax-Symbolic-v1"
 LANES, STEPS, LANES_A_WORLD = 1024, 32, 16
 FULL_LANES, FULL_STEPS = 256, 8
-# Random play lasts some 150 to 250 steps, and no world is made before an episode ends.
+# Random play lasts about 140 steps in the classic game, and only an ending makes a world.
 _STEPS_TO_SETTLE = 400
 
 
