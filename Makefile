@@ -55,7 +55,7 @@ bench: .venv-peers/peers.installed .venv-rejax/rejax.installed
 	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) algorithms training exports_rejax)
 
 counts: $(COMPILERS)
-	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) accelerators accelerators_bodies accelerators_survival
+	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) accelerators accelerators_bodies accelerators_survival accelerators_boards
 
 .PRECIOUS: %/bin/uv
 %/bin/uv:

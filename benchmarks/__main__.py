@@ -19,11 +19,12 @@ SUITES = [
     *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
     *("wrappers", "data", "interop", "exports", "soak", "learning", "learning_minatar"),
     *("exactness", "learning_bodies", "survival", "learning_survival"),
+    *("boards", "cooperation", "learning_together"),
 ]
 # In place of "peers", the first three need the group "rejax", and the rest "accelerators".
 ON_REQUEST = [
     *("algorithms", "training", "exports_rejax"),
-    *("accelerators", "accelerators_bodies", "accelerators_survival"),
+    *("accelerators", "accelerators_bodies", "accelerators_survival", "accelerators_boards"),
 ]
 # These change the number of threads, so they run apart from the others.
 WITH_MJX = ["bodies", "exactness_mjx"]

@@ -14,12 +14,12 @@ LANES, STEPS = 1024, 32
 TAG_LANES = 64
 
 
-def jaxmarl(n: int, action_type: str) -> Contender:
+def jaxmarl(name: str, n: int, **options: Any) -> Contender:
     """JaxMARL's `step` resets a finished episode itself, and has a dict entry for each agent."""
     _ = jaxenv.interop.jaxmarl  # Unlike a plain import, it keeps the report's `sys.stdout`.
     import jaxmarl
 
-    env = jaxmarl.make("MPE_simple_spread_v3", action_type=action_type)
+    env = jaxmarl.make(name, **options)
 
     def step(key: jax.Array, state: Any, action: Any) -> tuple[Any, Any]:
         actions = dict(zip(env.agents, jnp.unstack(action, axis=1), strict=True))
@@ -32,7 +32,10 @@ def jaxmarl(n: int, action_type: str) -> Contender:
 
 def report_spread() -> None:
     # JaxMARL prints as it is imported, which would split the table.
-    peers = {action_type: jaxmarl(LANES, action_type) for action_type in ("Discrete", "Continuous")}
+    peers = {
+        action_type: jaxmarl("MPE_simple_spread_v3", LANES, action_type=action_type)
+        for action_type in ("Discrete", "Continuous")
+    }
     versus_heading(f"SimpleSpread, {LANES:,} lanes")
     for action_type, peer in peers.items():
         env = SimpleSpread(continuous_actions=action_type == "Continuous")

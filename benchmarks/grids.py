@@ -87,12 +87,12 @@ def xland(name: str, n: int) -> Contender:
     return Contender(reset, step)
 
 
-def jumanji(name: str, field: str, n: int) -> Contender:
+def jumanji(name: str, field: str, n: int, **options: Any) -> Contender:
     """Its `VmapAutoResetWrapper` is another name for this pair of wrappers."""
     import jumanji
     from jumanji.wrappers import AutoResetWrapper, VmapWrapper
 
-    env = VmapWrapper(AutoResetWrapper(jumanji.make(name)))
+    env = VmapWrapper(AutoResetWrapper(jumanji.make(name, **options)))
 
     def step(key: jax.Array, state: Any, action: Any) -> tuple[Any, Any]:
         state, timestep = env.step(state, action)

@@ -1,7 +1,9 @@
 """The built-in environments. Importing a family registers its ids."""
 
+from jaxenv.envs.boards import ConnectFour, Go, Hex, Othello, TicTacToe
 from jaxenv.envs.bsuite import Bandit, Catch, DeepSea, DiscountingChain, MemoryChain, UmbrellaChain
 from jaxenv.envs.classic import Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum
+from jaxenv.envs.cooperation import Foraging, Overcooked, Warehouse
 from jaxenv.envs.craftax import CraftaxClassic
 from jaxenv.envs.games import Game2048, Snake
 from jaxenv.envs.grid import DoorKey, Empty, FourRooms, LavaGap, Maze, MazeLevel
@@ -28,17 +30,21 @@ __all__ = [
     "CartPole",
     "Catch",
     "CliffWalking",
+    "ConnectFour",
     "Courier",
     "CraftaxClassic",
     "DeepSea",
     "DiscountingChain",
     "DoorKey",
     "Empty",
+    "Foraging",
     "FourRooms",
     "Freeway",
     "FrozenLake",
     "Game2048",
+    "Go",
     "HalfCheetah",
+    "Hex",
     "Hopper",
     "InvertedDoublePendulum",
     "InvertedPendulum",
@@ -48,6 +54,8 @@ __all__ = [
     "MemoryChain",
     "MountainCar",
     "MountainCarContinuous",
+    "Othello",
+    "Overcooked",
     "Pendulum",
     "Reacher",
     "Seaquest",
@@ -57,6 +65,8 @@ __all__ = [
     "Swimmer",
     "Tag",
     "Taxi",
+    "TicTacToe",
     "UmbrellaChain",
     "Walker2d",
+    "Warehouse",
 ]

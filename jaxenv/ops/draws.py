@@ -77,3 +77,13 @@ def fraction(word: jax.Array) -> jax.Array:
 def happens(word: jax.Array, probability: Any) -> jax.Array:
     """Return a bool that is true with this probability, rounded up to a multiple of 2**-24."""
     return fraction(word) < jnp.float32(probability)
+
+
+def distinct(words: jax.Array, n: int) -> jax.Array:
+    """Return an int32 below `n` for each of `words`, as if drawn one by one and not put back."""
+    order = jnp.arange(len(words), dtype=jnp.int32)
+    numbers = below(words, n - order)
+    # Each counts only what the earlier ones have left, so it must step over those.
+    for earlier in reversed(range(len(words) - 1)):
+        numbers += jnp.int32((order > earlier) & (numbers >= numbers[earlier]))
+    return numbers

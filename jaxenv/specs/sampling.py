@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenv.specs import ranks
 from jaxenv.specs.leaves import Box, Discrete, Leaf, Spec, is_float
 from jaxenv.specs.masks import cast_mask, leaf_masks
 from jaxenv.specs.membership import bounds_in, ranked
@@ -48,9 +49,10 @@ def _sample_leaf(key: jax.Array, leaf: Leaf, mask: Any) -> jax.Array:
 
 def _among(key: jax.Array, mask: jax.Array) -> jax.Array:
     """Pick one of the True places along the last axis, with a single draw."""
-    allowed_so_far = jnp.cumsum(mask, axis=-1, dtype=jnp.int32)
-    rank = jax.random.randint(key, mask.shape[:-1], 0, allowed_so_far[..., -1], jnp.int32)
-    return jnp.argmax(allowed_so_far > rank[..., None], axis=-1).astype(jnp.int32)
+    words = ranks.packed(mask)
+    count = ranks.ones(words).sum(axis=-1, dtype=jnp.int32)
+    word, bit = ranks.nth_one(words, jax.random.randint(key, count.shape, 0, count, jnp.int32))
+    return jnp.where(count > 0, 32 * word + bit, 0)
 
 
 def _floats(key: jax.Array, box: Box) -> jax.Array:

@@ -1,0 +1,1 @@
+"""The bare rules of each game, on sets of cells."""

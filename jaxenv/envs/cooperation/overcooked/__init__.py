@@ -1,0 +1,1 @@
+"""Overcooked: two cooks make and serve onion soup."""

@@ -1,0 +1,32 @@
+"""A warehouse's picture."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxenv.core.arrays import nearest
+from jaxenv.envs.cooperation.warehouse.floors import Floor
+from jaxenv.envs.cooperation.warehouse.state import WarehouseState, at
+from jaxenv.envs.cooperation.warehouse.traffic import STEPS
+from jaxenv.render import Canvas, colours
+
+
+def draw(floor: Floor, state: WarehouseState) -> jax.Array:
+    height, width = floor.is_bay.shape
+    scale = max(160 // max(height, width), 10)
+    canvas = Canvas.blank(height * scale, width * scale, x=(0, width), y=(0, height))
+    ground = np.where(floor.is_bay[..., None], colours.LIGHT, colours.WHITE).astype(np.int32)
+    for x, y in floor.goals:
+        ground[y, x] = colours.DARK
+    y, x = jnp.indices((height, width), jnp.int32)
+    canvas = canvas.cells(jnp.asarray(ground))
+    for cells, colour in (state.shelves, colours.SKY), (state.requested, colours.GREEN):
+        canvas = canvas.cells(jnp.full(ground.shape, jnp.array(colour)), at(cells, x, y), gap=0.15)
+    for x, y, direction, is_loaded, is_requested, _ in zip(*state.robots, strict=True):
+        centre = jnp.float32(jnp.stack([x, y])) + 0.5
+        load = jnp.where(is_requested, jnp.array(colours.GREEN), jnp.array(colours.SKY))
+        body = jnp.where(is_loaded, jnp.array(colours.RED), jnp.array(colours.ORANGE))
+        nose = centre + 0.4 * nearest(np.float32(STEPS), direction)
+        canvas = canvas.rectangle(centre, (1, 1), load, is_loaded).disc(centre, 0.36, body)
+        canvas = canvas.line(centre, nose, 0.18, colours.BLACK)
+    return canvas.picture()
