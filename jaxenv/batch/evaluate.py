@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.policies import Policy, act
 from jaxenv.batch.rollout import RolloutState, first_state
+from jaxenv.batch.seating import Seating
 from jaxenv.core import loops, sums
 from jaxenv.core.arrays import select, typed_key
 from jaxenv.core.env import Env
@@ -63,12 +65,13 @@ class Evaluation(Record):
 def evaluate(
     key: jax.Array,
     env: Env | HostBatch,
-    policy: Policy,
+    policy: Policy | Sequence[Policy],
     episodes: int,
     *,
     max_steps: int | None = None,
     memory: Any = None,
     per_env: dict[str, Any] | None = None,
+    swap_sides: bool = True,
 ) -> Evaluation:
     """Play exactly one episode in each of `episodes` lanes, keeping no trajectory.
 
@@ -77,20 +80,37 @@ def evaluate(
     that nor the env sets a limit. `policy` and `memory` are as in `rollout`, and `per_env` is as in
     `Batch`: it gives each episode its own value of some parameters.
 
+    Where there are several players or agents, `policy` may be a list with one for each. In episode
+    i, policy k then has seat `(k + i) % seats`, or seat k without `swap_sides`, and the returns are
+    in the order of the list. `memory` is a list too, by default of each policy's own `memory`.
+
     A `HostBatch` has a fixed number of lanes, so it plays in rounds, and is reset for each.
     """
     if isinstance(env, Batch):
         raise TypeError("evaluate makes its own Batch, with a lane an episode; pass `batch.env`")
     if episodes < 1 or (max_steps is not None and max_steps < 1):
         raise ValueError(f"episodes and max_steps must be at least 1, got {episodes}, {max_steps}")
+    if not (callable(policy) or isinstance(policy, list | tuple)):
+        raise TypeError(f"expected a policy or a list of them, got {type(policy).__name__}")
     key, limit = typed_key(key), max_steps or env.max_steps or DEFAULT_MAX_STEPS
-    if isinstance(env, HostBatch):
-        if per_env:
-            raise TypeError("a HostBatch has no parameters for `per_env` to set")
-        round_keys = jax.random.split(key, -(-episodes // env.n))
-        rounds = jax.lax.map(lambda key: _play(key, env, policy, limit, memory), round_keys)
-        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:episodes], rounds)
-    return _play(key, Batch(env, episodes, per_env=per_env, autoreset=False), policy, limit, memory)
+
+    def play(key: jax.Array, batch: Batch | HostBatch, first_episode: Any) -> Evaluation:
+        if callable(policy):
+            return _play(key, batch, policy, limit, memory)
+        shifts = (first_episode + jnp.arange(batch.n, dtype=jnp.int32)) * int(swap_sides)
+        seating = Seating(policy, env.env_spec if isinstance(env, HostBatch) else env.spec, shifts)
+        score = _play(key, batch, seating, limit, seating.first_memory(memory))
+        return score.replace(returns=seating.by_policy(score.returns))
+
+    if not isinstance(env, HostBatch):
+        return play(key, Batch(env, episodes, per_env=per_env, autoreset=False), 0)
+    if per_env:
+        raise TypeError("a HostBatch has no parameters for `per_env` to set")
+    firsts = jnp.arange(0, episodes, env.n, dtype=jnp.int32)
+    rounds = jax.lax.map(
+        lambda each: play(each[0], env, each[1]), (jax.random.split(key, len(firsts)), firsts)
+    )
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:episodes], rounds)
 
 
 def _play(

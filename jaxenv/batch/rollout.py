@@ -21,6 +21,7 @@ from jaxenv.core.views import View
 
 # Beyond this many numbers, actions drawn ahead would weigh on a rollout that drops them.
 _MOST_DRAWN_AHEAD = 2**24
+_LARGE_OBSERVATION = 1024  # In bytes.
 
 
 class Trajectory(Record):
@@ -103,7 +104,7 @@ def rollout(
     # The pairs stay whole. Fused with a transpose, the hash of a flat key can hang LLVM.
     key_pairs = jax.random.split(key, (steps, 2))
     drawn = _drawn_ahead(batch, policy, key_pairs, start)
-    looks_late = steps > 0 and _has_smaller_state_than_observation(batch, start)
+    looks_late = steps > 0 and _is_cheaper_to_carry_outcomes(batch, start)
     stepper = _by_outcomes(batch, start) if looks_late else _by_timesteps(batch, start)
 
     def step(carry: tuple[Any, Any, Any], inputs: tuple[Any, ...]) -> tuple[Any, Trajectory]:
@@ -171,14 +172,16 @@ def _beginning_with(timestep: TimeStep, trajectory: Trajectory) -> Trajectory:
     return trajectory.replace(**views.named())
 
 
-def _has_smaller_state_than_observation(batch: Batch | HostBatch, start: RolloutState) -> bool:
+def _is_cheaper_to_carry_outcomes(batch: Batch | HostBatch, start: RolloutState) -> bool:
     def size(tree: Any) -> int:
         return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
     if not isinstance(batch, Batch):
         return False
     check_state(batch, start.state)
-    return size(start.state.inner) <= size(start.timestep.observation)
+    # A timestep holds two observations, but small ones cost less than a state's many parts.
+    seen = size(start.timestep.observation)
+    return size(start.state.inner) <= seen * (2 if seen >= _LARGE_OBSERVATION * batch.n else 1)
 
 
 def _drawn_ahead(

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import jaxenv
-from jaxenv.cli import compare, datasets, environments, faults, runs, serve, settings
+from jaxenv.cli import compare, datasets, environments, faults, play, runs, serve, settings
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,7 +41,7 @@ def _parser(words: list[str]) -> _Parser:
     parser = _Parser(prog="jaxenv", description=jaxenv.__doc__)
     parser.add_argument("--version", action="version", version=jaxenv.__version__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in environments, runs, compare, datasets, serve:
+    for module in environments, play, runs, compare, datasets, serve:
         for name, (declare, run) in module.COMMANDS.items():
             command = subparsers.add_parser(
                 name, help=run.__doc__, description=run.__doc__, allow_abbrev=False

@@ -1,6 +1,7 @@
 """The env and the policy that an id or a run folder stands for."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 import jaxenv
@@ -20,8 +21,12 @@ def player(arguments: argparse.Namespace) -> tuple[jaxenv.Env, Policy, Any]:
         plan = Plan.read(folder)
         variant = plan.variants[chosen_variant(plan, values)]
         env = env_of(plan, sorted_out(variant, plan.settings)[1] | params)
-        choice = {"seed": arguments.run_seed, "values": values, "algorithm": arguments.algorithm}
-        agent = load_policy(folder, env.spec, **choice)
+        agent = trained(folder, env, arguments)
         return env, agent, agent.memory
     env = jaxenv.make(source, **params)
     return env, jaxenv.random_policy(env), None
+
+
+def trained(path: Path, env: jaxenv.Env, arguments: argparse.Namespace) -> Any:
+    choice = {"seed": arguments.run_seed, "values": dict(arguments.swept)}
+    return load_policy(path, env.spec, **choice, algorithm=arguments.algorithm)

@@ -12,6 +12,9 @@ from jaxenv.specs.masks import cast_mask, leaf_masks
 from jaxenv.specs.membership import bounds_in, ranked
 from jaxenv.specs.trees import dtype_of, filled, leaves
 
+# Counting bits makes the same choice far faster, but its program grows with the mask.
+_MOST_PACKED = 512
+
 
 def sample(key: jax.Array, spec: Spec, mask: Any = None) -> Any:
     """Draw a member of `spec`.
@@ -49,8 +52,12 @@ def _sample_leaf(key: jax.Array, leaf: Leaf, mask: Any) -> jax.Array:
 
 def _among(key: jax.Array, mask: jax.Array) -> jax.Array:
     """Pick one of the True places along the last axis, with a single draw."""
+    if mask.shape[-1] > _MOST_PACKED:
+        allowed_so_far = jnp.cumsum(mask, axis=-1, dtype=jnp.int32)
+        rank = jax.random.randint(key, mask.shape[:-1], 0, allowed_so_far[..., -1], jnp.int32)
+        return jnp.argmax(allowed_so_far > rank[..., None], axis=-1).astype(jnp.int32)
     words = ranks.packed(mask)
-    count = ranks.ones(words).sum(axis=-1, dtype=jnp.int32)
+    count = jnp.asarray(sum(map(ranks.ones, words)))
     word, bit = ranks.nth_one(words, jax.random.randint(key, count.shape, 0, count, jnp.int32))
     return jnp.where(count > 0, 32 * word + bit, 0)
 

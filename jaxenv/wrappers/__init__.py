@@ -9,6 +9,7 @@ from jaxenv.wrappers.observations import (
     Pixels,
     TransformObservation,
 )
+from jaxenv.wrappers.opponent import FixedOpponent
 from jaxenv.wrappers.randomize import Randomize
 from jaxenv.wrappers.rewards import EpisodeStatistics, TransformReward
 from jaxenv.wrappers.starts import Levels, Trials
@@ -17,6 +18,7 @@ __all__ = [
     "ActionRepeat",
     "EncodeObservation",
     "EpisodeStatistics",
+    "FixedOpponent",
     "FrameStack",
     "LastStep",
     "Levels",

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
-from jaxenv.envs.boards.planes import flags, planes
+from jaxenv.envs.boards.planes import bits, planes
 from jaxenv.envs.boards.rules.game import Position, Rules
 from jaxenv.ops import once
 from jaxenv.specs import Box, Discrete, EnvSpec
@@ -64,7 +64,7 @@ class BoardGame(Env[BoardState]):
 
     def action_mask(self, state: BoardState) -> jax.Array:
         allowed = self._rules.legal_actions(state.position).only_if(~state.is_over)
-        return flags(allowed, self._rules.actions)
+        return bits(allowed, self._rules.actions) == 1
 
     def player(self, state: BoardState) -> jax.Array:
         return state.position.mover

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jaxenv.core.fields import static
 from jaxenv.envs.boards import drawing
 from jaxenv.envs.boards.game import BoardGame, BoardState
-from jaxenv.envs.boards.planes import flags
+from jaxenv.envs.boards.planes import bits
 from jaxenv.envs.boards.rules.cells import Grid
 from jaxenv.envs.boards.rules.go import GoRules
 from jaxenv.ops import once
@@ -53,15 +53,15 @@ class Go(BoardGame):
         self, key: jax.Array, state: BoardState, action: jax.Array
     ) -> tuple[BoardState, jax.Array, jax.Array]:
         after, reward, is_over = super().transition(key, state, action)
-        own, other = (jnp.int32(flags(each, self.size**2)) for each in after.position[:2])
+        own, other = (jnp.int32(bits(each, self.size**2)) for each in after.position[:2])
         sides_changed = (state.past & _EVEN_BITS) << 1 | state.past >> 1 & _EVEN_BITS
         stones = (sides_changed << 2 | other << 1 | own) & 4**self.history - 1
         past = stones | after.position.mover << 2 * self.history
         return after._replace(past=once(past)), reward, is_over
 
     def observe(self, state: BoardState) -> jax.Array:
-        bits = 1 << jnp.arange(self._planes, dtype=jnp.int32)
-        return (state.past[:, None] & bits[None] != 0).reshape(self.size, self.size, -1)
+        past = state.past.reshape(self.size, self.size, 1)
+        return past >> jnp.arange(self._planes, dtype=jnp.int32)[None, None] & 1 == 1
 
     def render(self, state: BoardState) -> jax.Array:
         canvas, stones = drawing.by_cell(self._stones(state)[::-1], drawing.WOOD)

@@ -19,8 +19,8 @@ class Hex(BoardGame):
     - Players: two. Player 0 moves first, with red, and must join the first row to the last.
       Player 1 must join the first column to the last. Each row lies half a cell to the right of
       the one above.
-    - Observation: bools by row and column, for the mover's stones, the other's, and whether the
-      mover is player 1. With `swap`, a fourth says whether it may swap.
+    - Observation: bools by row and column, for the mover's stones, the other's, whether the mover
+      is player 1, and whether it may swap.
     - Action: the cell, `size * row + column`. With `swap` there is one more, with which the second
       move takes over the first stone, mirrored in the diagonal. An illegal one loses the game.
     - Reward: 1 for the winner and -1 for the loser.
@@ -36,12 +36,12 @@ class Hex(BoardGame):
 
     @property
     def _planes(self) -> int:
-        return 3 + self.swap
+        return 4
 
     def observe(self, state: BoardState) -> jax.Array:
         position, grid = state.position, self._rules.grid
-        facts = [position.mover == 1, position.moves == 1][: 1 + self.swap]
-        return planes(grid, [*position[:2], *map(grid.everywhere().only_if, facts)])
+        may_swap = (position.moves == 1) & self.swap
+        return planes(grid, [position.own, position.other, position.mover == 1, may_swap])
 
     def render(self, state: BoardState) -> jax.Array:
         n, scale = self.size, max(130 // self.size, 10)

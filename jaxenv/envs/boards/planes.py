@@ -3,24 +3,27 @@
 from collections.abc import Sequence
 
 import jax
-import numpy as np
+import jax.numpy as jnp
+from jax import lax
 
 from jaxenv.envs.boards.rules.cells import Cells, Grid, union
 from jaxenv.ops import once
 
 
-def flags(cells: Cells, count: int) -> jax.Array:
-    """Return whether each of the first `count` cells is in the set."""
-    return planes(Grid(1, count), [cells]).ravel()
+def bits(cells: Cells, count: int) -> jax.Array:
+    """Return for each of the first `count` cells a uint32: 1 if it is in the set, and else 0."""
+    cell, (word, *later) = jnp.arange(count, dtype=jnp.uint32), once(cells).words
+    for number, following in enumerate(later[: (count - 1) // 32], start=1):
+        word = jnp.where(cell >= 32 * number, following, word)
+    return word >> (cell & 31) & 1
 
 
-def planes(grid: Grid, sets: Sequence[Cells]) -> jax.Array:
-    """Return an array by row, column and set."""
-    cell, plane = np.divmod(np.arange(grid.size * len(sets)), len(sets))
-    bit = (1 << cell % 32).astype(np.uint32)
-    parts = (
-        word & np.where((plane == number) & (cell // 32 == index), bit, 0)
-        for number, cells in enumerate(once(list(sets)))
-        for index, word in enumerate(cells.words[: -(-grid.size // 32)])
-    )
-    return (union(parts) != 0).reshape(*grid, len(sets))
+def planes(grid: Grid, layers: Sequence[Cells | jax.Array]) -> jax.Array:
+    """Return bools by row, column and layer, for two or four layers: sets, or one bool for all.
+
+    A CPU is slow along so short an axis, so a cell's bools are made as the bytes of one number.
+    """
+    each = (bits(it, grid.size) if isinstance(it, Cells) else jnp.uint32(it) for it in layers)
+    numbers = union(bit << 8 * place for place, bit in enumerate(each))
+    numbers = once(numbers.astype(f"uint{8 * len(layers)}"))
+    return lax.bitcast_convert_type(numbers, jnp.uint8).reshape(*grid, -1) != 0

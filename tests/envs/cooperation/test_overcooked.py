@@ -112,7 +112,7 @@ def classic(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CLASSIC)
 def test_each_classic_kitchen_equals_the_original_at_every_step(key, name):
-    events = replay(key, Overcooked(name), classic(name), 2)
+    events = replay(key, Overcooked(name), classic(name), 4)
     assert events["potting_onion"]
     assert events["paid"] or name == "forced_coordination"
 

@@ -59,13 +59,11 @@ class GoRules(Rules):
         empty = once(grid.everywhere() - own - other)
 
         is_finished = (passes & memory.has_passed) | (moves >= self.longest)
-        # A chain that is next to a captured stone has gained a liberty.
-        relieved, *reached = spread(
-            grid,
-            [captured, own.only_if(is_finished), other.only_if(is_finished)],
-            through=[position.own & memory.in_atari, empty, empty],
-        )
-        in_atari = memory.in_atari - relieved - chain
+        # Until the end, a chain next to a captured stone gains a liberty. At the end, each side
+        # claims the empty points that it can reach. One search serves for both.
+        source, way = select(is_finished, (own, empty), (captured, position.own & memory.in_atari))
+        reached = spread(grid, [source, other.only_if(is_finished)], through=[way, empty])
+        in_atari = memory.in_atari - reached[0] - chain
         for each in chain, *(each & other for each in touched):
             in_atari |= each.only_if(once((grid.beside(each) & empty).count() == 1))
         in_atari = once(in_atari)

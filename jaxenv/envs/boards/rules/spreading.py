@@ -10,7 +10,7 @@ from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.platforms import by_platform
 from jaxenv.envs.boards.rules.cells import Cells, Grid, union
 
-_STEPS_A_TEST, _STEPS_A_KERNEL = 2, 11
+_STEPS_A_TEST, _STEPS_A_KERNEL = 2, 22
 
 
 def spread(grid: Grid, sources: list[Cells], through: list[Cells]) -> list[Cells]:

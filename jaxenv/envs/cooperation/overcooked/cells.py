@@ -1,65 +1,64 @@
-"""A cell as one word, which holds a field of bits for each channel of the observation.
+"""A cell as one small number, which is its row in the table of all that can be seen."""
 
-So whatever is carried or cooked is already in the form in which it is shown.
-"""
-
-import itertools
+import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-# The original's channels, each with its number of bits. No kitchen here has tomatoes.
-_WIDTHS = {
-    **dict.fromkeys(["own_place", "other_place"], 1),
-    **{f"{whose}_facing_{way}": 1 for whose in ("own", "other") for way in range(4)},
-    "pot": 1,
-    "counter": 1,
-    "onions": 1,
-    "tomatoes": 0,
-    "dishes": 1,
-    "serving": 1,
-    "onions_in_pot": 2,
-    "tomatoes_in_pot": 0,
-    "onions_in_soup": 2,
-    "tomatoes_in_soup": 0,
-    "time_left": 8,
-    "done": 1,
-    "dish": 1,
-    "onion": 1,
-    "tomato": 0,
-    "urgent": 1,
-}
-_SHIFTS = dict(zip(_WIDTHS, itertools.accumulate(_WIDTHS.values(), initial=0), strict=False))
-CHANNELS = list(_WIDTHS)
+from jaxenv.core.platforms import by_platform
+
+# The lowest three bits say what the cell is. Only a view of the kitchen has cooks in it.
+FLOOR, POT, COUNTER, ONION_PILE, DISH_PILE, HATCH, OWN_COOK, OTHER_COOK = range(8)
+KIND = 7
+URGENT = 8
+# The next four are what it holds: up to three onions, which may be a soup, or a dish.
+ONION, ONIONS, SOUP, DISH = 16, 48, 64, 128
+CONTENTS = ONIONS | SOUP | DISH
+# The rest count the steps that a soup must still cook, or are the way that a cook faces.
+TICK = 256
 
 
-def one(channel: str) -> int:
-    """Return the word that has 1 in this channel, and 0 in the others."""
-    return 1 << _SHIFTS[channel]
+def channels(code: Any) -> list[Any]:
+    """Return the original's 26 channels, for NumPy's arrays or JAX's. None has a tomato."""
+    kind, count, onions = code & KIND, code // TICK, (code & ONIONS) // ONION
+    is_pot, is_soup, tomatoes = kind == POT, code & SOUP != 0, code & 0
+    cooks = kind == OWN_COOK, kind == OTHER_COOK
+
+    def only_if(condition: Any, number: Any) -> Any:
+        return condition.astype(number.dtype) * number
+
+    time_left = only_if(is_pot, count)
+    return [
+        *cooks,
+        *(is_cook & (count == way) for is_cook in cooks for way in range(4)),
+        *(is_pot, kind == COUNTER, kind == ONION_PILE, tomatoes, kind == DISH_PILE, kind == HATCH),
+        *(only_if(is_pot & ~is_soup, onions), tomatoes, only_if(is_soup, onions), tomatoes),
+        *(time_left, is_soup & (time_left == 0)),
+        *(code & DISH != 0, ~is_pot & ~is_soup & (onions > 0), tomatoes),
+        code & URGENT != 0,
+    ]
 
 
-def field(*channels: str) -> int:
-    """Return the word that has all the bits of these channels."""
-    return sum((2 ** _WIDTHS[channel] - 1) << _SHIFTS[channel] for channel in channels)
+@functools.lru_cache(maxsize=4)
+def table(cook_time: int) -> np.ndarray:
+    """Return the channels of every code. Its length is a power of two."""
+    codes = np.arange(TICK << max(cook_time, 3).bit_length())
+    return np.stack(channels(codes), axis=-1).astype(np.uint8)
 
 
-def read(words: jax.Array, channel: str) -> jax.Array:
-    return (words & field(channel)) >> _SHIFTS[channel]
+def unpacked(codes: jax.Array, cook_time: int) -> jax.Array:
+    """Return a uint8 for each channel, along a new last axis. A TPU is slow at look-ups."""
 
+    def looked_up(codes: jax.Array) -> jax.Array:
+        rows = jnp.asarray(table(cook_time))
+        # The mask changes no value. It proves the range, which spares a check for every cell.
+        return rows.at[codes & len(rows) - 1].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
 
-def has(words: jax.Array, *channels: str) -> jax.Array:
-    return words & field(*channels) != 0
+    def computed(codes: jax.Array) -> jax.Array:
+        return jnp.stack([each.astype(jnp.uint8) for each in channels(codes)], axis=-1)
 
-
-def unpacked(words: jax.Array) -> jax.Array:
-    """Return a uint8 for each channel, along a new last axis."""
-    shape = (1,) * words.ndim + (-1,)
-    shifts = np.array(list(_SHIFTS.values()), np.int32).reshape(shape)
-    masks = np.array([2**width - 1 for width in _WIDTHS.values()], np.int32).reshape(shape)
-    return (lax.shift_right_logical(words[..., None], shifts) & masks).astype(jnp.uint8)
-
-
-FURNITURE = "pot", "counter", "onions", "dishes", "serving"
-CONTENTS = "onions_in_pot", "onions_in_soup", "time_left", "done", "dish", "onion"
+    return by_platform(codes, default=looked_up, tpu=computed)

@@ -11,7 +11,6 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.measured import Measured
 from jaxenv.envs.cooperation.overcooked import cells, cooking, drawing, kitchens
-from jaxenv.envs.cooperation.overcooked.cells import has, one
 from jaxenv.ops import once
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -21,7 +20,7 @@ _URGENT_STEPS = 40
 
 
 class Cook(NamedTuple):
-    """`place` is an index into the kitchen's cells, and `held` a word as in `cells`, or 0."""
+    """`place` is an index into the kitchen's cells, and `held` the contents of one, or 0."""
 
     place: jax.Array
     facing: jax.Array
@@ -30,7 +29,7 @@ class Cook(NamedTuple):
 
 
 class OvercookedState(NamedTuple):
-    """`cells` has a word for each cell, by x and then y. `soups` counts those that were paid."""
+    """`cells` has a code for each cell, by x and then y. `soups` counts those that were paid."""
 
     cooks: tuple[Cook, Cook]
     cells: jax.Array
@@ -79,8 +78,8 @@ class Overcooked(Env[OvercookedState], Measured):
 
     @property
     def spec(self) -> EnvSpec:
-        most = {"onions_in_pot": 3, "onions_in_soup": 3, "time_left": self.cook_time}
-        high = np.array([most.get(channel, 1) for channel in cells.CHANNELS])
+        high = cells.table(self.cook_time)[: (self.cook_time + 1) * cells.TICK].max(axis=0)
+        high = np.maximum(high, 1)
         view = *self._kitchen.cells.shape, len(high)
         return EnvSpec(
             observation=Box(0, high, (2, *view), np.uint8),
@@ -99,23 +98,26 @@ class Overcooked(Env[OvercookedState], Measured):
     ) -> tuple[OvercookedState, jax.Array, bool]:
         cooks, kitchen, served = list(state.cooks), state.cells, jnp.int32(0)
         wanted = []
-        dishes_wanted = cooking.is_under_way(kitchen).sum(dtype=jnp.int32)
+        pots = np.flatnonzero(self._kitchen.cells == cells.POT).astype(np.int32)
+        dishes_wanted = cooking.will_want_a_dish(kitchen[pots]).sum(dtype=jnp.int32)
+        dishes_out = (kitchen == cells.COUNTER | cells.DISH).sum(dtype=jnp.int32)
         for number, cook in enumerate(state.cooks):
             walks = action[number] < STAY
             facing = jnp.where(walks, action[number], cook.facing)
             dx, dy = _heading(facing)
             ahead = once(cook.place + dx * self._kitchen.cells.shape[1] + dy)
             cell = once(nearest(kitchen, ahead))
-            wanted.append(jnp.where(walks & (cell == 0), ahead, cook.place))
+            wanted.append(jnp.where(walks & (cell == cells.FLOOR), ahead, cook.place))
 
             acts = action[number] == INTERACT
             use = cooking.use(cell, cook.held, acts, self.cook_time, not self.cook_when_full)
-            dishes_held = sum(jnp.int32(has(each.held, "dish")) for each in cooks)
-            needs_dish = (dishes_held < dishes_wanted) & ~has(kitchen, "dish").any()
+            dishes_held = sum(jnp.int32(each.held == cells.DISH) for each in cooks)
+            needs_dish = (dishes_held < dishes_wanted) & (dishes_out == 0)
             hint = _ONION_HINT * jnp.int32(use.pots_onion) + _SOUP_HINT * jnp.int32(use.takes_soup)
             hint += _DISH_HINT * jnp.int32(use.takes_dish & needs_dish)
             cooks[number] = Cook(cook.place, facing, use.held, hint)
             kitchen = jnp.where(self._each_place == ahead, once(use.cell), kitchen)
+            dishes_out += (use.cell & cells.DISH) // cells.DISH - (cell & cells.DISH) // cells.DISH
             served += jnp.int32(use.serves)
 
         swap = (wanted[0] == cooks[1].place) & (wanted[1] == cooks[0].place)
@@ -125,20 +127,24 @@ class Overcooked(Env[OvercookedState], Measured):
             for cook, place in zip(cooks, wanted, strict=True)
         )
         if self.cook_when_full:
-            is_full = cells.read(kitchen, "onions_in_pot") == cooking.FULL_POT
-            kitchen = jnp.where(is_full, cooking.lit(kitchen, self.cook_time), kitchen)
+            kitchen = cooking.with_full_pots_lit(kitchen, self.cook_time)
         soups, time = state.soups + served, state.time + 1
         after = OvercookedState((first, second), cooking.simmered(kitchen), soups, time)
         hints = jnp.float32(self.shaping) * self.info(after)["shaped_reward"]
         return after, jnp.float32(self.soup_reward) * jnp.float32(served) + hints, False
 
     def observe(self, state: OvercookedState) -> jax.Array:
-        views = [self._view(state, *state.cooks), self._view(state, *state.cooks[::-1])]
-        return cells.unpacked(once(jnp.stack(views))).reshape(self.spec.observation.shape)
+        first = once(self._view(state))
+        # The second cook sees the same, with the codes of the two cooks swapped.
+        is_cook = first & cells.OWN_COOK == cells.OWN_COOK
+        views = once(
+            first[None] ^ jnp.arange(2, dtype=jnp.int32)[:, None] & jnp.int32(is_cook)[None]
+        )
+        return cells.unpacked(views.reshape(self.spec.observation.shape[:-1]), self.cook_time)
 
     def global_state(self, state: OvercookedState) -> jax.Array:
-        words = once(self._view(state, *state.cooks))
-        return cells.unpacked(words).reshape(self.spec.global_state.shape)
+        view = once(self._view(state)).reshape(self._kitchen.cells.shape)
+        return cells.unpacked(view, self.cook_time)
 
     def info(self, state: OvercookedState) -> dict[str, Any]:
         hints = jnp.stack([cook.shaped_reward for cook in state.cooks]).astype(jnp.float32)
@@ -148,22 +154,23 @@ class Overcooked(Env[OvercookedState], Measured):
         return {"soups": jnp.mean(info["soups"], dtype=jnp.float32)}
 
     def render(self, state: OvercookedState) -> jax.Array:
-        words = self._view(state, *state.cooks).reshape(self._kitchen.cells.shape)
-        facing = jnp.array([_heading(cook.facing) for cook in state.cooks])
-        return drawing.draw(words, facing, self.cook_time)
+        view = self._view(state).reshape(self._kitchen.cells.shape)
+        headings = jnp.array([_heading(cook.facing) for cook in state.cooks])
+        return drawing.draw(view, headings, self.cook_time)
 
     @property
     def _each_place(self) -> jax.Array:
         return jnp.arange(self._kitchen.cells.size, dtype=jnp.int32)
 
-    def _view(self, state: OvercookedState, own: Cook, other: Cook) -> jax.Array:
-        words = state.cells
-        if self.max_steps is not None:
-            words |= jnp.where(self.max_steps - state.time < _URGENT_STEPS, one("urgent"), 0)
-        for whose, cook in ("own", own), ("other", other):
-            shown = one(f"{whose}_place") | one(f"{whose}_facing_0") << cook.facing | cook.held
-            words |= jnp.where(self._each_place == cook.place, shown, 0)
-        return words
+    def _view(self, state: OvercookedState) -> jax.Array:
+        """Return the cells as the first cook sees them."""
+        codes = state.cells
+        for kind, cook in zip((cells.OWN_COOK, cells.OTHER_COOK), state.cooks, strict=True):
+            shown = once(kind | cook.held | cook.facing * cells.TICK)
+            codes = jnp.where(self._each_place == cook.place, shown, codes)
+        if self.max_steps is None:
+            return codes
+        return codes | cells.URGENT * jnp.int32(self.max_steps - state.time < _URGENT_STEPS)
 
 
 def _heading(facing: jax.Array) -> tuple[jax.Array, jax.Array]:

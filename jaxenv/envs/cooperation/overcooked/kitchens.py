@@ -20,7 +20,13 @@ CLASSIC = {
 }
 LONGEST_SIDE = 32
 
-_FURNITURE = dict(zip("PXODS", cells.FURNITURE, strict=True))
+_FURNITURE = {
+    "P": cells.POT,
+    "X": cells.COUNTER,
+    "O": cells.ONION_PILE,
+    "D": cells.DISH_PILE,
+    "S": cells.HATCH,
+}
 _NEEDED = {"P": "pot", "O": "onions", "D": "dishes", "S": "serving hatch"}
 _KITCHEN = Notation(
     "kitchen",
@@ -31,7 +37,7 @@ _KITCHEN = Notation(
 
 
 class Kitchen(NamedTuple):
-    """The word of each cell, by x and then y, and each cook's place among them when flattened."""
+    """The code of each cell, by x and then y, and each cook's place among them when flattened."""
 
     cells: np.ndarray
     starts: np.ndarray
@@ -64,6 +70,6 @@ def tidied(layout: str | Sequence[str]) -> str:
 def built(layout: str) -> Kitchen:
     """Return the kitchen of a `tidied` layout."""
     marks = np.array([list(row) for row in CLASSIC.get(layout, layout).split("/")]).T
-    words = sum((marks == mark) * cells.one(name) for mark, name in _FURNITURE.items())
+    codes = sum((marks == mark) * kind for mark, kind in _FURNITURE.items())
     starts = [np.flatnonzero(marks == cook)[0] for cook in "12"]
-    return Kitchen(np.array(words, np.int32), np.array(starts, np.int32))
+    return Kitchen(np.array(codes, np.int32), np.array(starts, np.int32))
