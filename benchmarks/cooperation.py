@@ -39,12 +39,10 @@ def report() -> None:
         "Foraging-8x8-2p-2f-coop-v3": foraging(8, 2, 2, True),
         "Foraging-15x15-4p-3f-v3": foraging(15, 4, 3, False),
         "rware-tiny-2ag-v2": warehouse(1, 2),
-        "rware-small-4ag-v2": warehouse(2, 4),
+        "rware-tiny-4ag-v2": warehouse(1, 4),
     }.items():
         versus(id, jaxenv.make(id), peers, LANES, STEPS, tune=True)
-    for ours, theirs in {
-        "cramped_room": "cramped_room",
-        "counter_circuit": "counter_circuit",
-    }.items():
-        env = jaxenv.make("Overcooked-v0", layout=ours)
-        versus(f"Overcooked-v0, {ours}", env, kitchen(theirs), LANES, STEPS, tune=True)
+    # At 32 steps, most of a kitchen's time goes to faulting in the pages of its trajectory.
+    for name, steps in [("cramped_room", STEPS), ("cramped_room", 8), ("counter_circuit", 8)]:
+        env = jaxenv.make("Overcooked-v0", layout=name)
+        versus(f"Overcooked-v0, {name}, {steps} steps", env, kitchen(name), LANES, steps, tune=True)

@@ -9,12 +9,14 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
+from jaxenv.envs.cooperation.bit_fields import unpacked
 from jaxenv.ops import draws, once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec, ranks
 
 NONE, NORTH, SOUTH, WEST, EAST, LOAD = range(6)
 _LONGEST_SIDE, _HIGHEST_LEVEL = 32, 1000
+_FIELD_WIDTHS = 8, 8, 15
 
 
 class Things(NamedTuple):
@@ -23,6 +25,10 @@ class Things(NamedTuple):
     row: jax.Array
     column: jax.Array
     level: jax.Array
+
+    def as_words(self) -> jax.Array:
+        """Return each one's three numbers as the fields of a word, in which 0 is (-1, -1, 0)."""
+        return self.row + 1 | self.column + 1 << 8 | self.level << 16
 
     def distances_to(self, row: jax.Array, column: jax.Array) -> jax.Array:
         """Return the steps from each of these cells, in a row, to each thing."""
@@ -136,9 +142,10 @@ class Foraging(Env[ForagingState]):
             food_words[1], highest if self.force_coop else self.min_food_level, highest
         )
         row, column, has_room = self._places_for_food(food_words[0], players)
-        food = Things(row, column, jnp.where(has_room, levels, 0))
+        food = Things(row, column, levels)
         order = _places_in_order(row * columns + column)
-        food = Things(*(_moved(part, order, has_room, 0) for part in food))
+        lands = (order[None] == jnp.arange(len(order), dtype=jnp.int32)[:, None]) & has_room[None]
+        food = Things(*(jnp.where(lands, part[None], 0).sum(1, dtype=jnp.int32) for part in food))
         return ForagingState(players, food, food.level.sum(dtype=jnp.int32))
 
     def _places_for_food(self, words: jax.Array, players: Things) -> list[jax.Array]:
@@ -193,7 +200,8 @@ class Foraging(Env[ForagingState]):
             return jax.vmap(self._squares_around, (None, 0, 0))(state, players.row, players.column)
         own_first = np.array([[i, *range(i), *range(i + 1, n)] for i in range(n)], np.int32)
         players = Things(*(part[own_first] for part in players))
-        return jax.vmap(self._listing_for, (0, None))(players, state.food).astype(jnp.float32)
+        words = jax.vmap(self._listing_for, (0, None))(players, state.food)
+        return self._numbers(words, self.observe_agent_levels)
 
     def _listing_for(self, players: Things, food: Things) -> jax.Array:
         row, column, sight = players.row[0], players.column[0], self._sight
@@ -205,10 +213,14 @@ class Foraging(Env[ForagingState]):
         players_seen = (jnp.minimum(players.row, players.column) >= 0) & (
             jnp.maximum(players.row, players.column) <= 2 * sight
         )
-        listed = _listed(players, players_seen)[:, : 3 if self.observe_agent_levels else 2]
-        return jnp.concatenate(
-            [_listed(food, food_seen & (food.level > 0)).ravel(), listed.ravel()]
-        )
+        food_seen &= food.level > 0
+        return jnp.concatenate([_listed(food, food_seen), _listed(players, players_seen)])
+
+    def _numbers(self, words: jax.Array, shows_player_levels: bool) -> jax.Array:
+        player_widths = _FIELD_WIDTHS[: 3 if shows_player_levels else 2]
+        widths = [_FIELD_WIDTHS] * self.max_num_food + [player_widths] * self.players
+        offsets = np.concatenate([(1, 1, 0)[: len(each)] for each in widths])
+        return unpacked(words, widths) - np.array(offsets, np.float32, ndmin=words.ndim)
 
     def _squares_around(self, state: ForagingState, row: jax.Array, column: jax.Array) -> jax.Array:
         (rows, columns), side = self.field_size, 2 * self._sight + 1
@@ -230,7 +242,7 @@ class Foraging(Env[ForagingState]):
 
     def global_state(self, state: ForagingState) -> jax.Array:
         food = _listed(state.food, state.food.level > 0)
-        return jnp.concatenate([food, jnp.stack(state.players, -1)]).ravel().astype(jnp.float32)
+        return self._numbers(jnp.concatenate([food, state.players.as_words()]), True)
 
     def render(self, state: ForagingState) -> jax.Array:
         rows, columns = self.field_size
@@ -281,15 +293,11 @@ def _places_in_order(numbers: jax.Array) -> jax.Array:
     return (numbers[None] < numbers[:, None]).sum(axis=1, dtype=jnp.int32)
 
 
-def _moved(values: jax.Array, places: jax.Array, is_kept: jax.Array, blank: int) -> jax.Array:
-    """Return the values that are kept, each at its new place, and `blank` at the other places."""
-    lands = (places[None] == jnp.arange(len(places), dtype=jnp.int32)[:, None]) & is_kept[None]
-    return jnp.where(lands, values[None] - blank, 0).sum(axis=1, dtype=jnp.int32) + blank
-
-
 def _listed(things: Things, is_seen: jax.Array) -> jax.Array:
-    """Return a row for each thing that is seen, and then blank rows."""
-    is_earlier = jnp.tri(len(is_seen), k=-1, dtype=bool)
-    places = (is_earlier & is_seen[None]).sum(axis=1, dtype=jnp.int32)
-    parts = zip(things, (-1, -1, 0), strict=True)
-    return jnp.stack([_moved(part, places, is_seen, blank) for part, blank in parts], axis=-1)
+    """Return the word of each thing that is seen, and then zeros."""
+    words = once(jnp.where(is_seen, things.as_words(), 0))
+    listing, count = jnp.zeros_like(words), jnp.int32(0)
+    for word in words:
+        listing = jnp.where(jnp.arange(len(words), dtype=jnp.int32) == count, word, listing)
+        count += jnp.int32(word != 0)
+    return listing

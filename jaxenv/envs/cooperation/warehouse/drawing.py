@@ -26,7 +26,7 @@ def draw(floor: Floor, state: WarehouseState) -> jax.Array:
         centre = jnp.float32(jnp.stack([x, y])) + 0.5
         load = jnp.where(is_requested, jnp.array(colours.GREEN), jnp.array(colours.SKY))
         body = jnp.where(is_loaded, jnp.array(colours.RED), jnp.array(colours.ORANGE))
-        nose = centre + 0.4 * nearest(np.float32(STEPS), direction)
+        nose = centre + 0.4 * nearest(np.array(STEPS, np.float32), direction)
         canvas = canvas.rectangle(centre, (1, 1), load, is_loaded).disc(centre, 0.36, body)
         canvas = canvas.line(centre, nose, 0.18, colours.BLACK)
     return canvas.picture()

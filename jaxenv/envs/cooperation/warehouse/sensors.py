@@ -6,12 +6,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenv.envs.cooperation.bit_fields import unpacked
 from jaxenv.envs.cooperation.warehouse.state import WarehouseState, at, rows_of
-from jaxenv.ops import once
 
 # The bits of a cell that is seen. Four of direction lie between the first two.
 _ROBOT, _SHELF, _REQUESTED, _BITS_A_CELL = 1, 32, 64, 7
-_OWN_NUMBERS = 8
+_OWN_WIDTHS = 8, 8, 1, 1, 1, 1, 1, 1
 
 
 class Sensors(NamedTuple):
@@ -21,7 +21,7 @@ class Sensors(NamedTuple):
 
     def highest(self, robots: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the upper bounds of a robot's observation, and of the global state."""
-        own = np.ones(_OWN_NUMBERS)
+        own = np.ones(len(_OWN_WIDTHS))
         own[:2] = 1 if self.normalises else self._corner
         around = np.ones(_BITS_A_CELL * (2 * self.reach + 1) ** 2)
         overall = np.append(np.tile([*own, 1], robots), np.ones(2 * self.is_bay.sum()))
@@ -39,11 +39,12 @@ class Sensors(NamedTuple):
         shown = _ROBOT + (2 << robots.direction) - 2 + loads
         for its_x, its_y, bits in zip(robots.x, robots.y, shown, strict=True):
             cells += jnp.where((x == its_x) & (y == its_y), bits, 0)
-        around = _unpacked(once(cells), _BITS_A_CELL).reshape(len(x), -1)
-        return jnp.concatenate([self._own(state), around], axis=1)
+        widths = [_OWN_WIDTHS, *[(1,) * _BITS_A_CELL] * side**2]
+        return self._scaled(unpacked(jnp.column_stack([self._own(state), cells]), widths))
 
     def overall(self, state: WarehouseState) -> jax.Array:
-        robots = jnp.column_stack([self._own(state), jnp.float32(state.robots.load_is_requested)])
+        words = self._own(state) | jnp.int32(state.robots.load_is_requested) << sum(_OWN_WIDTHS)
+        robots = self._scaled(unpacked(words[:, None], [(*_OWN_WIDTHS, 1)]))
         y, x = jnp.asarray(np.argwhere(self.is_bay).T, jnp.int32)
         bays = (jnp.float32(at(rows, x, y)) for rows in (state.shelves, state.requested))
         return jnp.concatenate([robots.ravel(), *bays])
@@ -54,15 +55,13 @@ class Sensors(NamedTuple):
 
     def _own(self, state: WarehouseState) -> jax.Array:
         robots = state.robots
-        place = jnp.stack([robots.x, robots.y], axis=1).astype(jnp.float32)
-        if self.normalises:
-            place = jnp.minimum(place / np.float32([self._corner]), 1)
         is_in_corridor = ~at(rows_of(self.is_bay), robots.x, robots.y)
-        flags = jnp.int32(robots.is_loaded) + (2 << robots.direction)
-        flags += jnp.int32(is_in_corridor) << 5
-        return jnp.concatenate([place, _unpacked(flags, _OWN_NUMBERS - 2)], axis=1)
+        flags = jnp.int32(robots.is_loaded) | 2 << robots.direction | jnp.int32(is_in_corridor) << 5
+        return robots.x | robots.y << 8 | flags << 16
 
-
-def _unpacked(words: jax.Array, bits: int) -> jax.Array:
-    shifts = jnp.arange(bits, dtype=jnp.int32).reshape((1,) * words.ndim + (-1,))
-    return (words[..., None] >> shifts & 1).astype(jnp.float32)
+    def _scaled(self, numbers: jax.Array) -> jax.Array:
+        """Bring each row's x and y to at most 1, if it normalises."""
+        if not self.normalises:
+            return numbers
+        divisors = np.array([[*self._corner, *[1] * (numbers.shape[1] - 2)]], np.float32)
+        return jnp.minimum(numbers / divisors, 1)
