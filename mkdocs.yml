@@ -16,6 +16,8 @@ nav:
   - craftax.md
   - wrappers.md
   - agents.md
+  - boards.md
+  - cooperation.md
   - starts.md
   - levels.md
   - training.md

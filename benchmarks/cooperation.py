@@ -42,7 +42,6 @@ def report() -> None:
         "rware-tiny-4ag-v2": warehouse(1, 4),
     }.items():
         versus(id, jaxenv.make(id), peers, LANES, STEPS, tune=True)
-    # At 32 steps, most of a kitchen's time goes to faulting in the pages of its trajectory.
-    for name, steps in [("cramped_room", STEPS), ("cramped_room", 8), ("counter_circuit", 8)]:
+    for name in "cramped_room", "counter_circuit":
         env = jaxenv.make("Overcooked-v0", layout=name)
-        versus(f"Overcooked-v0, {name}, {steps} steps", env, kitchen(name), LANES, steps, tune=True)
+        versus(f"Overcooked-v0, {name}", env, kitchen(name), LANES, STEPS, tune=True)

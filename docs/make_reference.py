@@ -47,7 +47,7 @@ or randomised with no new compilation. Every task takes `max_steps` (`None` for 
 
 [Bodies](bodies.md) explains the parameters that the planar bodies share, and has the MuJoCo tasks
 that need an extra. [Craftax](craftax.md) explains that game's parameters and quirks.
-[Board games](boards.md) and [Cooperation](cooperation.md) say how those differ from other JAX ports.
+[Board games](boards.md) and [Cooperation](cooperation.md) say how other JAX ports differ.
 
 `python -m docs.make_gallery` makes the pictures, with random, scripted or trained play."""
 

@@ -88,22 +88,21 @@ def improve(params: Any, moments: Any, key: jax.Array) -> tuple[Any, Any]:
 
 def results(params: Any, key: jax.Array, seat: int, lanes: int = 1024) -> np.ndarray:
     """Return its result in every game that an opponent can make it play."""
-    node, alive, found = starts(key, lanes), 1, []
+
+    def padded(tree: Any, rows: np.ndarray) -> Any:
+        """Spare lanes repeat the others, so that each program is compiled once."""
+        return jax.tree.map(lambda x: x[np.resize(rows, lanes)], tree)
+
+    node, count, found = starts(key, lanes), 1, []
     for move in range(MOVES):
         if move % 2 == seat:
-            games, actions = np.arange(alive), search(params, key, node, explores=False).action
+            games, actions = np.arange(count), search(params, key, node, explores=False).action
         else:
-            games, actions = np.nonzero(node[1].action_mask[:alive])
-        # Spare lanes repeat the others, so that each program is compiled once.
-        state = jax.tree.map(lambda x, rows=np.resize(games, lanes): x[rows], node[0])
-        node, alive = step_each(key, state, np.resize(actions, lanes)), len(games)
-        is_done = np.asarray(node[1].done[:alive])
-        found.append(np.asarray(node[1].reward)[:alive][is_done, seat])
-        going = np.flatnonzero(~is_done)
-        node, alive = (
-            jax.tree.map(lambda x, rows=np.resize(going, lanes): x[rows], node),
-            len(going),
-        )
+            games, actions = np.nonzero(node[1].action_mask[:count])
+        node = step_each(key, padded(node[0], games), np.resize(actions, lanes))
+        is_done, rewards = (np.asarray(x)[: len(games)] for x in (node[1].done, node[1].reward))
+        found.append(rewards[is_done, seat])
+        node, count = padded(node, np.flatnonzero(~is_done)), np.sum(~is_done)
     return np.concatenate(found)
 
 

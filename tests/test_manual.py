@@ -75,3 +75,10 @@ def test_both_curricula_learn_mazes(tmp_path):
     assert min(plain, replay) > 0.3, output  # Random actions get 0.13.
     assert max(plain_long, replay_long) < 0.2, output
     assert plain != replay
+
+
+@pytest.mark.exhaustive
+def test_alphazero_never_loses_but_would_without_training(tmp_path):
+    script = ROOT / "examples" / "alphazero.py"
+    assert re.findall(r"lost (\d+)", output_of(script, folder=tmp_path)) == ["0", "0"]
+    assert re.search(r"lost [1-9]", output_of(script, "--rounds", "0", folder=tmp_path))

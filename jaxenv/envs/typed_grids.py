@@ -25,10 +25,10 @@ class Notation(NamedTuple):
 
     def lines(self, text: str | Sequence[str]) -> tuple[list[Row], bool]:
         """Return the rows that are not blank, and whether they were all typed on one line."""
-        is_rows = isinstance(text, Sequence) and all(isinstance(row, str) for row in text)
-        if not is_rows:
-            raise TypeError(f"the {self.name} must be text, got {reprlib.repr(text)}")
-        text = text if isinstance(text, str) else "\n".join(text)
+        try:
+            text = text if isinstance(text, str) else "\n".join(text)
+        except TypeError:
+            raise TypeError(f"the {self.name} must be text, got {reprlib.repr(text)}") from None
         if len(text) > _LONGEST:
             raise ValueError(
                 f"the {self.name} is too large: its text has over {_LONGEST:,} characters"

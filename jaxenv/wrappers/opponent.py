@@ -132,19 +132,14 @@ class FixedOpponent(Remembering):
             _, count, match = carry
             policy_key, step_key = jax.random.split(jax.random.fold_in(key, count))
             waits, mover = self._waits(match), self._mover(match.game.inner)
-            action, memory = self._choice(
-                policy_key, match.game, players_own(match.memories, mover)
-            )
             # A lane that is not waiting counts as finished, so that its action is not checked.
-            game = match.game.replace(terminated=~waits)
+            game, memory = match.game.replace(terminated=~waits), players_own(match.memories, mover)
+            action, memory = self._choice(policy_key, game, memory)
             after = self._moved(match, *episode.advance(self.env, step_key, game, action))
             after = after._replace(memories=with_players_own(match.memories, mover, memory))
             match = select(waits, after, match)
-            return (
-                largest_under_vmap(self._waits(match)) & (count < _MOST_REPLIES),
-                count + 1,
-                match,
-            )
+            goes_on = largest_under_vmap(self._waits(match)) & (count < _MOST_REPLIES)
+            return goes_on, count + 1, match
 
         start = largest_under_vmap(self._waits(match)), jnp.int32(1), varying_like(match, key)
         match = jax.lax.while_loop(lambda carry: carry[0], reply, start)[2]
@@ -156,7 +151,8 @@ class FixedOpponent(Remembering):
         if self.policy is None:
             return specs.sample(key, spec, timestep.action_mask), memory
         action, memory = act(self.policy, key, *jax.tree.map(lambda x: x[None], (timestep, memory)))
-        action = actions.accept(specs.batched(spec, 1), action, checked=False)
+        spec, counts = specs.batched(spec, 1), ~game.done[None]
+        action = actions.accept(spec, action, checked=self.env.checked, alive=counts)
         return jax.tree.map(lambda x: x[0], (action, memory))
 
 

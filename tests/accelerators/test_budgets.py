@@ -9,6 +9,7 @@ SAMPLE = {
     "rollout MinAtar/Breakout-v1",
     "rollout Cave",
     "rollout Hopper-v5",
+    "rollout ConnectFour-v0",
     "scan MinAtar/Seaquest-v1",
     "scan bsuite/Catch-v0",
     "evaluate CartPole-v1",

@@ -12,6 +12,8 @@ from jax.experimental import io_callback
 import jaxenv
 from jaxenv import learn
 from jaxenv.core import platforms
+from jaxenv.envs.boards.rules.cells import Grid
+from jaxenv.envs.boards.rules.spreading import spread
 from jaxenv.learn.contract import loop
 from tests.ids import every_id
 from tests.toys import Clock, Drift, assert_trees_close
@@ -92,12 +94,20 @@ def test_every_platform_plays_alike(key, as_on, env_id):
             assert_trees_close(as_on(platform, play, key), expected)
 
 
+@pytest.mark.parametrize("platform", ["cpu", "cuda"])
+def test_a_set_spreads_to_the_end_of_the_longest_snake(as_on, platform):
+    grid = Grid(9, 9)
+    snake = grid.where(lambda y, x: (y % 2 == 0) | (x == np.where(y % 4 == 1, 8, 0)))
+    reached = as_on(platform, lambda at: spread(grid, [grid.only(at)], [snake])[0], jnp.int32(0))
+    assert reached.words == snake.words
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("schedule", ["spare", "compact"])
 def test_a_gpu_restarts_alike_with_seeds_and_gradients(key, as_on, schedule):
-    def total(spread, key):
+    def total(width, key):
         per_env = {"pull": np.linspace(0, 1, 20)}
-        batch = jaxenv.Batch(Drift(spread=spread), 20, per_env=per_env, schedule=schedule)
+        batch = jaxenv.Batch(Drift(spread=width), 20, per_env=per_env, schedule=schedule)
         trajectory = random_play(batch, 22)(key)
         return trajectory.reward.sum(), trajectory
 

@@ -166,3 +166,13 @@ def test_an_env_spec_is_a_tree_of_four():
     assert [leaf.shape for leaf in jax.tree.leaves(spec)] == [(5, 3, 2), (5, 3), (5, 3), (5,)]
     assert spec.agents == 3
     assert specs.struct(spec).done == jax.ShapeDtypeStruct((5,), bool)
+
+
+@pytest.mark.parametrize("n", [1, 31, 32, 33, 122, 513])
+def test_a_masked_draw_is_the_allowed_choice_of_a_uniform_rank(key, n):
+    rng = np.random.default_rng(n)
+    mask = rng.random((200, n)) < np.linspace(0, 1, 200)[:, None]
+    drawn = jax.jit(lambda mask: specs.sample(key, specs.Discrete(n, (200,)), mask))(mask)
+    ranks = jax.random.randint(key, (200,), 0, mask.sum(axis=1, dtype=np.int32)).tolist()
+    rows = zip(mask, ranks, strict=True)
+    assert drawn.tolist() == [[*np.flatnonzero(row), 0][rank] for row, rank in rows]

@@ -129,3 +129,10 @@ def test_a_lone_learner_beats_a_fixed_opponent_and_can_take_its_place(key, tmp_p
 def test_a_wrong_match_is_refused(arguments, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         FixedOpponent(*arguments)
+
+
+@pytest.mark.parametrize(("action", "cause"), [(4, "mask allows"), (9, "a member of")])
+def test_a_checked_game_refuses_the_opponents_illegal_move(key, action, cause):
+    env = FixedOpponent(TicTacToe(checked=True), lambda key, _: jnp.full(1, action), seat=0)
+    with pytest.raises(Exception, match=cause):
+        jax.block_until_ready(jax.jit(env.step)(key, env.reset(key)[0], 4))

@@ -56,8 +56,9 @@ class Foraging(Env[ForagingState]):
       the field does nothing. Players who want the same cell all stay.
     - Reward: the loaders beside a food share its level by their own levels, if those add up to as
       much. It is scaled so that a whole episode pays the team 1. Those who fail pay `penalty`.
-    - Start: players are anywhere. Food is off the edge, and no two are within two steps. Its level
-      is at most that of the three weakest players together, and with `force_coop` it is just that.
+    - Start: players are anywhere. There is `max_num_food` food, or as much as fits, off the edge
+      and with no two within two steps. Its level is at most `max_food_level`, by default that of
+      the three weakest players together, and with `force_coop` it is just that.
     - End: all the food is loaded.
 
     The original's quirks are kept: players can swap cells, or share one if its first occupant was

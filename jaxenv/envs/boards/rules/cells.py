@@ -88,7 +88,7 @@ class Grid(NamedTuple):
         return Cells(tuple(np.uint32(1) << each for each in distances)) & self.everywhere()
 
     def moved(self, cells: Cells, step: Step, times: int = 1) -> Cells:
-        """Return where the cells get to by taking a step some times, without those that fall off."""
+        """Return where the cells get to by repeating a step, without those that fall off."""
         down, across = step[0] * times, step[1] * times
         whole, rest = divmod(down * self.columns + across, 32)
         stay_on = self.where(

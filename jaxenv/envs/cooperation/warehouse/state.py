@@ -12,7 +12,7 @@ from jaxenv.core.arrays import nearest
 
 
 class Robots(NamedTuple):
-    """`has_delivered` is whether a robot is still owed the second half of a reward in two stages."""
+    """`has_delivered` is whether a robot is owed the second half of a reward in two stages."""
 
     x: jax.Array
     y: jax.Array
