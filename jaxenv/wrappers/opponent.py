@@ -141,7 +141,8 @@ class FixedOpponent(Remembering):
             goes_on = largest_under_vmap(self._waits(match)) & (count < _MOST_REPLIES)
             return goes_on, count + 1, match
 
-        start = largest_under_vmap(self._waits(match)), jnp.int32(1), varying_like(match, key)
+        match = varying_like(match, (key, match))
+        start = largest_under_vmap(self._waits(match)), jnp.int32(1), match
         match = jax.lax.while_loop(lambda carry: carry[0], reply, start)[2]
         game = match.game.replace(truncated=match.game.truncated | self._waits(match))
         return match._replace(game=game)

@@ -9,6 +9,7 @@ import jaxenv
 from jaxenv import learn, specs
 from jaxenv.envs import TicTacToe
 from jaxenv.wrappers import FixedOpponent
+from tests.toys import assert_trees_equal
 
 
 class Relay(jaxenv.Env):
@@ -136,3 +137,12 @@ def test_a_checked_game_refuses_the_opponents_illegal_move(key, action, cause):
     env = FixedOpponent(TicTacToe(checked=True), lambda key, _: jnp.full(1, action), seat=0)
     with pytest.raises(Exception, match=cause):
         jax.block_until_ready(jax.jit(env.step)(key, env.reset(key)[0], 4))
+
+
+@pytest.mark.slow
+def test_two_devices_play_as_one_does(key):
+    def played(mesh):
+        batch = jaxenv.Batch(FixedOpponent(TicTacToe()), 8, mesh=mesh)
+        return jax.jit(lambda: jaxenv.rollout(key, batch, first_free, 8)[1])()
+
+    assert_trees_equal(played(jax.sharding.Mesh(jax.devices()[:2], "lanes")), played(None))

@@ -28,7 +28,8 @@ def spread(grid: Grid, sources: list[Cells], through: list[Cells]) -> list[Cells
         return largest_under_vmap(grew), after
 
     def until_still(sets: list[Cells]) -> list[Cells]:
-        return lax.while_loop(lambda carry: carry[0], further, (jnp.bool(True), sets))[1]
+        start = varying_like(jnp.bool(True), sets), sets
+        return lax.while_loop(lambda carry: carry[0], further, start)[1]
 
     def all_the_way(sets: list[Cells]) -> list[Cells]:
         """A GPU's host would wait for each test. A shortest path never fills a square of four."""
@@ -36,4 +37,6 @@ def spread(grid: Grid, sources: list[Cells], through: list[Cells]) -> list[Cells
         passes = -(-longest // _STEPS_A_KERNEL)
         return lax.fori_loop(0, passes, lambda _, sets: stepped(sets, _STEPS_A_KERNEL), sets)
 
-    return by_platform(varying_like(sources, through), default=until_still, gpu=all_the_way)
+    return by_platform(
+        varying_like(sources, (sources, through)), default=until_still, gpu=all_the_way
+    )
