@@ -1,6 +1,6 @@
 """What PPO's presets learn by self-play at the board games, and with and without a central critic.
 
-The presets were chosen with seed 0.
+The presets were chosen with seed 0, and Connect Four's with seed 102 too.
 """
 
 import jax
@@ -22,7 +22,7 @@ def report() -> None:
         f"Self-play: games won against random play, of {GAMES // 2:,} from each side",
         *("Game", "Steps", "Seed", "Moving first", "Moving second"),
     )
-    self_play("ConnectFour-v0", SEEDS)
+    self_play("ConnectFour-v0", (201, 202, 203))
     for id in "TicTacToe-v0", "Othello-v0", "Hex-v0", "Go-v0":
         self_play(id, SEEDS[:1])
     heading(

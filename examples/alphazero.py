@@ -109,7 +109,7 @@ def results(params: Any, key: jax.Array, seat: int, lanes: int = 1024) -> np.nda
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--rounds", type=int, default=30, help=f"of {GAMES} games each")
+    parser.add_argument("--rounds", type=int, default=60, help=f"of {GAMES} games each")
     options = parser.parse_args()
     key = jax.random.key(options.seed)
     params = Network().init(key, starts(key, 1)[1])

@@ -1,5 +1,6 @@
 """Level-based foraging: food can be loaded only by players whose levels add up to its own."""
 
+import itertools
 import re
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from jaxenv.specs import Box, Discrete, EnvSpec, ranks
 
 NONE, NORTH, SOUTH, WEST, EAST, LOAD = range(6)
 _LONGEST_SIDE, _HIGHEST_LEVEL = 32, 1000
+_COLOURS = colours.BLUE, colours.TEAL, colours.PURPLE, colours.BROWN
 _FIELD_WIDTHS = 8, 8, 15
 
 
@@ -46,7 +48,7 @@ class ForagingState(NamedTuple):
 class Foraging(Env[ForagingState]):
     """Level-based foraging, as in `lbforaging` 2.0 (Albrecht and Ramamoorthy, 2013).
 
-    - Agents: `players` of them, each with a level.
+    - Agents: `players` of them, each with a level. They are drawn in blue, teal, purple and brown.
     - Observation: the row, column and level of each food within `sight`, in reading order; then of
       the observer, and of each other player that it sees. Rows and columns count from the corner of
       its view, and unused entries are (-1, -1, 0). With `grid_observation`, three squares around
@@ -252,14 +254,16 @@ class Foraging(Env[ForagingState]):
             rows * scale, columns * scale, x=(0, columns), y=(0, rows), colour=colours.LIGHT
         )
         canvas = canvas.cells(jnp.full((rows, columns, 3), jnp.array(colours.WHITE)), gap=0.1)
-        for things, colour in (state.food, colours.RED), (state.players, colours.BLUE):
-            for row, column, level in zip(*things, strict=True):
-                centre = jnp.float32(column) + 0.5, jnp.float32(row) + 0.5
-                if things is state.food:
-                    canvas = canvas.disc(centre, 0.45, colour, level > 0)
-                else:
-                    canvas = canvas.rectangle(centre, (0.8, 0.8), colour)
-                canvas = canvas.number(centre, level, 0.5, colours.WHITE, level > 0)
+        for row, column, level in zip(*state.food, strict=True):
+            centre = jnp.float32(column) + 0.5, jnp.float32(row) + 0.5
+            canvas = canvas.disc(centre, 0.45, colours.RED, level > 0)
+            canvas = canvas.number(centre, level, 0.5, colours.WHITE, level > 0)
+        for row, column, level, colour in zip(
+            *state.players, itertools.cycle(_COLOURS), strict=False
+        ):
+            centre = jnp.float32(column) + 0.5, jnp.float32(row) + 0.5
+            canvas = canvas.rectangle(centre, (0.8, 0.8), colour)
+            canvas = canvas.number(centre, level, 0.5, colours.WHITE)
         return canvas.picture()
 
 

@@ -48,6 +48,8 @@ def errands(mdp, state, cook, rng):
     dishes = counters["dish"] + mdp.get_dish_dispenser_locations()
     wants_dish = (pots["ready"] or pots["cooking"]) and rng.random() < 0.8
     onions = counters["onion"] + mdp.get_onion_dispenser_locations()
+    if pots["3_items"] and cook is state.players[1] and state.timestep % 100 < 60:
+        return [dishes]
     return counters["soup"], to_light, dishes if wants_dish else [], onions
 
 

@@ -40,7 +40,7 @@ class OvercookedState(NamedTuple):
 class Overcooked(Env[OvercookedState], Measured):
     """Two cooks make onion soup, as in `overcooked-ai` 1.1 (Carroll et al., 2019).
 
-    - Agents: two cooks.
+    - Agents: two cooks, drawn in blue and teal.
     - Observation: the original's lossless encoding as uint8, by x, y and 26 channels, with the
       observer's channels first.
     - Global state: the first cook's observation, which holds everything.

@@ -1,5 +1,7 @@
 """A warehouse's picture."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +11,8 @@ from jaxenv.envs.cooperation.warehouse.floors import Floor
 from jaxenv.envs.cooperation.warehouse.state import WarehouseState, at
 from jaxenv.envs.cooperation.warehouse.traffic import STEPS
 from jaxenv.render import Canvas, colours
+
+_COLOURS = colours.ORANGE, colours.PURPLE, colours.PINK, colours.BROWN
 
 
 def draw(floor: Floor, state: WarehouseState) -> jax.Array:
@@ -22,11 +26,12 @@ def draw(floor: Floor, state: WarehouseState) -> jax.Array:
     canvas = canvas.cells(jnp.asarray(ground))
     for cells, colour in (state.shelves, colours.SKY), (state.requested, colours.GREEN):
         canvas = canvas.cells(jnp.full(ground.shape, jnp.array(colour)), at(cells, x, y), gap=0.15)
-    for x, y, direction, is_loaded, is_requested, _ in zip(*state.robots, strict=True):
+    robots = zip(*state.robots, itertools.cycle(_COLOURS), strict=False)
+    for x, y, direction, is_loaded, is_requested, _, body in robots:
         centre = jnp.float32(jnp.stack([x, y])) + 0.5
         load = jnp.where(is_requested, jnp.array(colours.GREEN), jnp.array(colours.SKY))
-        body = jnp.where(is_loaded, jnp.array(colours.RED), jnp.array(colours.ORANGE))
         nose = centre + 0.4 * nearest(np.array(STEPS, np.float32), direction)
-        canvas = canvas.rectangle(centre, (1, 1), load, is_loaded).disc(centre, 0.36, body)
+        canvas = canvas.rectangle(centre, (1, 1), colours.BLACK, is_loaded)
+        canvas = canvas.rectangle(centre, (0.85, 0.85), load, is_loaded).disc(centre, 0.36, body)
         canvas = canvas.line(centre, nose, 0.18, colours.BLACK)
     return canvas.picture()

@@ -21,7 +21,7 @@ _MOST_REQUESTS = 64
 class Warehouse(Env[WarehouseState]):
     """The multi-robot warehouse, as in `rware` 2.0 (Papoudakis et al., 2021).
 
-    - Agents: `n_agents` robots.
+    - Agents: `n_agents` robots, drawn in orange, purple, pink and brown.
     - Observation: the robot's x and y, whether it carries a shelf, its direction (up, down, left or
       right, one-hot) and whether it is in a corridor. Then, for each cell within `sensor_range` in
       reading order: whether a robot is there, its direction (up for none), whether a shelf is, and
