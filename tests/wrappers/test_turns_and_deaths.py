@@ -42,7 +42,7 @@ def declared(timestep):
 
 @pytest.mark.parametrize(("bare", "actions"), [(Nim(), [0, 1, 0]), (Siege(), [[1, 2, 1]] * 3)])
 def test_every_wrapper_passes_them_on(bare, actions):
-    assert set(wrappers.__all__) - set(WRAPPERS) == {"Pixels", "RescaleAction"}
+    assert set(wrappers.__all__) - set(WRAPPERS) == {"FixedOpponent", "Pixels", "RescaleAction"}
     env = bare
     for name, settings in WRAPPERS.items():
         env = getattr(wrappers, name)(env, **settings)
