@@ -1,5 +1,8 @@
 """Small operations on keys and on trees of arrays."""
 
+import functools
+import operator
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import jax
@@ -36,6 +39,11 @@ def select(condition: jax.Array, if_true: Tree, if_false: Tree) -> Tree:
 def nearest(table: Any, index: Any) -> jax.Array:
     """Return `table[index]`, or the entry at the nearer end. `checkify` reports `mode="clip"`."""
     return jnp.take(table, jnp.clip(index, 0, len(table) - 1), axis=0, mode="clip")
+
+
+def union(parts: Iterable[Any]) -> Any:
+    """Return the `|` of one or more parts."""
+    return functools.reduce(operator.or_, parts)
 
 
 def strong(tree: Tree) -> Tree:

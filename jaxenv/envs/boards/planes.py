@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.envs.boards.rules.cells import Cells, Grid, union
+from jaxenv.core.arrays import union
+from jaxenv.envs.boards.rules.cells import Cells, Grid
 from jaxenv.ops import once
 
 

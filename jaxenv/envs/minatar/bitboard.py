@@ -7,8 +7,7 @@ and tests each channel all the same.
 """
 
 import functools
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import jax
@@ -16,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxenv.core.arrays import union
 from jaxenv.core.platforms import by_platform
 from jaxenv.ops import once
 
@@ -44,10 +44,6 @@ def bit(position: Any) -> jax.Array:
 def shift_down(word: jax.Array, distance: Any) -> jax.Array:
     """Shift in zeros from the top. A negative distance, like one past 31, leaves nothing."""
     return lax.shift_right_logical(word, jnp.asarray(distance, jnp.int32))
-
-
-def union(words: Iterable[jax.Array]) -> jax.Array:
-    return functools.reduce(operator.or_, words)
 
 
 def in_column(column: Any) -> jax.Array:

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxenv.envs.minatar.bitboard import shift_down, union
+from jaxenv.core.arrays import union
+from jaxenv.envs.minatar.bitboard import shift_down
 
 
 def all_if(condition: Any) -> jax.Array:

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxenv.core.arrays import union
 from jaxenv.envs.minatar import bitboard, digits
 from jaxenv.envs.minatar.bitboard import cell, in_column, rows
 from jaxenv.envs.minatar.digits import EVERY_ROW
@@ -77,7 +78,7 @@ class Freeway(Game):
 
     def luck(self, words: Sequence[jax.Array]) -> Deal:
         rolls = [roll for word in words for roll in dice(word, 10, 10, 10, 10)]
-        tens = once(bitboard.union(roll << 4 * car for car, roll in enumerate(rolls)))
+        tens = once(union(roll << 4 * car for car, roll in enumerate(rolls)))
         return Deal(rests=(tens >> 1 & 7 * EVERY_ROW) + EVERY_ROW, rightward=tens & EVERY_ROW)
 
     def play(

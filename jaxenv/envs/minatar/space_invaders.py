@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxenv.core.arrays import union
 from jaxenv.core.fields import static
 from jaxenv.envs.minatar import bitboard
-from jaxenv.envs.minatar.bitboard import bit, cell, in_columns, rows, shift_down, union
+from jaxenv.envs.minatar.bitboard import bit, cell, in_columns, rows, shift_down
 from jaxenv.envs.minatar.game import (
     FIRE,
     LEFT,

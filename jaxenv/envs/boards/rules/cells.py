@@ -6,13 +6,14 @@ Cell `row * columns + column` is the bit of that number. Each word is a single n
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenv.core.arrays import union
 from jaxenv.core.pytree import Record
 from jaxenv.specs import ranks
 
@@ -51,10 +52,6 @@ class Cells(Record):
 
     def _paired(self, function: Callable[[Any, Any], Any], other: "Cells") -> "Cells":
         return Cells(tuple(map(function, self.words, other.words)))
-
-
-def union(parts: Iterable[Any]) -> Any:
-    return functools.reduce(operator.or_, parts)
 
 
 class Grid(NamedTuple):
@@ -108,5 +105,5 @@ class Grid(NamedTuple):
 
         return Cells(tuple(map(word_at, range(len(cells.words))))) & stay_on
 
-    def beside(self, cells: Cells, steps: Sequence[Step] = SIDEWAYS) -> Cells:
-        return union(self.moved(cells, step) for step in steps)
+    def beside(self, cells: Cells) -> Cells:
+        return union(self.moved(cells, step) for step in SIDEWAYS)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import jax
 
-from jaxenv.envs.boards.rules.cells import Cells, Grid, union
+from jaxenv.core.arrays import union
+from jaxenv.envs.boards.rules.cells import Cells, Grid
 from jaxenv.ops import once
 
 

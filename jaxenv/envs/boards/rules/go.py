@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.envs.boards.rules.cells import SIDEWAYS, Cells, union
+from jaxenv.core.arrays import union
+from jaxenv.envs.boards.rules.cells import SIDEWAYS, Cells
 from jaxenv.envs.boards.rules.chains import Chains
 from jaxenv.envs.boards.rules.game import Move, Position, Rules
 from jaxenv.envs.boards.rules.spreading import spread

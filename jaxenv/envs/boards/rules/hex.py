@@ -5,8 +5,8 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
-from jaxenv.core.arrays import select
-from jaxenv.envs.boards.rules.cells import SIDEWAYS, Cells, union
+from jaxenv.core.arrays import select, union
+from jaxenv.envs.boards.rules.cells import SIDEWAYS, Cells
 from jaxenv.envs.boards.rules.chains import Chains
 from jaxenv.envs.boards.rules.game import Move, Position, Rules
 from jaxenv.ops import once

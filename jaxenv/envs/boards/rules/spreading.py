@@ -5,10 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.core.arrays import varying_like
+from jaxenv.core.arrays import union, varying_like
 from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.platforms import by_platform
-from jaxenv.envs.boards.rules.cells import Cells, Grid, union
+from jaxenv.envs.boards.rules.cells import Cells, Grid
 
 _STEPS_A_TEST, _STEPS_A_KERNEL = 2, 22
 

@@ -1,14 +1,12 @@
 """The warehouse's state. A set of cells is a uint32 for each row, with a bit for each x."""
 
-import functools
-import operator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.core.arrays import nearest
+from jaxenv.core.arrays import nearest, union
 
 
 class Robots(NamedTuple):
@@ -44,4 +42,4 @@ def marked(height: int, x: jax.Array, y: jax.Array, is_marked: jax.Array) -> jax
     """Return the set of those of a few cells that are marked."""
     bits, rows = jnp.uint32(is_marked) << x.astype(jnp.uint32), jnp.arange(height, dtype=y.dtype)
     each = (jnp.where(rows == row, bit, 0) for row, bit in zip(y, bits, strict=True))
-    return functools.reduce(operator.or_, each)
+    return union(each)
