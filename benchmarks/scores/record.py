@@ -1,0 +1,29 @@
+"""`record.jsonl`: a line for each trial and seed, so that days of training can stop and go on."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from jaxenv.core.files import write_atomically
+
+PATH = Path(__file__).with_name("record.jsonl")
+Result = dict[str, Any]
+
+
+def read() -> dict[tuple[str, int], Result]:
+    """Return the results by their trial's name and seed."""
+    results = map(json.loads, PATH.read_text().splitlines() if PATH.exists() else [])
+    return {(result["trial"], result["seed"]): result for result in results}
+
+
+def of(trial_name: str) -> list[Result]:
+    return [result for (name, _), result in read().items() if name == trial_name]
+
+
+def add(result: Result) -> None:
+    with FileLock(PATH.with_suffix(".lock")):
+        results = read() | {(result["trial"], result["seed"]): result}
+        lines = (json.dumps(results[key]) + "\n" for key in sorted(results))
+        write_atomically(PATH, "".join(lines).encode(), overwrite=True)
