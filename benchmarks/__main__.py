@@ -16,10 +16,9 @@ from benchmarks import tables
 from benchmarks.counts import compilers
 
 SUITES = [
-    *("classic", "minatar", "tabular", "grids", "agents", "sizes", "resets", "scaling", "devices"),
-    *("wrappers", "data", "interop", "exports", "soak", "learning", "learning_minatar"),
-    *("exactness", "learning_bodies", "survival", "learning_survival"),
-    *("boards", "cooperation", "learning_together"),
+    *("classic", "minatar", "tabular", "grids", "agents", "boards", "cooperation", "survival"),
+    *("floors", "sizes", "resets", "scaling", "devices", "wrappers"),
+    *("data", "interop", "exports", "exactness", "soak"),
 ]
 # In place of "peers", the first three need the group "rejax", and the rest "accelerators".
 ON_REQUEST = [

@@ -14,9 +14,8 @@ from jaxenv.batch.devices import lanes_per_device, on_each_device
 from jaxenv.batch.lanes import Lanes
 from jaxenv.batch.restarts import Restarts, Schedule, choose
 from jaxenv.batch.starter import Starter
-from jaxenv.core import actions, keys
-from jaxenv.core import env as episode
-from jaxenv.core.arrays import select, strong, varying_like
+from jaxenv.core import actions, episode, keys
+from jaxenv.core.arrays import select, strongly_typed, varying_like
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.platforms import by_platform
@@ -106,14 +105,14 @@ class Batch(Configurable):
 
         Later episodes start as they would after `reset(key)`.
         """
-        inner = strong(inner)
+        inner = strongly_typed(inner)
         for path, rows in jax.tree.leaves_with_path(inner):
             if rows.shape[:1] != (self.n,):
                 raise specs.SpecError(
                     f"reset_to: state{jax.tree_util.keystr(path)} needs a leading axis of "
                     f"{self.n} lanes, got shape {rows.shape}"
                 )
-        return _reset(self, keys.words(key), (Lanes.stored(inner),))
+        return _reset(self, keys.words(key), (Lanes.with_keys_as_data(inner),))
 
     def restart(self, state: BatchState, where: Any) -> tuple[BatchState, TimeStep]:
         """Move the lanes chosen by `n` bools, frozen or not, to the start of their next episode.
@@ -144,15 +143,17 @@ def observe(batch: Batch, state: BatchState, outcome: Outcome) -> TimeStep:
     """Return the timestep of the step that had this `outcome`, and left the lanes in `state`."""
 
     def look(lanes: Lanes, numbers: jax.Array, _: None, inner: Any, outcome: Outcome) -> TimeStep:
-        timestep = lanes.map(episode.timestep, _live(lanes, outcome.after), outcome.reward)
+        timestep = lanes.map(
+            episode.timestep, _episode_states(lanes, outcome.after), outcome.reward
+        )
         if not batch.autoreset:
             return timestep
         if timestep.player is not None and _PLAYER_IN_INFO in timestep.info:
-            mover = lanes.map(episode.info, lanes.live(inner))[_PLAYER_IN_INFO]
+            mover = lanes.map(episode.info, lanes.with_typed_keys(inner))[_PLAYER_IN_INFO]
             timestep = timestep.replace(info=timestep.info | {_PLAYER_IN_INFO: mover})
-        return timestep.replace(**lanes.map(episode.view, lanes.live(inner)).named())
+        return timestep.replace(**lanes.map(episode.view, lanes.with_typed_keys(inner)).named())
 
-    return _run(batch, look, None, state.inner, outcome)
+    return _call_with_lanes(batch, look, None, state.inner, outcome)
 
 
 def check_state(batch: Batch, state: BatchState) -> None:
@@ -175,9 +176,11 @@ def _accepted(batch: Batch, state: BatchState, action: Any) -> Any:
 @jax.jit
 def _alive(batch: Batch, inner: Any) -> jax.Array:
     def look(lanes: Lanes, numbers: jax.Array, _: None, inner: Any) -> jax.Array:
-        return lanes.map(lambda env, one: episode.declared(env, "alive", one), lanes.live(inner))
+        return lanes.map(
+            lambda env, one: episode.declared(env, "alive", one), lanes.with_typed_keys(inner)
+        )
 
-    return _run(batch, look, None, inner)
+    return _call_with_lanes(batch, look, None, inner)
 
 
 @jax.jit
@@ -188,12 +191,12 @@ def _reset(batch: Batch, key_words: jax.Array, given: tuple[Any, ...] = ()) -> R
         schedule = (batch.schedule or choose(starter, n)) if batch.autoreset else "plain"
         inner, pending = restarts.begin(starter, start_keys, schedule)
         if given:
-            inner = lanes.stored(lanes.map(start_at, *given, lanes.key(start_keys)))
+            inner = lanes.with_keys_as_data(lanes.map(start_at, *given, lanes.key(start_keys)))
         first = jax.vmap(episode.starting, axis_size=n)(inner)
         kind = BatchState if batch.autoreset else FreezingState
-        return _shown(lanes, kind(**vars(first), restarts=pending))
+        return _with_timestep(lanes, kind(**vars(first), restarts=pending))
 
-    return _run(batch, reset, key_words, *given)
+    return _call_with_lanes(batch, reset, key_words, *given)
 
 
 @jax.jit
@@ -201,9 +204,9 @@ def _restart(batch: Batch, state: BatchState, where: jax.Array) -> Result:
     def restart(lanes: Lanes, _: jax.Array, __: None, state: BatchState, where: Any) -> Result:
         state = _restarted(batch, lanes, state, where)
         flags = {"terminated": state.terminated & ~where, "truncated": state.truncated & ~where}
-        return _shown(lanes, state.replace(**flags))
+        return _with_timestep(lanes, state.replace(**flags))
 
-    return _run(batch, restart, None, state, where)
+    return _call_with_lanes(batch, restart, None, state, where)
 
 
 def _restarted(batch: Batch, lanes: Lanes, state: BatchState, where: jax.Array) -> BatchState:
@@ -215,12 +218,13 @@ def _restarted(batch: Batch, lanes: Lanes, state: BatchState, where: jax.Array) 
     return state.replace(inner=inner, time=time, restarts=pending)
 
 
-def _shown(lanes: Lanes, state: BatchState) -> Result:
-    return state, lanes.map(episode.timestep, _live(lanes, state))
+def _with_timestep(lanes: Lanes, state: BatchState) -> Result:
+    return state, lanes.map(episode.timestep, _episode_states(lanes, state))
 
 
-def _live(lanes: Lanes, state: State) -> State:
-    return State(lanes.live(state.inner), state.time, state.terminated, state.truncated)
+def _episode_states(lanes: Lanes, state: State) -> State:
+    """Return a `Batch`'s state as one plain `State` for each lane."""
+    return State(lanes.with_typed_keys(state.inner), state.time, state.terminated, state.truncated)
 
 
 @jax.jit
@@ -238,8 +242,10 @@ def _advance(
     ) -> tuple[BatchState, Outcome]:
         step_keys = lanes.key(keys.for_step(key_words, numbers))
         rule = episode.advance if batch.autoreset else episode.advance_unless_done
-        after, reward = lanes.map(rule, step_keys, _live(lanes, state), action)
-        inner, terminated, reward = _settled((lanes.stored(after.inner), after.terminated, reward))
+        after, reward = lanes.map(rule, step_keys, _episode_states(lanes, state), action)
+        inner, terminated, reward = _finished_before_restarts(
+            (lanes.with_keys_as_data(after.inner), after.terminated, reward)
+        )
         after = after.replace(inner=inner, terminated=terminated)
         outcome = Outcome(after, reward)
         if not batch.autoreset:
@@ -248,20 +254,21 @@ def _advance(
         state = state.replace(inner=inner, time=after.time)
         return _restarted(batch, lanes, state, after.done), outcome
 
-    return _run(batch, step, key_words, state, action)
+    return _call_with_lanes(batch, step, key_words, state, action)
 
 
-def _settled(arrays: Any) -> Any:
-    """Have a GPU finish a state of many parts before it restarts any lane.
+def _finished_before_restarts(arrays: Any) -> Any:
+    """Have a GPU finish the step of a state of many parts before it restarts any lane.
 
-    Otherwise the kernels that write the new parts still read the old, which it copies one by one.
+    Otherwise XLA fuses the step into the kernels that restart. Those read the old state while they
+    overwrite it, so it would first copy each part, with a kernel for each.
     """
     if len(jax.tree.leaves(arrays)) < _MANY_PARTS:
         return arrays
     return by_platform(arrays, default=lambda arrays: arrays, gpu=jax.lax.optimization_barrier)
 
 
-def _run(
+def _call_with_lanes(
     batch: Batch, function: Callable[..., Any], key_words: jax.Array | None, *rows: Any
 ) -> Any:
     """Return `function(lanes, their numbers, key_words, *rows)`, on each device of any mesh."""

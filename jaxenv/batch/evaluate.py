@@ -9,8 +9,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.episodes import step_at
 from jaxenv.batch.host import HostBatch
-from jaxenv.batch.policies import Policy, act
+from jaxenv.batch.policies import Policy
 from jaxenv.batch.rollout import RolloutState, first_state
 from jaxenv.batch.seating import Seating
 from jaxenv.core import loops, sums
@@ -96,10 +97,10 @@ def evaluate(
 
     def play(key: jax.Array, batch: Batch | HostBatch, first_episode: Any) -> Evaluation:
         if callable(policy):
-            return _play(key, batch, policy, limit, memory)
+            return _scored(key, batch, policy, limit, memory)
         shifts = (first_episode + jnp.arange(batch.n, dtype=jnp.int32)) * int(swap_sides)
         seating = Seating(policy, env.env_spec if isinstance(env, HostBatch) else env.spec, shifts)
-        score = _play(key, batch, seating, limit, seating.first_memory(memory))
+        score = _scored(key, batch, seating, limit, seating.first_memory(memory))
         return score.replace(returns=seating.by_policy(score.returns))
 
     if not isinstance(env, HostBatch):
@@ -113,7 +114,7 @@ def evaluate(
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:episodes], rounds)
 
 
-def _play(
+def _scored(
     key: jax.Array, batch: Batch | HostBatch, policy: Policy, limit: int, memory: Any
 ) -> Evaluation:
     """Score each lane's first episode."""
@@ -128,17 +129,17 @@ def _play(
 
     def step(carry: tuple[jax.Array, RolloutState, Evaluation]) -> tuple[Any, ...]:
         time, now, score = carry
-        policy_key, step_key = jax.random.split(jax.random.fold_in(key, time))
-        action, remembered = act(policy, policy_key, now.timestep, now.memory)
-        state, timestep = batch.step(step_key, now.state, action)
+        now = step_at(time, key, batch, policy, now)
+        timestep = now.timestep
         returns = sums.plus(score.returns, timestep.reward)
         grown = Evaluation(returns, score.lengths + 1, timestep.done, kept_info(timestep))
         score = select(score.finished | (time >= limit), score, grown)
-        return time + 1, RolloutState(state, timestep, remembered), score
+        return time + 1, now, score
 
     start = first_state(key, batch, memory)
     returns, done = sums.zeros_like(start.timestep.reward), start.timestep.done
     nothing = Evaluation(returns, jnp.zeros_like(done, jnp.int32), done, kept_info(start.timestep))
-    is_watched = isinstance(batch, HostBatch) or batch.env.checked  # Spare steps would show.
+    # `repeat_while` may take a few steps too many, which a simulator or a check would notice.
+    is_watched = isinstance(batch, HostBatch) or batch.env.checked
     repeat = jax.lax.while_loop if is_watched else loops.repeat_while
     return repeat(running, step, (jnp.int32(0), start, nothing))[2]

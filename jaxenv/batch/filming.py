@@ -7,13 +7,14 @@ import jax
 import numpy as np
 
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.episodes import step_at, until_all_end
 from jaxenv.batch.lanes import Lanes
-from jaxenv.batch.policies import Policy, act, random_policy
+from jaxenv.batch.policies import Policy, random_policy
 from jaxenv.batch.rollout import RolloutState, first_state
 from jaxenv.core import keys
 from jaxenv.core.env import Env
 from jaxenv.core.files import PathLike, check_writable, write_atomically
-from jaxenv.render.gif import encode_gif, tiled
+from jaxenv.render.gif import GifPath, encode_gif, tiled
 
 
 def save_gif(
@@ -40,7 +41,7 @@ def save_gif(
     check_writable(path, overwrite)
     frames = film(key, env, policy or random_policy(env), episodes, max_steps, memory)
     write_atomically(path, encode_gif(tiled(frames), fps), overwrite=overwrite)
-    return Path(path)
+    return GifPath(path)
 
 
 def film(
@@ -53,20 +54,17 @@ def film(
 
     @jax.jit
     def draw(inner: Any) -> jax.Array:
-        return jax.vmap(env.render, axis_size=episodes)(lanes.live(inner))
+        return jax.vmap(env.render, axis_size=episodes)(lanes.with_typed_keys(inner))
 
-    @jax.jit
-    def step(time: int, now: RolloutState) -> RolloutState:
-        policy_key, step_key = jax.random.split(jax.random.fold_in(keys.flat(key), time))
-        action, remembered = act(policy, policy_key, now.timestep, now.memory)
-        return RolloutState(*batch.step(step_key, now.state, action), remembered)
+    step = jax.jit(lambda time, now: step_at(time, keys.flat(key), batch, policy, now))
 
-    now = first_state(key, batch, memory)
-    frames = [np.asarray(draw(now.state.inner))]
-    if frames[0].dtype != np.uint8 or frames[0].shape[3:] != (3,):
-        found = f"{frames[0].dtype}{list(frames[0].shape[1:])}"
+    def go_on(time: int, now: RolloutState) -> tuple[RolloutState, jax.Array]:
+        now = step(time, now)
+        return now, draw(now.state.inner)
+
+    start = first_state(key, batch, memory)
+    first = np.asarray(draw(start.state.inner))
+    if first.dtype != np.uint8 or first.shape[3:] != (3,):
+        found = f"{first.dtype}{list(first.shape[1:])}"
         raise ValueError(f"{type(env).__name__}.render must give uint8[H, W, 3], got {found}")
-    while len(frames) <= max_steps and not np.asarray(now.state.done).all():
-        now = step(len(frames), now)
-        frames.append(np.asarray(draw(now.state.inner)))
-    return np.stack(frames)
+    return np.stack([first, *until_all_end(go_on, start, range(1, max_steps + 1))])

@@ -8,13 +8,17 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.arrays import is_key
-from jaxenv.core.env import Env, initial_state
+from jaxenv.core.env import Env
+from jaxenv.core.episode import initial_state
 from jaxenv.core.fields import static
 from jaxenv.core.pytree import Configurable
 
 
 class Lanes(Configurable):
-    """What a lane needs to run. States go in and out with any keys in them held as plain data."""
+    """An env, each lane's own parameters, and the kind of key that the env's hooks are given.
+
+    A `Batch`'s state holds plain arrays only, so a key in an env's state is kept as its data.
+    """
 
     env: Env
     per_env: dict[str, Any]
@@ -35,11 +39,12 @@ class Lanes(Configurable):
         return jax.random.wrap_key_data(words, impl=self.key_impl)
 
     @staticmethod
-    def stored(inner: Any) -> Any:
+    def with_keys_as_data(inner: Any) -> Any:
+        """Return an env's state as a `Batch` holds it."""
         return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, inner)
 
-    def live(self, inner: Any) -> Any:
-        """Undo `stored`."""
+    def with_typed_keys(self, inner: Any) -> Any:
+        """Return an env's state as its hooks take it, which undoes `with_keys_as_data`."""
 
         def rewrap(like: Any, data: jax.Array) -> jax.Array:
             if not is_key(like):

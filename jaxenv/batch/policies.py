@@ -10,7 +10,7 @@ from jaxenv import specs
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.host import HostBatch
 from jaxenv.core import keys
-from jaxenv.core.arrays import copied, select, strong
+from jaxenv.core.arrays import copied, select, strongly_typed
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 from jaxenv.specs.leaves import Spec
@@ -50,8 +50,16 @@ def act(policy: Policy, key: jax.Array, timestep: TimeStep, memory: Any) -> tupl
     return result
 
 
+def act_alone(policy: Policy, key: jax.Array, timestep: TimeStep, memory: Any) -> tuple[Any, Any]:
+    """Do as `act` does for one episode, whose timestep lacks the axis of lanes."""
+    chosen = act(policy, key, *jax.tree.map(lambda x: x[None], (timestep, memory)))
+    return jax.tree.map(lambda x: x[0], chosen)
+
+
 def for_each_lane(memory: Any, timestep: TimeStep) -> Any:
     """Return a copy of `memory` for each of the timestep's lanes, on the same devices."""
     done = timestep.done
-    copies = jax.tree.map(lambda one: jnp.broadcast_to(one, done.shape + one.shape), strong(memory))
+    copies = jax.tree.map(
+        lambda one: jnp.broadcast_to(one, done.shape + one.shape), strongly_typed(memory)
+    )
     return select(done, copies, copies)

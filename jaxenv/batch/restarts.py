@@ -12,9 +12,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.batch.starter import Starter, take
+from jaxenv.batch.starter import Starter
 from jaxenv.core import keys
-from jaxenv.core.arrays import select, varying_like
+from jaxenv.core.arrays import select, take, varying_like
 from jaxenv.core.loops import HASH_COST, largest_under_vmap
 from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Record
@@ -26,7 +26,7 @@ Schedule: TypeAlias = Literal["plain", "spare", "compact"]
 _COMPACT_FROM = 50 * HASH_COST
 # Keeping spares takes a few small kernels, which cost as much as starts of this cost in all.
 _SPARE_FROM = 200 * HASH_COST
-_MOST_STAMPED = 64
+_MOST_INPUTS_COMPARED = 64
 _MOST_COLUMNS_JOINED = 8
 _MOST_BLOCKS = 64
 _SMALLEST_BLOCK = 8
@@ -34,7 +34,14 @@ _LANES_PER_GPU_SLOT = 32
 
 
 class Spare(Record):
-    """A start for each lane, whether it has been used, and the stamp of what made it."""
+    """The next start of each lane, computed before it is needed.
+
+    Attributes:
+        inner: The starts.
+        used: Which of them have been handed out.
+        stamp: The `Starter.input_bits` from which they were made. If those differ now, a parameter
+            has changed, and the starts are out of date.
+    """
 
     inner: Any
     used: jax.Array
@@ -55,7 +62,7 @@ def choose(starter: Starter, n: int) -> Schedule:
         return "compact"
     if cost < HASH_COST or cost * n < _SPARE_FROM:
         return "plain"
-    return "spare" if starter.numbers_read <= _MOST_STAMPED else "plain"
+    return "spare" if starter.numbers_read <= _MOST_INPUTS_COMPARED else "plain"
 
 
 def begin(starter: Starter, start_keys: jax.Array, schedule: Schedule) -> tuple[Any, Restarts]:
@@ -64,7 +71,7 @@ def begin(starter: Starter, start_keys: jax.Array, schedule: Schedule) -> tuple[
     if schedule != "spare":
         return inner, Restarts(start_keys, None)
     empty, n = jax.tree.map(jnp.zeros_like, inner), len(start_keys)
-    return inner, Restarts(start_keys, Spare(empty, jnp.ones(n, bool), starter.stamp(n)))
+    return inner, Restarts(start_keys, Spare(empty, jnp.ones(n, bool), starter.input_bits(n)))
 
 
 def restart(
@@ -72,11 +79,12 @@ def restart(
 ) -> tuple[Any, Restarts]:
     """Return `inner` with the next start wherever `done`."""
     spare = restarts.spare
-    # The state decides whether there are spares, so that a scan's carry keeps its structure.
+    # A state has spares or not from its reset on, since a scan's carry must keep its structure.
+    # So they count here whatever `schedule` says now.
     if spare is None and schedule != "compact":
         return _plain(starter, restarts, done, inner)
     if spare is not None and not (
-        starter.is_stampable and spare.stamp.shape == starter.stamp(len(done)).shape
+        starter.has_only_known_inputs and spare.stamp.shape == starter.input_bits(len(done)).shape
     ):
         return _plain(starter, restarts, done, inner)
     arguments = starter, restarts, done, inner
@@ -86,6 +94,8 @@ def restart(
 
 
 def _differentiable(schedule: Callable[..., tuple[Any, Restarts]]) -> Callable[..., Any]:
+    """Give a schedule the derivative of the plain one, which computes the same values."""
+
     def with_derivative(*arguments: Any) -> tuple[Any, Restarts]:
         inner, restarts = schedule(*lax.stop_gradient(arguments))
         return _with_plain_derivative(inner, arguments), restarts
@@ -110,7 +120,7 @@ def _spare(
 ) -> tuple[Any, Restarts]:
     """Hand out the spares, refilling them all first if a needed one is used or out of date."""
     assert restarts.spare is not None
-    stamp = starter.stamp(len(done))
+    stamp = starter.input_bits(len(done))
     # Each lane is compared, as a caller may have put a state together from several.
     stale = _any_in_each_row(restarts.spare.stamp != stamp)
     lacking = largest_under_vmap(_any_of_either(done & restarts.spare.used, done & stale))
@@ -118,7 +128,7 @@ def _spare(
     def refill(carry: tuple[jax.Array, jax.Array, Spare]) -> tuple[jax.Array, jax.Array, Spare]:
         lacking, start_keys, spare = carry
         start_keys = keys.next_starts(start_keys, spare.used)
-        fresh = Spare(starter(start_keys), jnp.zeros_like(done), starter.stamp(len(done)))
+        fresh = Spare(starter(start_keys), jnp.zeros_like(done), starter.input_bits(len(done)))
         return ~lacking, start_keys, varying_like(fresh, spare)
 
     # This runs at most once. Unlike a `cond`, it leaves its operands where they are.
@@ -202,7 +212,11 @@ def _with_starts(starter: Starter, start_keys: jax.Array, indices: jax.Array, in
 
 @jax.custom_batching.custom_vmap
 def _undone_if_idle(is_idle: jax.Array, restarted: Any, inner: Any) -> Any:
-    """Return `restarted`. Only under `vmap` is a block restarted when no lane has finished."""
+    """Return `restarted`, or under `vmap` the old state for a batch in which no lane has finished.
+
+    All the batches of a `vmap` run as many passes as the busiest, so an idle one restarts a block
+    too. Without `vmap` no pass runs then, and the `select` is spared.
+    """
     return restarted
 
 

@@ -101,17 +101,18 @@ def rollout(
     elif memory is None:
         raise ValueError("`start` holds a policy's memory, so pass the starting `memory` too")
 
-    # The pairs stay whole. Fused with a transpose, the hash of a flat key can hang LLVM.
+    # Each step's two keys stay side by side. Parting them into two arrays takes a transpose, and
+    # LLVM can hang when XLA fuses that with the hash of a flat key.
     key_pairs = jax.random.split(key, (steps, 2))
     drawn = _drawn_ahead(batch, policy, key_pairs, start)
-    looks_late = steps > 0 and _is_cheaper_to_carry_outcomes(batch, start)
-    stepper = _by_outcomes(batch, start) if looks_late else _by_timesteps(batch, start)
+    carries_outcomes = steps > 0 and _is_cheaper_to_carry_outcomes(batch, start)
+    stepper = _by_outcomes(batch, start) if carries_outcomes else _by_timesteps(batch, start)
 
     def step(carry: tuple[Any, Any, Any], inputs: tuple[Any, ...]) -> tuple[Any, Trajectory]:
         (state, latest, memory), (is_first, (policy_key, step_key), action) = carry, inputs
         seen = stepper.look(state, latest)
         if drawn is None:
-            shown = select(is_first, start.timestep, seen) if looks_late else seen
+            shown = select(is_first, start.timestep, seen) if carries_outcomes else seen
             action, memory = act(policy, policy_key, shown, memory)
         state, latest = stepper.step(step_key, state, action)
         timestep = stepper.look(state, latest)
@@ -134,7 +135,7 @@ def rollout(
     )
     if drawn is not None:
         trajectory = trajectory.replace(action=drawn)
-    if looks_late:
+    if carries_outcomes:
         trajectory = _beginning_with(start.timestep, trajectory)
     return RolloutState(state, stepper.look(state, latest), memory), trajectory
 
@@ -152,10 +153,10 @@ def _by_timesteps(batch: Batch | HostBatch, start: RolloutState) -> _Stepper:
 
 
 def _by_outcomes(batch: Any, start: RolloutState) -> _Stepper:
-    """Make observations only where they are used, rather than carry two from step to step.
+    """Carry each step's outcome, and make the observations from it only where they are used.
 
-    Nothing says how `start` came about, so the first outcome is a stand-in, and what is seen of it
-    must give way to `start.timestep`.
+    That is cheaper than carrying a timestep, which holds two of them. But `start` has no outcome,
+    so a placeholder is made of its state, and `rollout` puts `start.timestep` in the first row.
     """
     state = start.state
     after = State(state.inner, state.time, state.terminated, state.truncated)
@@ -201,6 +202,6 @@ def _drawn_ahead(
     def draw(key: jax.Array) -> Any:
         return actions.accept(spec, policy(key, timestep), checked=False)
 
-    # A TPU's compiler would spend seconds on one kernel for all steps.
+    # A TPU's compiler would spend seconds on one kernel for all steps, so it gets eight at a time.
     in_rows = functools.partial(jax.lax.map, draw, batch_size=8)
     return by_platform(key_pairs[:, 0], default=jax.vmap(draw), tpu=in_rows)

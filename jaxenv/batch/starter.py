@@ -14,9 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxenv.batch import survey
+from jaxenv.batch import start_analysis
 from jaxenv.batch.lanes import Lanes
-from jaxenv.core.env import initial_state
+from jaxenv.core.arrays import take
+from jaxenv.core.episode import initial_state
 from jaxenv.core.programs import Code, Program, traced
 from jaxenv.core.pytree import Record
 
@@ -32,7 +33,7 @@ class Starter(Record):
     @classmethod
     def of(cls, lanes: Lanes, start_keys: jax.Array) -> "Starter":
         def start(key_words: jax.Array, own: dict[str, Any]) -> Any:
-            return lanes.stored(initial_state(lanes.env_with(own), lanes.key(key_words)))
+            return lanes.with_keys_as_data(initial_state(lanes.env_with(own), lanes.key(key_words)))
 
         # Only `vmap` knows the type of one lane's row on a mesh.
         programs: list[Program] = []
@@ -51,7 +52,7 @@ class Starter(Record):
         Each gives a dict of its leaves by their numbers.
         """
         code = self.program.code
-        equations, are_constant = survey.constant_equations(code)
+        equations, are_constant = start_analysis.constant_equations(code)
         alike: dict[int, Any] = {}
         drawn: dict[int, Any] = {}
         for number, result in enumerate(code.jaxpr.outvars):
@@ -67,7 +68,7 @@ class Starter(Record):
 
     @property
     def cost(self) -> int:
-        return survey.cost(self.program.code)
+        return start_analysis.cost(self.program.code)
 
     @property
     def numbers_read(self) -> int:
@@ -76,28 +77,26 @@ class Starter(Record):
         return shared + sum(math.prod(rows.shape[1:]) for rows in self._own_read())
 
     @property
-    def is_stampable(self) -> bool:
-        """Whether a `stamp` tells all. It does not if a start calls the host, or reads a ref."""
-        return survey.fingerprint(self.program.code) is not None
+    def has_only_known_inputs(self) -> bool:
+        """Whether `input_bits` has all that a start reads. Not so if it calls the host or a ref."""
+        return start_analysis.fingerprint(self.program.code) is not None
 
-    def stamp(self, n: int) -> jax.Array:
+    def input_bits(self, n: int) -> jax.Array:
         """Return, for each lane, the bits of everything but the key that its start depends on."""
-        fingerprint = np.frombuffer(survey.fingerprint(self.program.code) or bytes(8), np.uint32)
+        fingerprint = np.frombuffer(
+            start_analysis.fingerprint(self.program.code) or bytes(8), np.uint32
+        )
         shared = [_bits(leaf, 1) for leaf in [fingerprint, *self.program.captured]]
         own = [_bits(leaf, n) for leaf in self._own_read()]
         return jnp.hstack([jnp.broadcast_to(row, (n, row.shape[1])) for row in shared] + own)
 
     def _own_read(self) -> list[jax.Array]:
-        are_read = survey.reads(self.program.code)[1:]
+        are_read = start_analysis.reads(self.program.code)[1:]
         return list(itertools.compress(jax.tree.leaves(self.per_env), are_read))
 
 
-def take(tree: Any, indices: jax.Array) -> Any:
-    return jax.tree.map(lambda rows: jnp.take(rows, indices, axis=0, mode="clip"), tree)
-
-
 def _bits(leaf: Any, rows: int) -> jax.Array:
-    leaf = lax.stop_gradient(Lanes.stored(jnp.asarray(leaf)))
+    leaf = lax.stop_gradient(Lanes.with_keys_as_data(jnp.asarray(leaf)))
     if jnp.iscomplexobj(leaf):
         leaf = jnp.stack([leaf.real, leaf.imag], axis=-1)
     wide = leaf if leaf.dtype.itemsize >= 4 else leaf.astype(jnp.float32)

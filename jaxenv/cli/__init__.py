@@ -33,7 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         print("jaxenv:", faults.one_line(error), file=sys.stderr)
         return 1
-    print(json.dumps(_strict(result)) if arguments.json else text)
+    try:
+        print(json.dumps(_strict(result)) if arguments.json else text, flush=True)
+    except BrokenPipeError:  # A reader such as `head` has left. Python would flush again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
 
 

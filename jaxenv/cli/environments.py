@@ -13,6 +13,7 @@ from jaxenv.cli import devices, flags
 from jaxenv.cli.flags import Command, Result
 from jaxenv.cli.players import player
 from jaxenv.core.pytree import parameters
+from jaxenv.specs.env_spec import summary
 
 
 def list_ids(arguments: argparse.Namespace) -> Result:
@@ -23,11 +24,7 @@ def list_ids(arguments: argparse.Namespace) -> Result:
 def show_spec(arguments: argparse.Namespace) -> Result:
     """Show an environment's specs and parameters."""
     env = jaxenv.make(arguments.id, **dict(arguments.param))
-    rows = {jax.tree_util.keystr(p)[1:]: leaf for p, leaf in jax.tree.leaves_with_path(env.spec)}
-    if env.spec.agents is not None:
-        rows["agents"] = dict(env.spec.teams) or env.spec.agents
-    rows |= {name: value for name in ("players", "mortal") if (value := getattr(env.spec, name))}
-    rows |= {name: getattr(env, name) for name in parameters(type(env))}
+    rows = summary(env.spec) | {name: getattr(env, name) for name in parameters(type(env))}
     width = max(map(len, rows))
     lines = (f"{name:{width}}  {value!s}" for name, value in rows.items())
     text = "\n".join(line.replace("\n", "\n" + " " * (width + 2)) for line in lines)

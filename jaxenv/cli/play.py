@@ -1,6 +1,7 @@
 """The command with which a person plays a task."""
 
 import argparse
+import functools
 import sys
 from typing import Any
 
@@ -8,7 +9,7 @@ import jax
 import numpy as np
 
 import jaxenv
-from jaxenv.batch.policies import Policy, act
+from jaxenv.batch.policies import Policy, act_alone
 from jaxenv.cli import flags
 from jaxenv.cli.controls import Controls
 from jaxenv.cli.flags import Command, Result
@@ -57,11 +58,7 @@ class _Game:
         self.timestep, self.memory = jax.device_get(timestep), memory
         self.last_typed, self.total = "", 0.0
 
-        def choose(key: jax.Array, timestep: jaxenv.TimeStep, memory: Any) -> Any:
-            lane = jax.tree.map(lambda x: x[None], (timestep, memory))
-            return jax.tree.map(lambda x: x[0], act(others, key, *lane))
-
-        self.choose, self.step = jax.jit(choose), jax.jit(env.step)
+        self.choose, self.step = jax.jit(functools.partial(act_alone, others)), jax.jit(env.step)
 
     def played(self) -> dict[str, Any]:
         self._introduce()

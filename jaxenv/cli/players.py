@@ -8,7 +8,7 @@ import jaxenv
 from jaxenv.batch.policies import Policy
 from jaxenv.core.files import local_path
 from jaxenv.learn import load_policy
-from jaxenv.learn.runs.plan import PLAN_FILE, Plan, sorted_out
+from jaxenv.learn.runs.plan import PLAN_FILE, Plan, settings_and_params
 from jaxenv.learn.runs.reading import chosen_variant
 from jaxenv.learn.runs.tasks import env_of
 
@@ -20,7 +20,7 @@ def player(arguments: argparse.Namespace) -> tuple[jaxenv.Env, Policy, Any]:
     if (folder / PLAN_FILE).exists() or (folder.is_dir() and source not in jaxenv.registered()):
         plan = Plan.read(folder)
         variant = plan.variants[chosen_variant(plan, values)]
-        env = env_of(plan, sorted_out(variant, plan.settings)[1] | params)
+        env = env_of(plan, settings_and_params(variant, plan.settings)[1] | params)
         agent = trained(folder, env, arguments)
         return env, agent, agent.memory
     env = jaxenv.make(source, **params)

@@ -113,7 +113,7 @@ def _new_folder(id: str) -> Path:
     """Every process takes the leader's number, as that may have made the folder by now."""
     name = re.sub(r"[^\w.-]+", "-", id)
     free = next(n for n in itertools.count(1) if not Path("runs", f"{name}-{n}").exists())
-    return Path("runs", f"{name}-{hosts.leaders(free)}")
+    return Path("runs", f"{name}-{hosts.from_leader(free)}")
 
 
 COMMANDS: dict[str, Command] = {"train": (declare_train, train), "eval": (declare_eval, evaluate)}

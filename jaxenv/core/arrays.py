@@ -41,12 +41,17 @@ def nearest(table: Any, index: Any) -> jax.Array:
     return jnp.take(table, jnp.clip(index, 0, len(table) - 1), axis=0, mode="clip")
 
 
+def take(tree: Tree, indices: jax.Array) -> Tree:
+    """Return these rows of every array."""
+    return jax.tree.map(lambda rows: jnp.take(rows, indices, axis=0, mode="clip"), tree)
+
+
 def union(parts: Iterable[Any]) -> Any:
     """Return the `|` of one or more parts."""
     return functools.reduce(operator.or_, parts)
 
 
-def strong(tree: Tree) -> Tree:
+def strongly_typed(tree: Tree) -> Tree:
     """Return a tree of strongly typed arrays. A weak type would cost its user a second trace."""
 
     def strengthen(value: Any) -> jax.Array:

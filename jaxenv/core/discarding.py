@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import jax
 from jax.custom_derivatives import SymbolicZero
 
-from jaxenv.core.arrays import select, strong, varying_axes, varying_like
+from jaxenv.core.arrays import select, strongly_typed, varying_axes, varying_like
 from jaxenv.core.programs import Program, traced
 
 Tree = TypeVar("Tree")
@@ -21,7 +21,7 @@ Tree = TypeVar("Tree")
 def unless(discard: Any, instead: Tree, function: Callable[..., Tree], *arguments: Any) -> Tree:
     """Return `instead` if `discard`, and else `function(*arguments)`."""
     if not isinstance(discard, jax.core.Tracer):
-        return strong(instead) if discard else function(*arguments)
+        return strongly_typed(instead) if discard else function(*arguments)
     if varying_axes(discard):
         arguments = varying_like(arguments, discard)
     return _chosen(discard, instead, traced(lambda: function(*arguments)))

@@ -33,7 +33,7 @@ def static(
     checked at construction; `None` is exempt from the limits.
     """
     rules = {"above": above, "at_least": at_least, "at_most": at_most, "choices": choices}
-    return declared(default, {"static": True, **rules})
+    return field_with(default, {"static": True, **rules})
 
 
 def leaf(
@@ -44,10 +44,10 @@ def leaf(
     at_most: float | None = None,
 ) -> Any:
     """Declare an ordinary parameter with limits, which are checked whenever it is concrete."""
-    return declared(default, {"above": above, "at_least": at_least, "at_most": at_most})
+    return field_with(default, {"above": above, "at_least": at_least, "at_most": at_most})
 
 
-def declared(default: Any, metadata: dict[str, Any]) -> Any:
+def field_with(default: Any, metadata: dict[str, Any]) -> Any:
     metadata = {rule: value for rule, value in metadata.items() if value is not None}
     if type(default).__hash__ is None:
         # Dataclasses refuse arrays and lists as defaults. Ours are safe, as instances copy them.
@@ -83,7 +83,7 @@ def canonical(owner: type, field: dataclasses.Field[Any], value: Any) -> Any:
     return jax.tree.map(lambda part: _leaf_value(name, field, "", part), value)
 
 
-def like(name: str, old: Any, new: Any) -> Any:
+def cast_like(name: str, old: Any, new: Any) -> Any:
     """Return `new` as the kind of number that `old` is, if that is an array of numbers."""
     is_array = isinstance(old, np.generic | np.ndarray | jax.Array)
     if not is_array or jnp.issubdtype(old.dtype, jax.dtypes.prng_key):

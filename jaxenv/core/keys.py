@@ -1,8 +1,8 @@
 """The keys that a `Batch` hands to its lanes.
 
 They are JAX's default Threefry-2x32-20 keys, and give the same draws bit for bit. But on CPU, JAX
-compiles each hash to a loop that fuses with nothing. Written out flat, the same hash runs in
-vector registers together with the code around it.
+compiles each hash to a loop that fuses with nothing. Written out with no loop, the same hash runs
+in vector registers together with the code around it. Such a key is called flat here.
 """
 
 import math

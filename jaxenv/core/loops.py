@@ -71,9 +71,10 @@ def repeat_while(
 
 @jax.custom_batching.custom_vmap
 def largest_under_vmap(count: jax.Array) -> jax.Array:
-    """Return one count for all that a `vmap` maps over, since with several it runs every branch.
+    """Return `count` or, under `vmap`, the largest of all the counts that are mapped over.
 
-    Nor can `checkify` enter a loop whose length is mapped.
+    A loop or a branch on the result then stays one loop or branch for all lanes. On a mapped count,
+    JAX would run every branch and select, and `checkify` could not enter the loop.
     """
     return count
 

@@ -34,7 +34,7 @@ def with_parts(node: Any, changes: dict[str, Any], path: str) -> dict[str, Any]:
     for head in dict.fromkeys(name.partition(".")[0] for name in changes):
         child, at = part_of(node, head), f"{path}.{head}"
         if head in changes:
-            child = fields.like(at, child, changes[head])
+            child = fields.cast_like(at, child, changes[head])
         inside = {
             name.removeprefix(f"{head}."): value
             for name, value in changes.items()

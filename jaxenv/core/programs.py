@@ -43,7 +43,8 @@ def traced(function: Callable[..., Any], *arguments: Any) -> Program:
     """Run `function` once, and return what does the same for arguments of these types."""
     closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
     constants = tuple(None if _is_traced(each) else each for each in closed.consts)
-    # A newer JAX keeps the constants in the jaxpr, from where they would leak into its caches.
+    # The constants become inputs. A newer JAX keeps them in the jaxpr, and traced ones would leak
+    # from there into its caches.
     jaxpr = closed.jaxpr.replace(constvars=[], invars=closed.jaxpr.constvars + closed.jaxpr.invars)
     code = Code(jaxpr, constants, jax.tree.structure(shapes))
     return Program(list(filter(_is_traced, closed.consts)), code)

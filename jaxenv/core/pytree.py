@@ -48,6 +48,8 @@ class Configurable(Checked):
         _inherit_declarations(cls)
         dataclasses.dataclass(init=False, repr=False, eq=False, frozen=True)(cls)
         _register(cls)
+        if "__init__" not in vars(cls) and _takes_anything(cls.__init__):
+            cls.__init__ = _constructor(cls)  # type: ignore[method-assign]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         cls = type(self)
@@ -120,6 +122,32 @@ def parameters(cls: type[Configurable]) -> dict[str, dataclasses.Field[Any]]:
     }
 
 
+def _takes_anything(function: Any) -> bool:
+    """Return whether it is written as `(self, *args, **kwargs)`, whatever signature it shows."""
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return bool(code and code.co_argcount == 1 and code.co_flags & inspect.CO_VARARGS)
+
+
+def _constructor(cls: type[Configurable]) -> Any:
+    """Return an `__init__` that only passes on, so that `help` can show this class's parameters."""
+
+    def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:
+        super(cls, self).__init__(*args, **kwargs)
+
+    shown = [inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)]
+    kind: Any = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    for name, field in parameters(cls).items():
+        default = inspect.Parameter.empty if _is_required(field) else _default(cls, field)
+        # Python has no way to write a required parameter after an optional one, but by keyword.
+        is_late = _is_required(field) and shown[-1].default is not inspect.Parameter.empty
+        if is_late or name in cls._keyword_only:
+            kind = inspect.Parameter.KEYWORD_ONLY
+        shown.append(inspect.Parameter(name, kind, default=default, annotation=field.type))
+    vars(__init__)["__signature__"] = inspect.Signature(shown)
+    __init__.__qualname__, __init__.__module__ = f"{cls.__qualname__}.__init__", cls.__module__
+    return __init__
+
+
 def _refusal_despite_tracing(node: Configurable, earlier: dict[str, Any]) -> ValueError | None:
     declared = parameters(type(node))
     values = {name: vars(node)[name] for name in declared if not fields.is_static(declared[name])}
@@ -143,12 +171,16 @@ def _check_names(cls: type[Configurable], names: Iterable[str]) -> None:
             raise TypeError(unknown(f"{cls.__name__} parameter", name, parameters(cls)))
 
 
+def _is_required(field: dataclasses.Field[Any]) -> bool:
+    # Not by `is`: a class that was pickled to a worker has its own copy of MISSING.
+    has_none = isinstance(field.default, type(dataclasses.MISSING))
+    return has_none and not callable(field.default_factory)
+
+
 def _default(cls: type, field: dataclasses.Field[Any]) -> Any:
-    if not isinstance(field.default, type(dataclasses.MISSING)):  # A worker gets a copy of it.
-        return field.default
-    if callable(field.default_factory):
-        return field.default_factory()
-    raise TypeError(f"{cls.__name__} needs the parameter {field.name!r}")
+    if _is_required(field):
+        raise TypeError(f"{cls.__name__} needs the parameter {field.name!r}")
+    return field.default_factory() if callable(field.default_factory) else field.default
 
 
 def _inherit_declarations(cls: type[Configurable]) -> None:
@@ -174,7 +206,7 @@ def _inherit_declarations(cls: type[Configurable]) -> None:
             if is_field:
                 value.metadata = {**metadata, **value.metadata}
             else:
-                setattr(cls, name, fields.declared(value, metadata))
+                setattr(cls, name, fields.field_with(value, metadata))
 
 
 def _register(cls: type[Configurable]) -> None:

@@ -6,15 +6,19 @@ import jax
 import jax.numpy as jnp
 from jax.extend.core import Var
 
-from jaxenv.core.arrays import is_key, strong
-from jaxenv.core.env import Env, initial_state
+from jaxenv.core.arrays import is_key, strongly_typed
+from jaxenv.core.env import Env
+from jaxenv.core.episode import initial_state
 from jaxenv.core.wrapper import Wrapper, layers
 from jaxenv.specs import SpecError
 from jaxenv.specs.trees import structure
 
 
 class GivenStart(Wrapper):
-    """It stands under the wrappers, so that each begins its own state as it always does."""
+    """An env whose `initial` returns a given state.
+
+    `start_at` puts it beneath a stack of wrappers, which then each add their own part as usual.
+    """
 
     _given: Any
 
@@ -58,7 +62,7 @@ def start_without_key(env: Env, given: Any) -> Any:
 
 
 def _conformed(path: Any, usual: Any, given: Any) -> jax.Array:
-    part = strong(given)
+    part = strongly_typed(given)
     if is_key(usual):  # A Batch keeps keys as their data, and has a kind of key of its own.
         words = jax.random.key_data(part) if is_key(part) else part
         if words.dtype == jnp.uint32 and words.ndim == usual.ndim + 1:

@@ -62,7 +62,7 @@ def certain_refusal(check: Callable[[Any], None], values: Any, usual: Any) -> Va
     first, second = (_errors_of_every_way(check, values, numbers) for numbers in (usual, blank))
     if not (first and second and all(isinstance(error, ValueError) for error in first)):
         return None
-    # Those that came sooner depend on the way.
+    # An error from an early line may be due to our answers. The last is about the known values.
     return max(first, key=_lines_reached)
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.env import Env
-from jaxenv.core.fields import canonical, is_static, like
+from jaxenv.core.fields import canonical, cast_like, is_static
 from jaxenv.core.parts import part_of
 from jaxenv.core.pytree import Configurable, parameters
 from jaxenv.core.wrapper import layers, locate, refuse_overridden
@@ -46,7 +46,9 @@ def checked_values(env: Env, name: str, values: Any, leading: tuple[int, ...]) -
         raise ValueError(f"{name!r} cannot vary while it is None: give the env one value first")
     if leading and isinstance(values, list) and _are_trees_like(current, values):
         values = _stacked(name, values)
-    values = canonical(type(holder), field, values) if field else like(repr(name), current, values)
+    values = (
+        canonical(type(holder), field, values) if field else cast_like(repr(name), current, values)
+    )
     expected = jax.tree.map(lambda one: (*leading, *jnp.shape(one)), current)
     found = jax.tree.map(jnp.shape, values)
     if jax.tree.flatten(found) != jax.tree.flatten(expected):

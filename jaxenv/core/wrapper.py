@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import jax
 
-from jaxenv.core import env as episode
+from jaxenv.core import episode
 from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
 from jaxenv.core.names import unknown

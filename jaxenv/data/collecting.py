@@ -1,11 +1,13 @@
 """Playing whole episodes into a `Dataset`."""
 
+import functools
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.episodes import until_all_end
 from jaxenv.batch.policies import Policy
 from jaxenv.batch.rollout import RolloutState, first_state, rollout
 from jaxenv.core.env import Env
@@ -32,13 +34,9 @@ def play(
 
     played: list[Episode] = []
     for first in range(0, episodes, batch.n):
-        round_key, chunks = jax.random.fold_in(key, first), []
-        now = first_state(round_key, batch, memory)
-        for time in range(0, max_steps, chunk):
-            now, steps = go_on(round_key, time, now)
-            chunks.append(jax.device_get(steps))
-            if chunks[-1].done[-1].all():
-                break
+        round_key = jax.random.fold_in(key, first)
+        start, times = first_state(round_key, batch, memory), range(0, max_steps, chunk)
+        chunks = until_all_end(functools.partial(go_on, round_key), start, times)
         wanted = np.s_[:max_steps, : episodes - first]
         trajectory = jax.tree.map(lambda *parts, at=wanted: np.concatenate(parts)[at], *chunks)
         played += cut_trajectory(trajectory, env.spec, autoreset=False).each()

@@ -13,8 +13,6 @@ from jaxenv.specs.masks import mask_spec
 from jaxenv.specs.membership import as_array, require_within
 from jaxenv.specs.trees import dtype_of, map_paired
 
-FLAG = Box(0, 1, (), bool)
-
 # A successor and the next observation come from two kernels, which may round differently.
 _TOLERANCE = 1e-5
 

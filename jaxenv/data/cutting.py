@@ -7,11 +7,12 @@ import numpy as np
 
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core.views import View
-from jaxenv.data.columns import FLAG, check_unbatched, column, mask_column
+from jaxenv.data.columns import check_unbatched, column, mask_column
 from jaxenv.data.episodes import Episodes, Rows, checked_rows, named_rows
 from jaxenv.data.matching import conformed_rows, guessed_spec
 from jaxenv.data.views import BLANK, continues, held_spec
 from jaxenv.specs import EnvSpec, SpecError
+from jaxenv.specs.leaves import FLAG
 from jaxenv.specs.membership import as_array
 
 

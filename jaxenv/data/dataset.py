@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import fields
+from jaxenv.core.arrays import take
 from jaxenv.core.files import PathLike, local_path
 from jaxenv.core.views import View
 from jaxenv.data import cutting, matching, packing, store
@@ -17,7 +18,7 @@ from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
 from jaxenv.data.columns import check_unbatched
 from jaxenv.data.episodes import Episodes, Rows
 from jaxenv.data.formats import writer
-from jaxenv.data.store import INDEX, Step, Store, positive, return_spec, take
+from jaxenv.data.store import INDEX, Step, Store, positive, return_spec
 from jaxenv.data.views import after_blank_row
 from jaxenv.specs import Box, EnvSpec, SpecError
 from jaxenv.specs.membership import as_array

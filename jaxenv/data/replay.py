@@ -17,10 +17,11 @@ from jax import lax
 
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import actions, fields
+from jaxenv.core.arrays import take
 from jaxenv.core.timestep import TimeStep
 from jaxenv.core.views import UNDECLARING, View, view_spec
 from jaxenv.data import packing, tallies, views
-from jaxenv.data.columns import FLAG, check_unbatched, column, filled_with
+from jaxenv.data.columns import check_unbatched, column, filled_with
 from jaxenv.data.store import (
     INDEX,
     Step,
@@ -31,9 +32,9 @@ from jaxenv.data.store import (
     draw,
     positive,
     return_spec,
-    take,
 )
 from jaxenv.specs import EnvSpec, batched
+from jaxenv.specs.leaves import FLAG
 
 MAX_CAPACITY = 2**29
 

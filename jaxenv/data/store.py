@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.core import fields, keys, sums
-from jaxenv.core.arrays import select
+from jaxenv.core.arrays import select, take
 from jaxenv.core.pytree import Record
 from jaxenv.core.views import View
 from jaxenv.data.batches import TrajectoryBatch, TransitionBatch
@@ -123,10 +123,6 @@ def draw(key: jax.Array, n: int, count: Any) -> jax.Array:
     count = jnp.maximum(count, 1).astype(jnp.uint32)
     total = (jax.random.bits(key, (2, n), jnp.uint32) % count).sum(0, dtype=jnp.uint32)
     return jnp.where(total < count, total, total - count).astype(jnp.int32)
-
-
-def take(tree: Any, rows: jax.Array) -> Any:
-    return jax.tree.map(lambda table: jnp.take(table, rows, axis=0, mode="clip"), tree)
 
 
 def blank_unless(real: jax.Array, tree: Any) -> Any:

@@ -18,11 +18,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.core import fields
-from jaxenv.core.arrays import select
+from jaxenv.core.arrays import select, take
 from jaxenv.core.pytree import Record
 from jaxenv.data import packing
 from jaxenv.data.columns import filled_with
-from jaxenv.data.store import INDEX, blank_unless, take
+from jaxenv.data.store import INDEX, blank_unless
 from jaxenv.specs.leaves import Spec
 
 SHORTEST = 16

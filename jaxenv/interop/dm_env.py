@@ -17,10 +17,9 @@ from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 from jaxenv.core.views import View, view_spec
 from jaxenv.interop.episode import Episode, first_timestep
-from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, Discrete, SpecError
 from jaxenv.specs.leaves import Leaf, Spec, is_float
-from jaxenv.specs.trees import filled, leaves
+from jaxenv.specs.trees import filled, leaves, unbounded
 
 
 class DmEnv(dm_env.Environment):

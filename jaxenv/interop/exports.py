@@ -5,13 +5,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.custom_batching import custom_vmap
 
 from jaxenv import specs
-from jaxenv.core import actions, keys
-from jaxenv.core import env as episode
+from jaxenv.core import actions, episode, keys
 from jaxenv.core.arrays import is_key, select, varying_like
 from jaxenv.core.env import Env
+from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.platforms import by_platform
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.wrapper import layers
@@ -99,7 +98,8 @@ def step_and_restart(
         return varying_like(select(after.done, first, after), (key, after))
 
     # An accelerator would have to wait for the answer, so only a CPU asks.
-    is_needed = _in_any_lane(after.done) | by_platform(cpu=lambda: False, default=lambda: True)
+    never_asks = by_platform(cpu=lambda: False, default=lambda: True)
+    is_needed = largest_under_vmap(after.done) | never_asks
     state = lax.cond(is_needed, restarted, lambda: varying_like(after, (key, after)))
     view = episode.view(env, state.inner)
     return state, episode.timestep(env, after, reward).replace(**view.named())
@@ -121,14 +121,3 @@ def _step_with_a_flat_key(env: Env) -> State:
     key = keys.flat(jax.random.key(0))
     first = episode.starting(episode.initial_state(env, key))
     return episode.advance(env, key, first, specs.zeros(env.spec.action))[0]
-
-
-@custom_vmap
-def _in_any_lane(flag: jax.Array) -> jax.Array:
-    """Return one flag for all the lanes of any `vmap`, so that a `cond` on it stays a branch."""
-    return flag
-
-
-@_in_any_lane.def_vmap
-def _(axis_size: int, is_mapped: list[bool], flags: jax.Array) -> tuple[jax.Array, bool]:
-    return _in_any_lane(flags.any()), False

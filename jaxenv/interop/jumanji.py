@@ -10,15 +10,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
 from jaxenv.interop.peers import (
     PeerEnv,
     PeerState,
     built,
-    copied,
     imported,
     outside_traces,
     own_params,
+    refuse_longer_episodes,
     require_known,
 )
 from jaxenv.specs import Box, Discrete, EnvSpec, MultiDiscrete, SpecError
@@ -32,12 +33,7 @@ class JumanjiEnv(PeerEnv):
     """A Jumanji env. Its observation is a dict, and its extras are the info."""
 
     def __post_init__(self) -> None:
-        limit = _time_limit(self.peer)
-        if limit is not None and not (self.max_steps or math.inf) <= limit:
-            raise ValueError(
-                f"max_steps cannot be {self.max_steps}: this {type(self.peer).__name__} was built "
-                f"for at most {limit} steps, so make it anew with a larger limit"
-            )
+        refuse_longer_episodes(self, _time_limit(self.peer))
 
     @property
     def spec(self) -> EnvSpec:

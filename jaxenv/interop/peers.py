@@ -3,6 +3,7 @@
 import abc
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from types import ModuleType
 from typing import Any, NamedTuple, TypeVar
@@ -11,13 +12,13 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv import specs
+from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
 from jaxenv.core.extras import require
 from jaxenv.core.fields import static
 from jaxenv.core.names import unknown
 
 Peer = TypeVar("Peer")
-Tree = TypeVar("Tree")
 
 
 class PeerState(NamedTuple):
@@ -84,11 +85,6 @@ def imported(module_name: str, extra: str) -> ModuleType:
         return require(module_name, extra)
 
 
-def copied(tree: Tree) -> Tree:
-    """Return the same arrays in new containers, since some peers edit their state in place."""
-    return jax.tree.map(lambda leaf: leaf, tree)
-
-
 def built(make: Callable[..., Peer], id: str, options: dict[str, Any]) -> Peer:
     """Return `make(id, **options)`: the same object for equal options, so that it compiles once."""
     shared = all(isinstance(value, Hashable) for value in options.values())
@@ -101,6 +97,15 @@ def outside_traces() -> Iterator[None]:
     """Let a peer compute something that is kept, even if it is first needed under `jit`."""
     with jax.ensure_compile_time_eval(), default_settings():
         yield
+
+
+def refuse_longer_episodes(env: PeerEnv, limit: int | None) -> None:
+    """Raise `ValueError` if `max_steps` is beyond a `limit` that is built into the peer."""
+    if limit and (env.max_steps or math.inf) > limit:
+        raise ValueError(
+            f"max_steps cannot be {env.max_steps}: this {type(env.peer).__name__} was built "
+            f"for at most {limit} steps, so make it anew with a larger limit"
+        )
 
 
 def require_known(suite: str, id: str, ids: Iterable[str]) -> None:

@@ -8,9 +8,9 @@ import jax.numpy as jnp
 
 from jaxenv.core.env import Env
 from jaxenv.interop.peers import PeerEnv, PeerState, built, imported, require_known, reset_shapes
-from jaxenv.interop.values import unbounded
 from jaxenv.specs import Discrete, EnvSpec
 from jaxenv.specs.env_spec import with_optional_hooks
+from jaxenv.specs.trees import unbounded
 
 pgx = imported("pgx", "pgx")
 

@@ -30,18 +30,13 @@ def overwrite(lanes: Any, tree: Any, source: Any) -> None:
         array[lanes] = part
 
 
-def unbounded(shapes: Any) -> Any:
-    """Return the widest boxes for a tree of shapes."""
-    return jax.tree.map(lambda x: Box(-np.inf, np.inf, x.shape, x.dtype), shapes)
-
-
 def box_bounds(leaf: Leaf) -> list[Any]:
     """Return the low and the high bound, as numbers where they can be, since learners hash them."""
     bounds = [np.broadcast_to(bound, leaf.shape).astype(leaf.dtype) for bound in leaf.bounds]
     return [bound.item(0) if len(np.unique(bound)) == 1 else bound for bound in bounds]
 
 
-def plain(
+def map_into_dicts_and_tuples(
     function: Callable[..., Any],
     spec: Spec,
     *values: Any,
@@ -63,7 +58,7 @@ def plain(
 
 
 def in_containers_of(spec: Spec, value: Any) -> Any:
-    """Undo `plain`, as far as `value` matches the spec. Checking it is left to the caller."""
+    """Return `value` in the spec's own containers, as far as it matches. The caller checks it."""
     if isinstance(spec, dict) and isinstance(value, Mapping) and value.keys() == spec.keys():
         return type(spec)({name: in_containers_of(spec[name], value[name]) for name in spec})
     if (

@@ -15,7 +15,7 @@ from jaxenv.learn.runs import hosts, reading
 from jaxenv.learn.runs.conducting import conduct
 from jaxenv.learn.runs.folder import refuse_if_taken_for_parts
 from jaxenv.learn.runs.plan import Plan
-from jaxenv.learn.runs.run import Manner, Report, Run, picker, place_of
+from jaxenv.learn.runs.run import Options, Report, Run, agent_picker, place_of
 from jaxenv.specs import EnvSpec
 
 
@@ -84,7 +84,7 @@ def sweep(
         raise TypeError(unknown("option", name, known))
     params, settings = (dict(options.pop(name, None) or {}) for name in ("params", "settings"))
     seed, seeds, out = (options.pop(name, None) for name in ("seed", "seeds", "out"))
-    how, out = Manner(**options), None if out is None else local_path(out)
+    how, out = Options(**options), None if out is None else local_path(out)
     if how.resume and out is None:
         raise ValueError("--resume needs --out, to name the run folder")
     request = Request(env, algorithm, params, settings, seed, seeds, how.resume)
@@ -123,4 +123,4 @@ def load_policy(
     plan = Plan.read(path)
     variant = reading.chosen_variant(plan, dict(values or {}))
     agents, _ = reading.stored_agents(path, plan, spec, given)
-    return picker(agents, plan.places(variant))(place_of(seed, plan.each_seed))
+    return agent_picker(agents, plan.places(variant))(place_of(seed, plan.each_seed))

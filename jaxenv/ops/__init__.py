@@ -2,7 +2,10 @@
 
 from jaxenv.ops.angles import sin_cos
 from jaxenv.ops.draws import coin_flips, integers
-from jaxenv.ops.fusion import clipped, once
+from jaxenv.ops.fusion import clipped, computed_once
 from jaxenv.ops.trees import select
 
-__all__ = ["clipped", "coin_flips", "integers", "once", "select", "sin_cos"]
+once = computed_once
+"""A shorter name for `computed_once`."""
+
+__all__ = ["clipped", "coin_flips", "computed_once", "integers", "once", "select", "sin_cos"]

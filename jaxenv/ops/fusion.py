@@ -12,14 +12,14 @@ from jaxenv.core.platforms import by_platform
 Tree = TypeVar("Tree")
 
 
-def once(tree: Tree) -> Tree:
+def computed_once(tree: Tree) -> Tree:
     """Return a tree unchanged, with each array computed once and stored.
 
     On CPU, XLA copies cheap operations into every kernel that needs their result, however long
     the chain, and ignores `optimization_barrier` in doing so. An accelerator's kernels can have
     several outputs, so there this does nothing. Nor does it for keys and complex numbers.
     """
-    return jax.tree.map(lambda leaf: _once(leaf) if _is_divisible(leaf) else leaf, tree)
+    return jax.tree.map(lambda leaf: _divided_by_one(leaf) if _is_divisible(leaf) else leaf, tree)
 
 
 def _is_divisible(leaf: Any) -> bool:
@@ -28,7 +28,7 @@ def _is_divisible(leaf: Any) -> bool:
 
 
 @jax.jit
-def _once(array: jax.Array) -> jax.Array:
+def _divided_by_one(array: jax.Array) -> jax.Array:
     # XLA never copies a division. It does not see that this divisor is 1, but LLVM does, and so
     # the division costs nothing.
     def divided(array: jax.Array) -> jax.Array:

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeAlias, TypeVar
 
 import jax
 
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 Tree = TypeVar("Tree")
 Number: TypeAlias = Any
@@ -43,9 +43,11 @@ def total(terms: Iterable[Number]) -> Number:
     return sum(terms, ZERO)
 
 
-def kept(tree: Tree) -> Tree:
+def reused(tree: Tree) -> Tree:
     """Return numbers that many others are computed from, so that each is computed only once."""
-    return jax.tree.map(lambda leaf: once(leaf) if isinstance(leaf, jax.Array) else leaf, tree)
+    return jax.tree.map(
+        lambda leaf: computed_once(leaf) if isinstance(leaf, jax.Array) else leaf, tree
+    )
 
 
 @jax.tree_util.register_dataclass
@@ -98,8 +100,8 @@ class Equations:
         """Eliminate from the last unknown to the first, which keeps the zeros of a tree."""
         eliminated = []
         for k in reversed(range(len(self.rows))):
-            inverse = kept(1 / self.rows[k].pop(k))
-            row, right = kept((self.rows[k], self.right[k]))
+            inverse = reused(1 / self.rows[k].pop(k))
+            row, right = reused((self.rows[k], self.right[k]))
             for i in row:
                 factor = row[i] * inverse
                 self.right[i] -= factor * right
@@ -108,5 +110,5 @@ class Equations:
             eliminated.append((row, right, inverse))
         solution: list[Number] = []
         for row, right, inverse in reversed(eliminated):
-            solution.append(kept((right - total(row[j] * solution[j] for j in row)) * inverse))
+            solution.append(reused((right - total(row[j] * solution[j] for j in row)) * inverse))
         return solution

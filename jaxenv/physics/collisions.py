@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from jaxenv.ops import clipped
-from jaxenv.physics.algebra import Number, Vector, kept
+from jaxenv.physics.algebra import Number, Vector, reused
 from jaxenv.physics.kinematics import Frame
 from jaxenv.physics.model import Capsule, Point
 
@@ -34,23 +34,23 @@ def between(frame: Frame, capsule: Capsule, other_frame: Frame, other: Capsule) 
     start, other_start = frame.place(capsule.start), other_frame.place(other.start)
     axis = frame.offset(capsule.end) - frame.offset(capsule.start)
     other_axis = other_frame.offset(other.end) - other_frame.offset(other.start)
-    apart = kept(other_start - start)
+    apart = reused(other_start - start)
 
     def share_nearest(point: Vector, axis: Vector, length: float) -> Number:
-        return kept(clipped(point.dot(axis) * length**-2, 0, 1))
+        return reused(clipped(point.dot(axis) * length**-2, 0, 1))
 
     # From where the two lines cross, go to the nearest point of each segment in turn.
     sine = axis.cross(other_axis)
     is_parallel = jnp.abs(sine) < _TINY
-    crossing = kept(apart.cross(other_axis) / jnp.where(is_parallel, 1, sine))
+    crossing = reused(apart.cross(other_axis) / jnp.where(is_parallel, 1, sine))
     other_share = share_nearest(axis * clipped(crossing, 0, 1) - apart, other_axis, other.length)
     share = share_nearest(apart + other_axis * other_share, axis, capsule.length)
 
     span = apart + other_axis * other_share - axis * share
-    distance = kept(jnp.sqrt(span.dot(span) + _TINY**2))
+    distance = reused(jnp.sqrt(span.dot(span) + _TINY**2))
     # Where the segments themselves cross, MuJoCo pushes out of the plane, and so to no effect.
     is_crossed = ~is_parallel & (abs(crossing - 0.5) < 0.5) & (abs(other_share - 0.5) < 0.5)
-    normal = kept(span * jnp.where(is_crossed, 0, 1 / distance))
+    normal = reused(span * jnp.where(is_crossed, 0, 1 / distance))
     gap = distance - capsule.radius - other.radius
     nearest = other_frame.offset(other.start) + other_axis * other_share
     return Approach(gap, nearest - normal * (other.radius + gap * 0.5), normal)

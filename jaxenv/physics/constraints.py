@@ -14,7 +14,7 @@ import jax.numpy as jnp
 
 from jaxenv.ops import clipped
 from jaxenv.physics import collisions
-from jaxenv.physics.algebra import Equations, Number, Vector, kept, total
+from jaxenv.physics.algebra import Equations, Number, Vector, reused, total
 from jaxenv.physics.dynamics import Load
 from jaxenv.physics.kinematics import Frame, Motion, jacobian
 from jaxenv.physics.model import Model, Softness
@@ -78,7 +78,7 @@ def limits(
             gap = jnp.where(is_low, qpos[j] - low, high - qpos[j]) - joint.margin
             side = jnp.where(is_low, 1, -jnp.ones_like(gap))
             spring = _Spring.at(gap, model.limit_softness, model.timestep, weights.joints[j])
-            stops.append(Stop({j: side}, kept(spring.target(side * qvel[j])), spring.stiffness))
+            stops.append(Stop({j: side}, reused(spring.target(side * qvel[j])), spring.stiffness))
     return stops
 
 
@@ -92,14 +92,14 @@ def self_contacts(
         weight = weights.links[first] + weights.links[second]
         for one, other in itertools.product(*(model.links[i].capsules for i in (first, second))):
             gap, offset, normal = collisions.between(placed[first], one, placed[second], other)
-            point = kept(placed[second].origin + offset)
+            point = reused(placed[second].origin + offset)
             away, towards = (jacobian(model, placed, link, point) for link in (second, first))
             row = {j: normal.dot(away[j].linear) for j in away if j not in towards}
             row |= {j: -normal.dot(towards[j].linear) for j in towards if j not in away}
-            row, gap = kept(row), gap - model.contacts.margin
+            row, gap = reused(row), gap - model.contacts.margin
             spring = _Spring.at(gap, model.contacts.softness, model.timestep, weight)
             target = spring.target(total(slope * qvel[j] for j, slope in row.items()))
-            stops.append(Stop(row, kept(target), spring.stiffness))
+            stops.append(Stop(row, reused(target), spring.stiffness))
     return stops
 
 
@@ -121,7 +121,7 @@ def footholds(
                 gap -= model.contacts.margin
                 spring = _Spring.at(gap, model.contacts.softness, model.timestep, weight)
                 velocity = moving[index].at(offset)
-                target = Vector(-spring.damping * velocity.x, kept(spring.target(velocity.y)))
+                target = Vector(-spring.damping * velocity.x, reused(spring.target(velocity.y)))
                 found.append(Foothold(index, offset, friction, target, spring.stiffness))
     return found
 
@@ -142,7 +142,7 @@ class _Spring(NamedTuple):
             impedance += (most - least) * jnp.where(x < 0.5, 2 * x * x, 1 - 2 * (1 - x) * (1 - x))
         time = most * max(softness.time_constant, 2 * timestep)
         stiffness = jnp.where(gap < 0, impedance / ((1 - impedance) * weight), 0)
-        return cls(-(time**-2) * impedance * gap, 2 / time, kept(stiffness))
+        return cls(-(time**-2) * impedance * gap, 2 / time, reused(stiffness))
 
     def target(self, speed: Number) -> Number:
         return self.push - self.damping * speed

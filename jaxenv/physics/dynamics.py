@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import jax
 
-from jaxenv.physics.algebra import ZERO, Equations, Number, Vector, kept
+from jaxenv.physics.algebra import ZERO, Equations, Number, Vector, reused
 from jaxenv.physics.kinematics import Frame, Motion, centripetal, jacobian, joint_motion
 from jaxenv.physics.model import Link, Model
 from jaxenv.physics.parameters import Fluid, Parameters
@@ -103,7 +103,7 @@ def equations(
     """Return the equations whose solution is the joints' acceleration."""
     system, carried = Equations(len(model.joints)), list(loads)
     for link in reversed(range(len(model.links))):
-        load = kept(carried[link])
+        load = reused(carried[link])
         columns = jacobian(model, placed, link, placed[link].origin)
         for i in model.joints_of(link):
             own = joint_motion(model, i)
@@ -130,8 +130,8 @@ def _drag(link: Link, fluid: Fluid, frame: Frame, motion: Motion) -> Load:
 
     along = (frame.offset(capsule.end) - frame.offset(capsule.start)) * (1 / capsule.length)
     velocity, stokes = motion.at(frame.offset(link.centre)), 3 * math.pi * diameter
-    lengthwise = kept(against(velocity.dot(along), stokes, width * width / 2))
-    sideways = kept(against(velocity.dot(along.left), stokes, length * width / 2))
+    lengthwise = reused(against(velocity.dot(along), stokes, width * width / 2))
+    sideways = reused(against(velocity.dot(along.left), stokes, length * width / 2))
     return Load(
         torque=against(motion.spin, math.pi * diameter**3, width * (length**4 + width**4) / 64),
         force=along * lengthwise + along.left * sideways,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jaxenv.ops import sin_cos
-from jaxenv.physics.algebra import ZERO, Number, Vector, kept
+from jaxenv.physics.algebra import ZERO, Number, Vector, reused
 from jaxenv.physics.model import Hinge, Model, Point, Slide
 
 
@@ -45,10 +45,10 @@ def frames(model: Model, qpos: Sequence[Number]) -> list[Frame]:
                 arm += Vector.fixed(joint.axis) * moved
             elif isinstance(joint, Hinge):
                 angle += joint.sense * moved
-                sin, cos = kept(sin_cos(angle))
+                sin, cos = reused(sin_cos(angle))
                 heading = Vector(cos, sin)
         origin = above.origin + arm
-        placed.append(Frame(Vector(origin.x, kept(origin.y)), heading, angle, arm))
+        placed.append(Frame(Vector(origin.x, reused(origin.y)), heading, angle, arm))
     return placed
 
 
@@ -61,7 +61,7 @@ def motions(model: Model, placed: Sequence[Frame], rates: Sequence[Number]) -> l
         for j in model.joints_of(index):
             own = joint_motion(model, j)
             spin, linear = spin + own.spin * rates[j], linear + own.linear * rates[j]
-        moving.append(Motion(spin, linear if parent is None else kept(linear)))
+        moving.append(Motion(spin, linear if parent is None else reused(linear)))
     return moving
 
 
@@ -91,5 +91,5 @@ def centripetal(model: Model, placed: Sequence[Frame], moving: Sequence[Motion])
             found.append(Vector())
         else:
             spin = moving[parent].spin
-            found.append(kept(found[parent] - frame.arm * (spin * spin)))
+            found.append(reused(found[parent] - frame.arm * (spin * spin)))
     return found

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.physics.algebra import ZERO, Number, kept
+from jaxenv.physics.algebra import ZERO, Number, reused
 from jaxenv.physics.kinematics import Frame, jacobian
 from jaxenv.physics.model import Model
 
@@ -69,5 +69,5 @@ def _inverse(matrix: jax.Array) -> jax.Array:
     for k, unit in enumerate(np.eye(len(matrix), dtype=bool)):
         row = jnp.where(unit, 1, matrix[k]) / matrix[k, k]
         others = jnp.where(unit[None], 0, matrix) - matrix[:, k, None] * row[None]
-        matrix = kept(jnp.where(unit[:, None], row[None], others))
+        matrix = reused(jnp.where(unit[:, None], row[None], others))
     return matrix

@@ -17,7 +17,7 @@ from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.platforms import by_platform
 from jaxenv.ops import clipped
 from jaxenv.physics import solver
-from jaxenv.physics.algebra import Number, kept
+from jaxenv.physics.algebra import Number, reused
 from jaxenv.physics.integrators import INTEGRATORS, Phase
 from jaxenv.physics.model import Model
 from jaxenv.physics.parameters import Parameters, Weights, weights
@@ -84,7 +84,8 @@ def simulate(
     integrator, zero = INTEGRATORS[model.integrator], jnp.int32(0)
     now = Phase(list(qpos), list(qvel))
     start = _Progress(integrator.start(now), solver.first_guess(model), zero, zero, zero)
-    # This maps all of it under `vmap`, which would trace each loop again for each part it finds.
+    # This changes no value, but makes all of the carry depend on the lane. Otherwise `vmap` would
+    # find that out part by part, and trace the loops again for each.
     start = select((qpos + qvel).sum() + controls.sum() > 0, start, start)
     plan = _Plan(model, timesteps * integrator.STAGES, retries)
     end, last = _finish(plan, inputs, varying_like((start, tuple(now)), (inputs, now)))
@@ -110,7 +111,7 @@ def _react(plan: _Plan, inputs: _Inputs, carry: _Carry, qacc: list[Number]) -> _
     verdict, is_running = problem.judge(guess, qacc), stage < plan.stages
     missed = is_running & ~verdict.is_right
     retries += missed.astype(retries.dtype)
-    moves_on = kept(is_running & (~missed | (retries > plan.retries)))
+    moves_on = reused(is_running & (~missed | (retries > plan.retries)))
     onward = integrator.after(plan.model, given, stage % integrator.STAGES, qacc)
     latest = integrator.now.qpos, problem.limit_forces(qacc)
     integrator, last = select(moves_on, (onward, latest), (integrator, last))

@@ -3,8 +3,6 @@
 This is Newton's method on MuJoCo's convex cost. A guess that is right gives its exact minimum.
 """
 
-import functools
-import operator
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,8 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenv.core.arrays import union
 from jaxenv.physics import constraints, dynamics, kinematics
-from jaxenv.physics.algebra import Number, kept, total
+from jaxenv.physics.algebra import Number, reused, total
 from jaxenv.physics.model import Model
 from jaxenv.physics.parameters import Parameters, Weights
 
@@ -35,7 +34,7 @@ class Verdict(NamedTuple):
 
     @property
     def is_right(self) -> jax.Array:
-        return functools.reduce(operator.or_, self.wrong) == 0
+        return union(self.wrong) == 0
 
     def next_guess(self, guess: Guess, misses: jax.Array) -> Guess:
         """Correct every wrong row, or after many misses just the first, which cannot cycle.
@@ -86,12 +85,12 @@ class Problem:
         moved = kinematics.motions(self.model, self.placed, qacc)
         rows = [(each.stiffness, x) for each in self.footholds for x in each.excesses(moved)]
         rows += [(stop.stiffness, stop.excess(qacc)) for stop in self.stops]
-        slack = kept(_ROUNDINGS * jnp.finfo(qacc[0].dtype).eps * (10 + total(map(abs, qacc))))
+        slack = reused(_ROUNDINGS * jnp.finfo(qacc[0].dtype).eps * (10 + total(map(abs, qacc))))
         guessed = zip(rows, _bits(guess), strict=False)
         pressed = _words([excess < jnp.where(was, slack, -slack) for (_, excess), was in guessed])
         touching = _words([stiffness > 0 for stiffness, _ in rows])
         wrong = [(new ^ old) & on for new, old, on in zip(pressed, guess, touching, strict=True)]
-        return Verdict(pressed, kept(wrong))
+        return Verdict(pressed, reused(wrong))
 
     def limit_forces(self, qacc: Sequence[Number]) -> list[Number]:
         forces = [jnp.zeros_like(qacc[0])] * len(qacc)
@@ -117,4 +116,4 @@ def _bits(words: Guess) -> Iterator[jax.Array]:
 
 def _words(bits: Sequence[jax.Array]) -> Guess:
     values = [jnp.where(bit, np.uint32(1 << i % _WORD), 0) for i, bit in enumerate(bits)]
-    return kept([total(values[i : i + _WORD]) for i in range(0, len(values), _WORD)])
+    return reused([total(values[i : i + _WORD]) for i in range(0, len(values), _WORD)])

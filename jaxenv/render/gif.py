@@ -1,13 +1,24 @@
 """Frames as an animated GIF."""
 
+import base64
 import io
 import math
+from pathlib import Path
 
 import numpy as np
 
 from jaxenv.render import colours
 
 _MARGIN = 2
+
+
+class GifPath(type(Path())):  # type: ignore[misc]
+    """A path that a notebook shows as its animation."""
+
+    def _repr_html_(self) -> str | None:
+        if self.suffix.lower() != ".gif" or not (file := self.expanduser()).is_file():
+            return None
+        return f'<img src="data:image/gif;base64,{base64.b64encode(file.read_bytes()).decode()}">'
 
 
 def tiled(frames: np.ndarray) -> np.ndarray:

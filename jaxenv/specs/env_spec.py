@@ -7,7 +7,7 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from jaxenv.specs.leaves import Box, Discrete, Leaf, Spec, SpecError
+from jaxenv.specs.leaves import FLAG, Box, Discrete, Leaf, Spec, SpecError
 
 PARTS = ("observation", "action", "reward", "done", "global_state")
 STATICS = ("agents", "teams", "players", "mortal")
@@ -65,7 +65,7 @@ class EnvSpec:
         if reward is None:
             reward = Box(-np.inf, np.inf, (n,) if (n := agents or players) else ())
         if done is None:
-            done = Box(0, 1, (), bool)
+            done = FLAG
         if players and (objection := _objection_to_turns(players, agents, reward, done)):
             raise SpecError(objection)
         vars(self).update(
@@ -95,6 +95,11 @@ class EnvSpec:
             with_optional_hooks(spec)
         return spec
 
+    def _repr_markdown_(self) -> str:
+        """Return a table, for a notebook to show."""
+        rows = (f"| `{name}` | `{value}` |" for name, value in summary(self).items())
+        return "\n".join(["| Part | Spec |", "| :-- | :-- |", *rows])
+
     def tree_flatten_with_keys(self) -> tuple[list[tuple[Any, Spec]], tuple[Any, ...]]:
         parts = [(jax.tree_util.GetAttrKey(part), getattr(self, part)) for part in PARTS]
         return parts, tuple(getattr(self, name) for name in STATICS)
@@ -104,6 +109,13 @@ class EnvSpec:
         spec = object.__new__(cls)
         vars(spec).update(zip(PARTS + STATICS, (*parts, *static), strict=True))
         return spec
+
+
+def summary(spec: EnvSpec) -> dict[str, Any]:
+    """Return each leaf by its path, and whatever the spec says of who acts."""
+    rows = {jax.tree_util.keystr(path)[1:]: leaf for path, leaf in jax.tree.leaves_with_path(spec)}
+    actors = {"agents": dict(spec.teams) or spec.agents, "players": spec.players}
+    return rows | {name: each for name, each in (actors | {"mortal": spec.mortal}).items() if each}
 
 
 def with_optional_hooks(spec: EnvSpec) -> EnvSpec:

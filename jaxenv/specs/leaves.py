@@ -202,3 +202,6 @@ def _without_repeats(bound: np.ndarray) -> np.ndarray:
 def _shortest_text(bound: np.ndarray) -> str:
     text = np.array2string(bound, separator=", ", formatter={"all": str}, threshold=16)
     return " ".join(text.split())
+
+
+FLAG = Box(0, 1, (), bool)

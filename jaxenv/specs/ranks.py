@@ -7,15 +7,16 @@ import jax.numpy as jnp
 from jax import lax
 
 
+def as_word(flags: jax.Array) -> jax.Array:
+    """Return up to 32 bools along the last axis as one uint32, with the first in the lowest bit."""
+    bits = flags.astype(jnp.uint32)
+    places = lax.broadcasted_iota(jnp.uint32, bits.shape, bits.ndim - 1)
+    return (bits << places).sum(axis=-1, dtype=jnp.uint32)
+
+
 def packed(flags: jax.Array) -> list[jax.Array]:
-    """Return bools along the last axis as uint32s, 32 to each and the first in the lowest bit."""
-
-    def word(first: int) -> jax.Array:
-        bits = flags[..., first : first + 32].astype(jnp.uint32)
-        places = lax.broadcasted_iota(jnp.uint32, bits.shape, bits.ndim - 1)
-        return (bits << places).sum(axis=-1, dtype=jnp.uint32)
-
-    return [word(first) for first in range(0, flags.shape[-1], 32)]
+    """Return any number of bools along the last axis as words."""
+    return [as_word(flags[..., first : first + 32]) for first in range(0, flags.shape[-1], 32)]
 
 
 def ones(word: jax.Array) -> jax.Array:

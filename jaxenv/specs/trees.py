@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxenv.specs.leaves import Leaf, Spec, SpecError, with_shape
+from jaxenv.specs.leaves import Box, Leaf, Spec, SpecError, with_shape
 
 
 def leaves(spec: Spec) -> list[Leaf]:
@@ -66,6 +66,11 @@ def struct(spec: Spec) -> Any:
     """Return the tree of `jax.ShapeDtypeStruct`s, for ahead-of-time compilation."""
     structs = [jax.ShapeDtypeStruct(leaf.shape, dtype_of(leaf)) for leaf in leaves(spec)]
     return filled(spec, structs)
+
+
+def unbounded(shapes: Any) -> Spec:
+    """Return the widest boxes for a tree of things that have a shape and a dtype."""
+    return jax.tree.map(lambda x: Box(-np.inf, np.inf, x.shape, x.dtype), shapes)
 
 
 def dtype_of(leaf: Leaf) -> np.dtype:

@@ -16,7 +16,7 @@ from jaxenv import specs
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.policies import random_policy
 from jaxenv.batch.rollout import rollout
-from jaxenv.core import env as episode
+from jaxenv.core import episode
 from jaxenv.core.arrays import is_key, select, typed_key
 from jaxenv.core.env import Env
 from jaxenv.core.spelling import misspellings
@@ -24,7 +24,7 @@ from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.views import declared_names, open_to_the_dead, view_spec
 from jaxenv.core.wrapper import layers
 from jaxenv.specs import EnvSpec, SpecError
-from jaxenv.specs.leaves import is_float
+from jaxenv.specs.leaves import FLAG, is_float
 from jaxenv.specs.trees import leaves
 
 # These programs run briefly, so optimising them would take longer than it saves.
@@ -81,7 +81,7 @@ def _check_spec(env: Env) -> None:
         if not isinstance(spec, EnvSpec):
             raise TypeError(f"`spec` must be a property that gives an EnvSpec, got {spec!r}")
         leaves(spec)
-        if spec.done != specs.Box(0, 1, (), bool):
+        if spec.done != FLAG:
             raise SpecError(f"done must be one bool for the episode, got {spec.done}")
     with _blamed(
         env, "has a spec without an agent axis", "give each leaf a leading axis of agents"
@@ -239,10 +239,10 @@ def _check_single_lane(env: Env, key: jax.Array, state: State) -> None:
 
     cure = "give static fields values that compare equal to their copies"
     with _blamed(env, "compiles again on its second step", cure):
-        once = step(env, key, state)
-        step(env.replace(), key, once[0])
+        first = step(env, key, state)
+        step(env.replace(), key, first[0])
     with _blamed(env, "is not deterministic", "make callbacks depend on their arguments alone"):
-        if not _agree(once, step(env, key, state)):
+        if not _agree(first, step(env, key, state)):
             raise ValueError("one key, state and action gave two results")
 
 

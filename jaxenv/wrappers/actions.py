@@ -7,8 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv import specs
-from jaxenv.core import env as episode
-from jaxenv.core import sums
+from jaxenv.core import episode, sums
 from jaxenv.core.arrays import select, varying_like
 from jaxenv.core.discarding import unless
 from jaxenv.core.env import Env
@@ -56,13 +55,15 @@ class ActionRepeat(Remembering):
         env = self.env
         mover = episode.declared(env, "player", state.inner)
 
-        def once(env: Env, key: jax.Array, before: State, action: Any, total: Any) -> Any:
+        def one_step(env: Env, key: jax.Array, before: State, action: Any, total: Any) -> Any:
             after, reward = episode.advance_unchecked(env, key, before, action)
             return after, sums.plus(total, reward)
 
         def repeat(carry: tuple[State, Any, jax.Array], key: jax.Array) -> tuple[Any, None]:
             before, total, going = carry
-            after, total = unless(~going, (before, total), once, env, key, before, action, total)
+            after, total = unless(
+                ~going, (before, total), one_step, env, key, before, action, total
+            )
             allowed = all_allowed(env.spec.action, action, episode.binding_mask(env, after.inner))
             if mover is not None:
                 allowed &= episode.declared(env, "player", after.inner) == mover

@@ -8,15 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv import specs
-from jaxenv.core import env as episode
-from jaxenv.core import sums
+from jaxenv.core import episode, sums
 from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.wrapper import Wrapper
 from jaxenv.specs import Box, EnvSpec
 from jaxenv.specs.leaves import Leaf, Spec, with_shape
-from jaxenv.specs.trees import leaves
+from jaxenv.specs.trees import leaves, unbounded
 from jaxenv.wrappers.remembering import (
     Layered,
     Remembering,
@@ -216,8 +215,7 @@ class Pixels(Wrapper):
 
 def unbounded_result(function: Callable[[Any], Any], spec: Spec) -> Spec:
     """Return boxes with the shapes and dtypes that `function` gives for members of `spec`."""
-    result = jax.eval_shape(function, specs.struct(spec))
-    return jax.tree.map(lambda x: Box(-np.inf, np.inf, x.shape, x.dtype), result)
+    return unbounded(jax.eval_shape(function, specs.struct(spec)))
 
 
 @jax.jit

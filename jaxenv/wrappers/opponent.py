@@ -7,9 +7,8 @@ import jax.numpy as jnp
 
 from jaxenv import specs
 from jaxenv.batch.policies import act
-from jaxenv.core import actions, sums
-from jaxenv.core import env as episode
-from jaxenv.core.arrays import nearest, select, strong, varying_like
+from jaxenv.core import actions, episode, sums
+from jaxenv.core.arrays import nearest, select, strongly_typed, varying_like
 from jaxenv.core.fields import leaf
 from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.timestep import State
@@ -87,7 +86,7 @@ class FixedOpponent(Remembering):
             seat=jnp.clip(jnp.asarray(seat, jnp.int32), 0, players - 1),
             owed=specs.zeros(spec.reward),
             last_seen=specs.zeros(spec.observation),
-            memories=for_each_player(self.env, strong(memory)),
+            memories=for_each_player(self.env, strongly_typed(memory)),
         )
         return _layered(self._with_replies(key, match))
 

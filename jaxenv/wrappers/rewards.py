@@ -7,8 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv import specs
-from jaxenv.core import env as episode
-from jaxenv.core import sums
+from jaxenv.core import episode, sums
 from jaxenv.core.fields import static
 from jaxenv.core.wrapper import Wrapper
 from jaxenv.specs import EnvSpec

@@ -6,8 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.core import env as episode
-from jaxenv.core import keys
+from jaxenv.core import episode, keys
 from jaxenv.core.arrays import select
 from jaxenv.core.fields import leaf, static
 from jaxenv.core.starts import GivenStart

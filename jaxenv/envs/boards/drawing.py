@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.render import Canvas, colours
+from jaxenv.render.grids import grid_canvas, within_cells
 
 WOOD = 222, 184, 122
 CENTRE = 0.0, 0.0
@@ -15,8 +16,8 @@ def by_cell(stones: jax.Array, colour: Any) -> tuple[Canvas, jax.Array]:
     """Return a canvas with (0, 0) at each cell's centre, and for each pixel its cell's stones."""
     rows, columns = stones.shape[:2]
     scale = max(160 // max(rows, columns), 12)
-    canvas = Canvas.blank(rows * scale, columns * scale, x=(0, columns), y=(0, rows), colour=colour)
-    return canvas.replace(x=canvas.x % 1 - 0.5, y=canvas.y % 1 - 0.5), canvas.per_cell(stones)
+    canvas = grid_canvas(rows, columns, scale, colour)
+    return within_cells(canvas), canvas.per_cell(stones)
 
 
 def ruled(canvas: Canvas, offset: float, colour: Any) -> Canvas:

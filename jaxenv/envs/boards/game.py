@@ -10,7 +10,7 @@ from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.envs.boards.planes import bits, planes
 from jaxenv.envs.boards.rules.game import Position, Rules
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 from jaxenv.specs import Box, Discrete, EnvSpec
 
 
@@ -47,10 +47,10 @@ class BoardGame(Env[BoardState]):
     def transition(
         self, key: jax.Array, state: BoardState, action: jax.Array
     ) -> tuple[BoardState, jax.Array, jax.Array]:
-        before, action = state.position, once(action)
-        is_legal = once(self._rules.allows(before, action) & ~state.is_over)
+        before, action = state.position, computed_once(action)
+        is_legal = computed_once(self._rules.allows(before, action) & ~state.is_over)
         move = self._rules.play(before, action)
-        is_over = once(move.is_over | ~is_legal)
+        is_over = computed_once(move.is_over | ~is_legal)
         result = jnp.where(is_legal, jnp.where(move.is_over, move.result, 0), -1)
         own, other = select(is_legal, move.position[:2], (before.other, before.own))
         after = state._replace(

@@ -9,7 +9,7 @@ from jaxenv.envs.boards.game import BoardGame, BoardState
 from jaxenv.envs.boards.planes import bits
 from jaxenv.envs.boards.rules.cells import Grid
 from jaxenv.envs.boards.rules.go import GoRules
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 from jaxenv.render import colours
 
 _EVEN_BITS = 0x15555555
@@ -57,7 +57,7 @@ class Go(BoardGame):
         sides_changed = (state.past & _EVEN_BITS) << 1 | state.past >> 1 & _EVEN_BITS
         stones = (sides_changed << 2 | other << 1 | own) & 4**self.history - 1
         past = stones | after.position.mover << 2 * self.history
-        return after._replace(past=once(past)), reward, is_over
+        return after._replace(past=computed_once(past)), reward, is_over
 
     def observe(self, state: BoardState) -> jax.Array:
         past = state.past.reshape(self.size, self.size, 1)

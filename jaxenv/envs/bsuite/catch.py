@@ -10,7 +10,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.platforms import by_platform
 from jaxenv.envs.bsuite.drawing import board
-from jaxenv.ops import draws, once
+from jaxenv.ops import computed_once, draws
 from jaxenv.render import colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -62,7 +62,10 @@ class Catch(Env[CatchState]):
         area = self.rows * self.columns
 
         def copy_a_window(cell: jax.Array) -> jax.Array:
-            spike, start = (np.arange(2 * area) == area).astype(np.float32), once(area - cell)
+            spike, start = (
+                (np.arange(2 * area) == area).astype(np.float32),
+                computed_once(area - cell),
+            )
             return jax.lax.dynamic_slice(spike, (start,), (area,), allow_negative_indices=False)
 
         def test_each_cell(cell: jax.Array) -> jax.Array:

@@ -5,12 +5,13 @@ from typing import Any
 import jax.numpy as jnp
 
 from jaxenv.render import Canvas, colours
+from jaxenv.render.grids import grid_canvas
 
 
 def board(rows: int, columns: int, colour: Any) -> Canvas:
     """Return a canvas of unit squares, in one colour or in one for each."""
     scale = max(4, 180 // max(rows, columns))
-    canvas = Canvas.blank(rows * scale, columns * scale, x=(0, columns), y=(0, rows))
+    canvas = grid_canvas(rows, columns, scale)
     return canvas.cells(jnp.broadcast_to(jnp.asarray(colour), (rows, columns, 3)), gap=0.06)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.ops import clipped, once, sin_cos
+from jaxenv.ops import clipped, computed_once, sin_cos
 from jaxenv.ops.angles import wrapped
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
@@ -63,7 +63,9 @@ class Acrobot(Env[AcrobotState]):
     ) -> tuple[AcrobotState, jax.Array, jax.Array]:
         noise = self.torque_noise_max * jax.random.uniform(key, minval=-1, maxval=1)
         noise = jnp.where(self.torque_noise_max > 0, noise, 0)  # Lets the compiler drop the draw.
-        moved = self._runge_kutta(state, torque=once((action - 1).astype(noise.dtype) + noise))
+        moved = self._runge_kutta(
+            state, torque=computed_once((action - 1).astype(noise.dtype) + noise)
+        )
         state = AcrobotState(
             theta1=wrapped(moved.theta1),
             theta2=wrapped(moved.theta2),
@@ -71,7 +73,7 @@ class Acrobot(Env[AcrobotState]):
             dtheta2=clipped(moved.dtheta2, -self.max_vel_2, self.max_vel_2),
         )
         height = -sin_cos(state.theta1)[1] - sin_cos(state.theta1 + state.theta2)[1]
-        is_up = once(height) > 1
+        is_up = computed_once(height) > 1
         return state, jnp.where(is_up, 0.0, -1.0), is_up
 
     def observe(self, state: AcrobotState) -> jax.Array:
@@ -114,7 +116,7 @@ class Acrobot(Env[AcrobotState]):
         d2 = lower_inertia + coupling * cos2
         phi2 = m2 * lc2 * self.gravity * (sin1 * cos2 + cos1 * sin2)
         coriolis = coupling * sin2 * state.dtheta2 * (state.dtheta2 + 2 * state.dtheta1)
-        phi1 = once((m1 * lc1 + m2 * l1) * self.gravity * sin1 - coriolis + phi2)
+        phi1 = computed_once((m1 * lc1 + m2 * l1) * self.gravity * sin1 - coriolis + phi2)
         drive = torque - phi2
         if self.book_or_nips == "book":
             drive -= coupling * sin2 * state.dtheta1**2

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
-from jaxenv.ops import clipped, once, sin_cos
+from jaxenv.ops import clipped, computed_once, sin_cos
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -56,7 +56,7 @@ class _Valley(Env[CarState]):
         """Return the next state, and whether it is at the goal."""
         _, slope = sin_cos(3 * state.position)
         velocity = state.velocity + (push - self.gravity * slope)
-        velocity = once(clipped(velocity, -self.max_speed, self.max_speed))
+        velocity = computed_once(clipped(velocity, -self.max_speed, self.max_speed))
         position = clipped(state.position + velocity, self.min_position, self.max_position)
         velocity = jnp.where((position <= self.min_position) & (velocity < 0), 0, velocity)
         arrived = (position >= self.goal_position) & (velocity >= self.goal_velocity)

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
-from jaxenv.ops import clipped, once, sin_cos
+from jaxenv.ops import clipped, computed_once, sin_cos
 from jaxenv.ops.angles import wrapped
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, EnvSpec
@@ -57,7 +57,7 @@ class Pendulum(Env[PendulumState]):
         sin, _ = sin_cos(state.theta)
         acceleration = 3 * self.g / (2 * self.l) * sin + 3 / (self.m * self.l**2) * torque
         theta_dot = state.theta_dot + acceleration * self.dt
-        theta_dot = once(clipped(theta_dot, -self.max_speed, self.max_speed))
+        theta_dot = computed_once(clipped(theta_dot, -self.max_speed, self.max_speed))
         # Wrapping keeps the angle's precision however often the rod goes round.
         return PendulumState(wrapped(state.theta + theta_dot * self.dt), theta_dot), -cost, False
 

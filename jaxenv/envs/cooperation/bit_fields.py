@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 
 def unpacked(words: jax.Array, widths: Sequence[Sequence[int]]) -> jax.Array:
@@ -15,4 +15,4 @@ def unpacked(words: jax.Array, widths: Sequence[Sequence[int]]) -> jax.Array:
     shifts = np.concatenate([np.cumsum([0, *each[:-1]]) for each in widths])
     masks = 2 ** np.concatenate(widths) - 1
     shifts, masks = (np.array(each, np.int32, ndmin=words.ndim) for each in (shifts, masks))
-    return jnp.float32(once(words)[..., owners] >> shifts & masks)
+    return jnp.float32(computed_once(words)[..., owners] >> shifts & masks)

@@ -11,8 +11,9 @@ import numpy as np
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.envs.cooperation.bit_fields import unpacked
-from jaxenv.ops import draws, once
-from jaxenv.render import Canvas, colours
+from jaxenv.ops import computed_once, draws
+from jaxenv.render import colours
+from jaxenv.render.grids import grid_canvas
 from jaxenv.specs import Box, Discrete, EnvSpec, ranks
 
 NONE, NORTH, SOUTH, WEST, EAST, LOAD = range(6)
@@ -137,7 +138,7 @@ class Foraging(Env[ForagingState]):
         player_words, food_words = jnp.split(draws.words(key, 2, n + self.max_num_food), [n], 1)
         cells = draws.distinct(player_words[0], rows * columns)
         levels = _between(player_words[1], self.min_player_level, self.max_player_level)
-        players = once(Things(cells // columns, cells % columns, levels))
+        players = computed_once(Things(cells // columns, cells % columns, levels))
 
         is_weakest = _places_in_order(levels * n + jnp.arange(n, dtype=jnp.int32)) < 3
         highest = self.max_food_level or jnp.where(is_weakest, levels, 0).sum(dtype=jnp.int32)
@@ -160,8 +161,10 @@ class Foraging(Env[ForagingState]):
             free &= ~jnp.where(each_row == row, 1 << column.astype(jnp.uint32), 0)
         places = []
         for word in words:
-            count = ranks.ones(free := once(free)).sum(dtype=jnp.int32)
-            index, column = once(ranks.nth_one(free, draws.below(word, jnp.maximum(count, 1))))
+            count = ranks.ones(free := computed_once(free)).sum(dtype=jnp.int32)
+            index, column = computed_once(
+                ranks.nth_one(free, draws.below(word, jnp.maximum(count, 1)))
+            )
             row = jnp.where(count > 0, index + 1, rows)
             reach = 2 - abs(each_row - row)
             span = ((1 << 2 * reach + 1) - 1 << 2 - reach).astype(jnp.uint32)
@@ -250,9 +253,7 @@ class Foraging(Env[ForagingState]):
     def render(self, state: ForagingState) -> jax.Array:
         rows, columns = self.field_size
         scale = max(160 // max(rows, columns), 12)
-        canvas = Canvas.blank(
-            rows * scale, columns * scale, x=(0, columns), y=(0, rows), colour=colours.LIGHT
-        )
+        canvas = grid_canvas(rows, columns, scale, colours.LIGHT)
         canvas = canvas.cells(jnp.full((rows, columns, 3), jnp.array(colours.WHITE)), gap=0.1)
         for row, column, level in zip(*state.food, strict=True):
             centre = jnp.float32(column) + 0.5, jnp.float32(row) + 0.5
@@ -300,7 +301,7 @@ def _places_in_order(numbers: jax.Array) -> jax.Array:
 
 def _listed(things: Things, is_seen: jax.Array) -> jax.Array:
     """Return the word of each thing that is seen, and then zeros."""
-    words = once(jnp.where(is_seen, things.as_words(), 0))
+    words = computed_once(jnp.where(is_seen, things.as_words(), 0))
     listing, count = jnp.zeros_like(words), jnp.int32(0)
     for word in words:
         listing = jnp.where(jnp.arange(len(words), dtype=jnp.int32) == count, word, listing)

@@ -9,7 +9,7 @@ from jaxenv.envs.craftax.names import WALKABLE, Block
 from jaxenv.envs.craftax.places import Place
 from jaxenv.envs.craftax.state import Arrows, Game, first
 from jaxenv.envs.craftax.world import is_any
-from jaxenv.ops import once, select
+from jaxenv.ops import computed_once, select
 
 _DAMAGE = 2
 
@@ -21,10 +21,10 @@ def shoot(game: Game, happens: jax.Array, start: Place, heading: Place) -> Game:
 
 
 def fly(game: Game) -> Game:
-    arrows, creatures = once((game.arrows, game.creatures))
+    arrows, creatures = computed_once((game.arrows, game.creatures))
     place = arrows.place + arrows.heading
     struck = place.wrapped()
-    block = once(game.world.at(struck))
+    block = computed_once(game.world.at(struck))
     breaks = arrows.is_present & is_any(block, Block.TABLE, Block.FURNACE)
     is_earlier = np.tri(len(breaks), k=-1, dtype=bool)
     is_cleared = (struck[:, None].is_at(struck[None, :]) & breaks[None, :] & is_earlier).any(axis=1)

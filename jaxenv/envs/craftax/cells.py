@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jaxenv.core.arrays import nearest
+from jaxenv.core.arrays import nearest, union
 from jaxenv.envs.craftax.places import SIDE, Place
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
+from jaxenv.specs import ranks
 
 Cells: TypeAlias = jax.Array
 
@@ -27,12 +27,6 @@ def address(place: Place) -> tuple[jax.Array, jax.Array]:
     return cell >> 5, (cell & 31).astype(jnp.uint32)
 
 
-def pack(flags: jax.Array) -> jax.Array:
-    """Return up to 32 flags along the last axis as one word, with the first lowest."""
-    places = lax.broadcasted_iota(jnp.uint32, flags.shape, flags.ndim - 1)
-    return (flags.astype(jnp.uint32) << places).sum(axis=-1, dtype=jnp.uint32)
-
-
 def one(place: Place, counts: jax.Array) -> Cells:
     """Return the set of one cell, or the empty set unless it `counts`."""
     word, bit = address(place)
@@ -40,7 +34,7 @@ def one(place: Place, counts: jax.Array) -> Cells:
 
 
 def several(places: Place, count: jax.Array) -> Cells:
-    return functools.reduce(jnp.bitwise_or, (one(places[i], count[i]) for i in range(len(count))))
+    return union(one(places[i], count[i]) for i in range(len(count)))
 
 
 def within(centre: Place, distance: Any) -> Cells:
@@ -57,16 +51,16 @@ def draw(cells: Cells, share: jax.Array) -> tuple[Place, jax.Array]:
     It narrows down from a group of words to a word and then to a bit, and so adds up few numbers.
     """
     groups = cells.reshape(-1, _GROUP)
-    sizes = jnp.unstack(_count(groups).sum(axis=1, dtype=jnp.int32))
+    sizes = jnp.unstack(ranks.ones(groups).sum(axis=1, dtype=jnp.int32))
     total = functools.reduce(jnp.add, sizes)
     rank = jnp.minimum((share * total.astype(share.dtype)).astype(jnp.int32), total - 1)
-    group, rank = once(_locate(sizes, rank))
+    group, rank = computed_once(_locate(sizes, rank))
     words = nearest(groups, group)
-    index, rank = once(_locate(jnp.unstack(_count(words)), rank))
+    index, rank = computed_once(_locate(jnp.unstack(ranks.ones(words)), rank))
     word, bit = nearest(cells, group * _GROUP + index), jnp.int32(0)
     for half in 16, 8, 4, 2, 1:
-        bit += jnp.where(_count(word & ~_bits_from(bit + half)) <= rank, half, 0)
-    cell = once((group * _GROUP + index) * 32 + bit)
+        bit += jnp.where(ranks.ones(word & ~_bits_from(bit + half)) <= rank, half, 0)
+    cell = computed_once((group * _GROUP + index) * 32 + bit)
     return Place(*divmod(cell, SIDE)), total > 0
 
 
@@ -80,10 +74,6 @@ def _locate(sizes: Sequence[jax.Array], rank: jax.Array) -> tuple[jax.Array, jax
 
 def _bits_from(lowest: jax.Array) -> jax.Array:
     return ALL << jnp.maximum(lowest, 0).astype(jnp.uint32)  # XLA gives 0 from 32 places on.
-
-
-def _count(words: jax.Array) -> jax.Array:
-    return lax.population_count(words).astype(jnp.int32)
 
 
 def _numbers(n: int) -> jax.Array:

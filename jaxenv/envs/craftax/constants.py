@@ -7,7 +7,7 @@ import numpy as np
 from jaxenv.core.fields import leaf, static
 from jaxenv.core.pytree import Configurable
 from jaxenv.envs.craftax.names import Kind
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 # Each creature has two bits of a word as it moves.
 _MOST_CREATURES = 16
@@ -68,4 +68,4 @@ def daylight(rules: Constants, time: jax.Array) -> jax.Array:
     """Return the light, which begins at 0.8, rises to 1, and is 0 after seven tenths of a day."""
     length = jnp.int32(rules.day_length)
     hour = jnp.float32(time % length) / jnp.float32(length) + 0.3
-    return once(1 - abs(jnp.cos(np.pi * hour)) ** 3)
+    return computed_once(1 - abs(jnp.cos(np.pi * hour)) ** 3)

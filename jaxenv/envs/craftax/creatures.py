@@ -3,14 +3,15 @@
 import jax
 import jax.numpy as jnp
 
-from jaxenv.envs.craftax import arrows, cells
+from jaxenv.envs.craftax import arrows
 from jaxenv.envs.craftax.constants import Constants, kinds
 from jaxenv.envs.craftax.luck import Luck
 from jaxenv.envs.craftax.names import WALKABLE, Action, Kind
 from jaxenv.envs.craftax.places import Place, joined, step
 from jaxenv.envs.craftax.state import Creatures, Game
 from jaxenv.envs.craftax.world import is_any
-from jaxenv.ops import once, select
+from jaxenv.ops import computed_once, select
+from jaxenv.specs import ranks
 
 _BITE, _BITE_IN_SLEEP = 2, 7
 _STEPS_BETWEEN_BITES, _STEPS_BETWEEN_SHOTS = 5, 4
@@ -27,14 +28,16 @@ def act(rules: Constants, game: Game, luck: Luck) -> Game:
     chases = is_zombie & (distance < 10) & (luck.whim < 0.75)
     has_a_plan = is_skeleton & (luck.whim > 0.85)
     goal = creatures.place + select(chases | (has_a_plan & (distance >= 10)), towards, aimless)
-    goal = once(select(has_a_plan & (distance <= 3), creatures.place - towards, goal))
+    goal = computed_once(select(has_a_plan & (distance <= 3), creatures.place - towards, goal))
 
     is_ready = creatures.is_present & (creatures.cooldown == 0)
     bites = is_ready & is_zombie & (distance == 1)
     aims = is_ready & is_skeleton & (distance >= 4) & (distance <= 5)
     is_open = is_any(game.world.at(goal), *WALKABLE) & ~goal.is_at(game.place)
     stays = creatures.is_present & (distance < jnp.int32(rules.mob_despawn_distance))
-    moves, is_in_the_way = _take_turns(creatures, goal, once(is_open & ~bites & ~aims), stays)
+    moves, is_in_the_way = _take_turns(
+        creatures, goal, computed_once(is_open & ~bites & ~aims), stays
+    )
     shoots = aims | (is_ready & is_skeleton & (distance <= 3) & ~moves)
 
     cooldown = jnp.where(bites, _STEPS_BETWEEN_BITES, jnp.maximum(creatures.cooldown - 1, 0))
@@ -67,7 +70,7 @@ def _take_turns(
     each, stand for a whole map of taken cells. Spots on the same cell change together.
     """
     count, spots = len(tries), joined(creatures.place, goal)
-    alike = once(cells.pack(spots[:, None].is_at(spots[None, :])))
+    alike = computed_once(ranks.as_word(spots[:, None].is_at(spots[None, :])))
     taken = jnp.uint32(0)
     for slot in range(count):
         taken |= jnp.where(creatures.is_in_the_way[slot], alike[slot], 0)
@@ -78,7 +81,7 @@ def _take_turns(
         taken &= ~jnp.where(creatures.is_present[slot], here, 0)
         taken |= jnp.where(stays[slot], jnp.where(goes, there, here), 0)
         moves |= goes.astype(jnp.uint32) << slot
-    moves, taken = once((moves, taken))
+    moves, taken = computed_once((moves, taken))
     has_moved = moves >> jnp.arange(count, dtype=jnp.uint32) & 1 == 1
     return has_moved, stays & (taken & jnp.where(has_moved, alike[count:], alike[:count]) != 0)
 

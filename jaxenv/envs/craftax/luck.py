@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxenv.ops import draws, once
+from jaxenv.ops import computed_once, draws
 
 
 class Luck(NamedTuple):
@@ -29,7 +29,7 @@ class Luck(NamedTuple):
 
     @classmethod
     def draw(cls, key: jax.Array, creatures: int) -> "Luck":
-        words = once(draws.words(key, 7 + creatures))
+        words = computed_once(draws.words(key, 7 + creatures))
         # A roll takes the high 24 bits of a word, which leaves the low ones for other uses.
         rolls, spare = draws.fraction(words), (words[7:] & 15).astype(jnp.int32)
         return cls(rolls[0], spare & 7, spare > 7, rolls[7:], rolls[1:4], rolls[4:7])

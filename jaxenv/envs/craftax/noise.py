@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.envs.craftax.places import SIDE
-from jaxenv.ops import once, sin_cos
+from jaxenv.ops import computed_once, sin_cos
 
 
 @jax.jit
@@ -16,18 +16,18 @@ def perlin(turns: jax.Array) -> jax.Array:
     A cell blends the slopes of the four points around it: first along the rows of the lattice, and
     then between them, which leaves four products a cell.
     """
-    across, down = once(jnp.stack(sin_cos(2 * np.pi * turns)))
+    across, down = computed_once(jnp.stack(sin_cos(2 * np.pi * turns)))
     offset, blend = (part[None, None, :] for part in _between(turns.shape[1]))
     left, right = np.s_[:, :-1, None], np.s_[:, 1:, None]
     height = across[left] * (offset * (1 - blend)) + across[right] * ((offset - 1) * blend)
     slope = down[left] * (1 - blend) + down[right] * blend
-    height, slope = once(jnp.stack([height, slope])).reshape(2, -1, SIDE)
+    height, slope = computed_once(jnp.stack([height, slope])).reshape(2, -1, SIDE)
 
     offset, blend = (part[None, :, None] for part in _between(turns.shape[0]))
     above, below = np.s_[:-1, None, :], np.s_[1:, None, :]
     heights = (height[above] + slope[above] * offset) * (1 - blend)
     heights += (height[below] + slope[below] * (offset - 1)) * blend
-    heights = once(heights.reshape(SIDE, SIDE))
+    heights = computed_once(heights.reshape(SIDE, SIDE))
     lowest, highest = heights.min(axis=0).min(), heights.max(axis=0).max()
     return (heights - lowest) * (1 / (highest - lowest))
 

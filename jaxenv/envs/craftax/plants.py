@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from jaxenv.envs.craftax.constants import Constants
 from jaxenv.envs.craftax.state import Game, Plants, first
-from jaxenv.ops import once, select
+from jaxenv.ops import computed_once, select
 
 # The age in a slot that has no plant.
 FREE = -1
@@ -22,7 +22,7 @@ def grow(game: Game) -> Game:
 
 def sow(game: Game, happens: jax.Array) -> Game:
     """Begin to count the age of the plant ahead. With no slot free, it will never ripen."""
-    ahead, happens = once((game.ahead, happens))
+    ahead, happens = computed_once((game.ahead, happens))
     is_new = happens & first(game.plants.age == FREE)
     return game.replace(plants=select(is_new, Plants(ahead, jnp.int32(0)), game.plants))
 

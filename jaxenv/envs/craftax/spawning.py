@@ -12,7 +12,7 @@ from jaxenv.envs.craftax.constants import Constants, daylight, kinds
 from jaxenv.envs.craftax.luck import Luck
 from jaxenv.envs.craftax.names import Block, Kind
 from jaxenv.envs.craftax.state import Creatures, Game, first
-from jaxenv.ops import once, select
+from jaxenv.ops import computed_once, select
 
 
 class _Species(NamedTuple):
@@ -33,10 +33,12 @@ def spawn(rules: Constants, game: Game, luck: Luck) -> Game:
         ground = jnp.where(species.on_grass, grass, 0) | jnp.where(species.on_path, path, 0)
         too_near = cells.within(game.place, species.least_distance - 1)
         taken = cells.several(creatures.place, creatures.is_in_the_way)
-        place, has_room = cells.draw(once(ground & in_range & ~too_near & ~taken), place_roll)
+        place, has_room = cells.draw(
+            computed_once(ground & in_range & ~too_near & ~taken), place_roll
+        )
         is_of_kind = species.kind == kinds(rules)
         slot = first(is_of_kind & ~creatures.is_present)
-        is_new = once(slot & has_room & (roll < species.chance))
+        is_new = computed_once(slot & has_room & (roll < species.chance))
         # With no slot free, the original marks the cell of the kind's first creature as taken.
         is_marked = is_new | (first(is_of_kind) & ~slot.any())
         return creatures.replace(

@@ -13,7 +13,7 @@ from jaxenv.envs.craftax.names import Block
 from jaxenv.envs.craftax.noise import perlin
 from jaxenv.envs.craftax.places import SIDE, Place
 from jaxenv.envs.craftax.world import World
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 START = SIDE // 2
 # The lattices of the noise for water, mountains, tunnels and woods.
@@ -32,8 +32,8 @@ class Seeds(NamedTuple):
     def draw(cls, key: jax.Array) -> "Seeds":
         ends = np.cumsum([math.prod(shape) for shape in _LATTICES])
         few_key, many_key = jax.random.split(key)
-        *turns, diamond = jnp.split(once(_uniform(few_key, ends[-1] + 1)), ends)
-        rolls = once(_uniform(many_key, SIDE, SIDE))
+        *turns, diamond = jnp.split(computed_once(_uniform(few_key, ends[-1] + 1)), ends)
+        rolls = computed_once(_uniform(many_key, SIDE, SIDE))
         return cls(tuple(map(jnp.reshape, turns, _LATTICES)), rolls, diamond[0])
 
 
@@ -67,7 +67,7 @@ def generate(rules: Constants, seeds: Seeds) -> World:
         ((woods > 0.5) & (seeds.rolls < jnp.float32(rules.tree_chance)), Block.TREE),
         otherwise=Block.GRASS,
     )
-    world = once(World.of(once(blocks)))
+    world = computed_once(World.of(computed_once(blocks)))
     place, has_stone = cells.draw(world.cells_of(Block.STONE), seeds.diamond)
     return world.put(cells.one(place, has_stone & rules.always_diamond), Block.DIAMOND)
 

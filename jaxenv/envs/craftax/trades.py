@@ -10,7 +10,7 @@ import numpy as np
 from jaxenv.core.arrays import nearest
 from jaxenv.envs.craftax.names import ACHIEVEMENTS, FULL, ITEMS, Action, Block
 from jaxenv.envs.craftax.state import Game
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 _CHOICES = max(Action.COUNT, Block.COUNT)
 
@@ -35,7 +35,7 @@ def carry_out(
         changes[row] = _counted(trade.gives) - _counted(trade.costs)
         achievements[row] = 1 << ACHIEVEMENTS.index(trade.achievement)
     need, change, earned = (nearest(table, choice) for table in (needs, changes, achievements))
-    happens = once(may & (earned != 0) & (game.inventory >= need).all())
+    happens = computed_once(may & (earned != 0) & (game.inventory >= need).all())
     return game.replace(
         inventory=jnp.minimum(game.inventory + jnp.where(happens, change, 0), FULL),
         achievements=game.achievements | jnp.where(happens, earned, 0),

@@ -12,7 +12,7 @@ from jaxenv.envs.craftax.spawning import spawn
 from jaxenv.envs.craftax.state import Arrows, Body, Creatures, Game, Plants
 from jaxenv.envs.craftax.terrain import START
 from jaxenv.envs.craftax.world import World, is_any
-from jaxenv.ops import once, select
+from jaxenv.ops import computed_once, select
 
 
 def begin(rules: Constants, world: World) -> Game:
@@ -56,16 +56,16 @@ def play(rules: Constants, game: Game, action: jax.Array, luck: Luck) -> Game:
 
 def _work(rules: Constants, game: Game, action: jax.Array, luck: Luck) -> Game:
     """At most one of these has an effect, as each answers to its own actions."""
-    was = once(game.world.at(game.ahead))
+    was = computed_once(game.world.at(game.ahead))
     acts = action == Action.DO
     game = crafting.make(game, action)
     game, hits = gathering.attack(rules, game, acts)
     game, block = gathering.gather(rules, game, acts & ~hits, was, luck.sapling)
     game, block = crafting.place(game, action, block)
-    block = once(block)
+    block = computed_once(block)
     return game.replace(
         world=game.world.put(cells.one(game.ahead, block != was), block),
-        creatures=once(game.creatures),
+        creatures=computed_once(game.creatures),
     )
 
 
@@ -76,5 +76,7 @@ def _walk(game: Game, action: jax.Array) -> tuple[Game, jax.Array]:
     block = game.world.at(goal.wrapped())  # So lava on the far edge draws the player off the map.
     is_free = goal.is_inside & is_any(block, *WALKABLE) & ~game.creatures.obstruct(goal)
     is_lava = block == Block.LAVA
-    place = once(select(is_free | is_lava, goal, game.place))
-    return game.replace(place=place, facing=jnp.where(is_move, action, game.facing)), once(is_lava)
+    place = computed_once(select(is_free | is_lava, goal, game.place))
+    return game.replace(place=place, facing=jnp.where(is_move, action, game.facing)), computed_once(
+        is_lava
+    )

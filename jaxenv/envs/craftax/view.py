@@ -13,7 +13,7 @@ from jaxenv.envs.craftax.names import FULL, ITEMS, Action, Block, Kind
 from jaxenv.envs.craftax.places import Place, joined
 from jaxenv.envs.craftax.plants import are_ripe
 from jaxenv.envs.craftax.state import Game
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 from jaxenv.specs import Box, Discrete
 
 ROWS, COLUMNS = 7, 9
@@ -51,17 +51,19 @@ def integers(rules: Constants, game: Game, flicker: bool) -> dict[str, Any]:
 def one_hot(rules: Constants, game: Game, flicker: bool) -> jax.Array:
     """Return the original's 1,345 numbers."""
     channels = _bits(_cells(rules, game, flicker), 0, _CHANNELS)
-    counts = once(jnp.concatenate([game.inventory, _levels(game)])).astype(jnp.float32)
+    counts = computed_once(jnp.concatenate([game.inventory, _levels(game)])).astype(jnp.float32)
     rest = jnp.hstack(
         [
             # The original divides these by ten in float16.
-            once(lax.reduce_precision(counts * _HALF_PRECISION_TENTH, *_HALF_PRECISION_BITS)),
+            computed_once(
+                lax.reduce_precision(counts * _HALF_PRECISION_TENTH, *_HALF_PRECISION_BITS)
+            ),
             jax.nn.one_hot(game.facing - Action.LEFT, 4, dtype=jnp.float32),
             daylight(rules, game.time),
             game.body.is_asleep.astype(jnp.float32),
         ]
     )
-    return jnp.concatenate([channels.astype(jnp.float32).ravel(), once(rest)])
+    return jnp.concatenate([channels.astype(jnp.float32).ravel(), computed_once(rest)])
 
 
 def _levels(game: Game) -> jax.Array:
@@ -76,23 +78,25 @@ def _cells(rules: Constants, game: Game, flicker: bool) -> jax.Array:
     kind = np.append(kinds(rules), [Kind.ARROW] * rules.max_arrows)
     offset = joined(game.creatures.place, game.arrows.place) - corner
     is_present = jnp.concatenate([game.creatures.is_present, game.arrows.is_present])
-    offset, is_present = once((offset, is_present))
+    offset, is_present = computed_once((offset, is_present))
     shown = jnp.where(is_present, _number(offset), -1)
     if flicker:
         # The original writes each slot in turn, and a 0 for one that is absent or out of view.
-        shown, written = once((shown, _number(offset.wrapped(ROWS, COLUMNS))))
+        shown, written = computed_once((shown, _number(offset.wrapped(ROWS, COLUMNS))))
         erases = (kind[:, None] == kind) & ~np.tri(len(kind), dtype=bool)
         shown = jnp.where((erases & (shown[:, None] == written[None, :])).any(axis=1), -1, shown)
-    ripe, shown = once((ripe, shown))
+    ripe, shown = computed_once((ripe, shown))
 
     # With one cell to spare, they fill whole vector registers.
-    words = once(jnp.pad(1 << once(game.world.patch(corner, ROWS, COLUMNS)).ravel(), (0, 1)))
+    words = computed_once(
+        jnp.pad(1 << computed_once(game.world.patch(corner, ROWS, COLUMNS)).ravel(), (0, 1))
+    )
     cell = jnp.arange(len(words), dtype=jnp.int32)
     for each in jnp.unstack(ripe):
         words = jnp.where(cell == each, 1 << Block.RIPE_PLANT, words)
     for each, channel in zip(jnp.unstack(shown), (Block.COUNT + kind).tolist(), strict=True):
         words = jnp.where(cell == each, words | 1 << channel, words)
-    return once(words)[:-1]
+    return computed_once(words)[:-1]
 
 
 def _bits(words: jax.Array, first: int, count: int) -> jax.Array:

@@ -9,7 +9,8 @@ from jaxenv.core.arrays import nearest
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.ops import draws
-from jaxenv.render import Canvas, colours
+from jaxenv.render import colours
+from jaxenv.render.grids import grid_canvas, within_cells
 from jaxenv.specs import Box, Discrete, EnvSpec
 
 UP, RIGHT, DOWN, LEFT = range(4)
@@ -106,13 +107,10 @@ class Snake(Env[SnakeState]):
 
     def render(self, state: SnakeState) -> jax.Array:
         scale = max(3, 168 // max(self.rows, self.columns))
-        canvas = Canvas.blank(
-            scale * self.rows, scale * self.columns, x=(0, self.columns), y=(0, self.rows)
-        )
+        canvas = grid_canvas(self.rows, self.columns, scale)
         ranks = state.ranks.reshape(self.rows, self.columns)
         rank = canvas.per_cell(ranks)
-        # With coordinates from the middle of each pixel's own cell, one shape serves all cells.
-        cells = canvas.replace(x=canvas.x % 1 - 0.5, y=canvas.y % 1 - 0.5)
+        cells = within_cells(canvas)
         cells = cells.fill(0.5 * ((canvas.x // 1 + canvas.y // 1) % 2), colours.LIGHT)
         around = jnp.pad(ranks, 1, constant_values=self.area)
         for dx, dy in (0, -1), (1, 0), (0, 1), (-1, 0):

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 
 from jaxenv.envs.grid.world import DOOR, GOAL, KEY, LAVA, LOCKED, OPEN, WALL, Cell, Pose
 from jaxenv.render import Canvas, colours
+from jaxenv.render.grids import within_cells
 
 _PIXELS = 160
 _SMALLEST_CELL = 4
@@ -17,8 +18,7 @@ def picture(cells: Cell, pose: Pose, held: Cell, seen: jax.Array) -> jax.Array:
     canvas = Canvas.blank(pixels, pixels, x=(0, size), y=(0, size), colour=colours.BLACK)
     y, x = jnp.indices((size, size), jnp.int32)
     cell = Cell(*map(canvas.per_cell, cells))
-    # With coordinates from the middle of each pixel's own cell, one shape serves all cells.
-    tiles = canvas.replace(x=canvas.x % 1 - 0.5, y=canvas.y % 1 - 0.5)
+    tiles = within_cells(canvas)
     is_lit = canvas.per_cell(_lit(pose, seen, x, y))
     tiles = _draw_cells(tiles, cell).fill(jnp.where(is_lit, 0.22, 0), colours.SKY)
 

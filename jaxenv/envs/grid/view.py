@@ -28,7 +28,7 @@ from jaxenv.envs.grid.world import (
     Cell,
     Pose,
 )
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 WIDEST = 31
 _EVERY_DIGIT = 0x11111111
@@ -101,15 +101,15 @@ def image(patches: Sequence[Patch], visible: jax.Array | None, held: Cell, size:
 
     digits = _digit(WALL) * _EVERY_DIGIT
     for cell, columns, depths in *patches, Patch(held, jnp.int32(1 << size // 2), jnp.int32(1)):
-        across = once(digits_in(columns, word[:, :1]))
-        covered = jnp.where(once(depths) >> depth & 1, across, 0)
+        across = computed_once(digits_in(columns, word[:, :1]))
+        covered = jnp.where(computed_once(depths) >> depth & 1, across, 0)
         digits = digits & ~covered | _digit(cell) * _EVERY_DIGIT & covered
     if visible is not None:
         digits &= digits_in(jnp.pad(visible[::-1], (0, 8 * words - size))[None], word)
 
     # The masks change no value. They prove the ranges, which spares a check for every cell.
     shifts = 4 * lax.broadcasted_iota(jnp.int32, (1, min(size, 8), 1), 1) & 31
-    cells = (once(digits)[:, None, :size] >> shifts & 15).reshape(-1, size)[:size]
+    cells = (computed_once(digits)[:, None, :size] >> shifts & 15).reshape(-1, size)[:size]
     return (
         jnp.asarray(_legend()).at[cells].get(mode="promise_in_bounds", wrap_negative_indices=False)
     )

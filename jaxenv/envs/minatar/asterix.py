@@ -25,7 +25,7 @@ from jaxenv.envs.minatar.game import (
     one_if,
     tick,
 )
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 from jaxenv.render import colours
 
 PLAYER, ENEMY, TRAIL, GOLD = range(4)
@@ -133,7 +133,7 @@ def _arrive(objects: Objects, due: jax.Array, luck: Arrival) -> Objects:
     empty = digits.equal(objects.places, 0)
     ranks = digits.running_count(empty)
     drawn = lax.div(luck.ticket * digits.read(ranks, 8), jnp.int32(TICKETS))
-    entered = once(jnp.where(due, empty & digits.equal(ranks, drawn + 1), 0))
+    entered = computed_once(jnp.where(due, empty & digits.equal(ranks, drawn + 1), 0))
     return Objects(
         places=objects.places + jnp.where(luck.rightward, entered, 10 * entered),
         rightward=objects.rightward & ~entered | entered * one_if(luck.rightward),
@@ -144,14 +144,14 @@ def _arrive(objects: Objects, due: jax.Array, luck: Arrival) -> Objects:
 def _march(objects: Objects, due: jax.Array) -> Objects:
     movers = jnp.where(due, EVERY_ROW ^ digits.equal(objects.places, 0), 0)
     places = objects.places + (movers & objects.rightward) - (movers & ~objects.rightward)
-    return objects._replace(places=once(digits.without(digits.equal(places, 11), places)))
+    return objects._replace(places=computed_once(digits.without(digits.equal(places, 11), places)))
 
 
 def _touch(
     objects: Objects, row: jax.Array, column: jax.Array
 ) -> tuple[Objects, jax.Array, jax.Array]:
     """Return what is left, whether the player takes gold, and whether it meets an enemy."""
-    touched = once(digits.flag(row) & digits.equal(objects.places, column + 1))
+    touched = computed_once(digits.flag(row) & digits.equal(objects.places, column + 1))
     taken = touched & objects.gold
     left = objects._replace(places=digits.without(taken, objects.places))
     return left, taken != 0, touched != taken

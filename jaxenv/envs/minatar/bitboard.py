@@ -17,7 +17,7 @@ from jax import lax
 
 from jaxenv.core.arrays import union
 from jaxenv.core.platforms import by_platform
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 Board: TypeAlias = jax.Array
 
@@ -90,7 +90,9 @@ def _look_up_cells(table: np.ndarray, layers: Sequence[Board], choice: jax.Array
     page = jnp.broadcast_to(choice << len(layers), _PADDED_ROWS)
     code = page[:SIZE, None]
     for first in range(0, len(layers), 3):
-        digits = once(union(layer << place for place, layer in enumerate(layers[first:][:3])))
+        digits = computed_once(
+            union(layer << place for place, layer in enumerate(layers[first:][:3]))
+        )
         code |= (digits[:SIZE, None] >> shifts & 7) << first
     lit = jnp.asarray(table).at[code & len(table) - 1]
     return lit.get(mode="promise_in_bounds", wrap_negative_indices=False)

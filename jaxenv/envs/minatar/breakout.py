@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxenv.envs.minatar import bitboard
 from jaxenv.envs.minatar.bitboard import FULL_ROW, cell, in_column, on_board, rows, shift_down
 from jaxenv.envs.minatar.game import LEFT, NOOP, RIGHT, Game, Look, heading, move
-from jaxenv.ops import coin_flips, once
+from jaxenv.ops import coin_flips, computed_once
 from jaxenv.render import colours
 
 PADDLE, BALL, TRAIL, BRICK = range(4)
@@ -74,17 +74,17 @@ class Breakout(Game):
         row = world.row + heading(world.downward)
         column = world.column + heading(world.rightward)
         meets_side = ~on_board(column)
-        column = once(jnp.clip(column, 0, 9))
+        column = computed_once(jnp.clip(column, 0, 9))
 
         in_wall = (row >= 1) & (row <= 3)
-        brick = once(jnp.where(in_wall, in_column(column) << row - 1, 0) & world.bricks)
+        brick = computed_once(jnp.where(in_wall, in_column(column) << row - 1, 0) & world.bricks)
         breaks = (brick != 0) & ~world.met_brick
         bricks = jnp.where(breaks, world.bricks ^ brick, world.bricks)
 
         lands = row == 9
         square_hit = lands & (paddle == world.column)
         corner_hit = lands & ~square_hit & (paddle == column)
-        bounces = once((row < 0) | breaks | square_hit | corner_hit)
+        bounces = computed_once((row < 0) | breaks | square_hit | corner_hit)
 
         after = BreakoutWorld(
             paddle=paddle,

@@ -11,7 +11,7 @@ from jaxenv.envs.minatar import bitboard, digits
 from jaxenv.envs.minatar.bitboard import cell, in_column, rows
 from jaxenv.envs.minatar.digits import EVERY_ROW
 from jaxenv.envs.minatar.game import DOWN, NOOP, UP, Game, Look, attempt, dice, move
-from jaxenv.ops import draws, once, select
+from jaxenv.ops import computed_once, draws, select
 from jaxenv.render import colours
 
 CHICKEN, CAR, *TRAILS = range(7)
@@ -78,7 +78,7 @@ class Freeway(Game):
 
     def luck(self, words: Sequence[jax.Array]) -> Deal:
         rolls = [roll for word in words for roll in dice(word, 10, 10, 10, 10)]
-        tens = once(union(roll << 4 * car for car, roll in enumerate(rolls)))
+        tens = computed_once(union(roll << 4 * car for car, roll in enumerate(rolls)))
         return Deal(rests=(tens >> 1 & 7 * EVERY_ROW) + EVERY_ROW, rightward=tens & EVERY_ROW)
 
     def play(
@@ -87,12 +87,12 @@ class Freeway(Game):
         hops, hop_wait = attempt(world.hop_wait, (action == UP) | (action == DOWN), 3)
         row = move(world.row, hops & (action == UP), hops & (action == DOWN), 0, KERB)
 
-        crosses = once(row == 0)
+        crosses = computed_once(row == 0)
         deal, waits = select(crosses, (luck, luck.rests), (world.deal, world.car_waits))
 
-        due = once(digits.equal(waits, 0))
+        due = computed_once(digits.equal(waits, 0))
         waits += digits.only(due, deal.rests) - (EVERY_ROW ^ due)
-        columns = once(_drive(world.car_columns, due, deal.rightward))
+        columns = computed_once(_drive(world.car_columns, due, deal.rightward))
 
         in_the_way = digits.equal(world.car_columns, CHICKEN_COLUMN)
         in_the_way |= digits.equal(columns, CHICKEN_COLUMN)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.minatar.bitboard import SIZE
-from jaxenv.ops import draws, once
+from jaxenv.ops import computed_once, draws
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -72,7 +72,7 @@ class Game(Env[GameState]):
     def chance(self, key: jax.Array) -> tuple[jax.Array, Any]:
         """Return whether a step with this key repeats the last action, and its `luck`."""
         word, *words = draws.words(key, 1 + self.random_words)
-        return draws.happens(word, self.sticky_action_prob), self.luck(once(words))
+        return draws.happens(word, self.sticky_action_prob), self.luck(computed_once(words))
 
     def transition(
         self, key: jax.Array, state: GameState, action: jax.Array
@@ -80,9 +80,9 @@ class Game(Env[GameState]):
         repeats, luck = self.chance(key)
         # The action set as octal digits, since a look-up in an array would not vectorise.
         chosen = sum(meaning << 3 * i for i, meaning in enumerate(self.actions)) >> 3 * action & 7
-        executed = once(jnp.where(repeats, state.last_action, chosen))
+        executed = computed_once(jnp.where(repeats, state.last_action, chosen))
         world, reward, over = self.play(state.world, executed, luck)
-        return GameState(world, executed), reward.astype(jnp.float32), once(over)
+        return GameState(world, executed), reward.astype(jnp.float32), computed_once(over)
 
     def observe(self, state: GameState) -> jax.Array:
         return self.draw(state.world)

@@ -28,7 +28,7 @@ from jaxenv.envs.minatar.game import (
     one_if,
     tick,
 )
-from jaxenv.ops import once, select
+from jaxenv.ops import computed_once, select
 from jaxenv.render import colours
 
 NOSE, TAIL, OWN_BULLET, TRAIL, ENEMY_BULLET, FISH, SUB, OXYGEN, RESCUED, DIVER = range(10)
@@ -200,10 +200,10 @@ class Seaquest(Game):
         new_diver = Diver(luck.diver, jnp.int32(DIVER_STRIDE - 1))
         divers = select(diver_arrives, (new_diver, world.divers[0]), world.divers)
 
-        player = once(_steer(world.player, action))
+        player = computed_once(_steer(world.player, action))
         fires, shot_wait = attempt(world.shot_wait, action == FIRE, 5)
         bullets = select(fires, (player, world.bullets[0]), world.bullets)
-        bullets = once(tuple(bullet.advanced() for bullet in bullets))
+        bullets = computed_once(tuple(bullet.advanced() for bullet in bullets))
         enemies, bullets, shot = _strike(enemies, bullets, -1)
 
         divers, rescued = _swim(divers, player, world.rescued)
@@ -267,7 +267,7 @@ def _admit(enemies: Enemies, due: jax.Array, luck: Arrivals, rest: jax.Array) ->
     row, column, rightward = luck.enemy
     oncoming = enemies.alive & enemies.in_row(row) & (enemies.rightward ^ all_if(rightward))
     return Enemies(
-        alive=once(push(enemies.alive, due, oncoming == 0)),
+        alive=computed_once(push(enemies.alive, due, oncoming == 0)),
         subs=push(enemies.subs, due, luck.is_sub),
         rightward=push(enemies.rightward, due, rightward),
         depths=enemies.depths.push(due, row - 1),
@@ -287,7 +287,7 @@ def _strike(
     for bullet in bullets:
         met = exposed & enemies.at(bullet)
         fish = met & ~enemies.subs
-        victims.append(once(oldest(jnp.where(fish != 0, fish, met))))
+        victims.append(computed_once(oldest(jnp.where(fish != 0, fish, met))))
         left.append(bullet.unless(victims[-1] != 0))
     return enemies._replace(alive=enemies.alive & ~union(victims)), tuple(left), union(victims)
 
@@ -299,16 +299,16 @@ def _swim(
     for before, wait in divers:
         due, wait = tick(wait, DIVER_STRIDE)
         after = before.advanced(due)
-        boards = once((before.meets(player) | after.meets(player)) & (rescued < SEATS))
-        rescued = once(rescued + one_if(boards))
+        boards = computed_once((before.meets(player) | after.meets(player)) & (rescued < SEATS))
+        rescued = computed_once(rescued + one_if(boards))
         left.append(Diver(after.unless(boards), wait))
     return tuple(left), rescued
 
 
 def _advance(enemies: Enemies, rest: jax.Array) -> tuple[Enemies, jax.Array]:
     """Return the enemies after those that are due have moved, and which those are."""
-    due = once(enemies.waits.equal(0))
-    columns = once(enemies.columns.stepped(due, up=enemies.rightward))
+    due = computed_once(enemies.waits.equal(0))
+    columns = computed_once(enemies.columns.stepped(due, up=enemies.rightward))
     waits = enemies.waits.stepped().put(due, rest)
     alive = enemies.alive & _inside(columns)
     return enemies._replace(alive=alive, columns=columns, waits=waits), due
@@ -317,7 +317,7 @@ def _advance(enemies: Enemies, rest: jax.Array) -> tuple[Enemies, jax.Array]:
 def _fire(enemies: Enemies, player: Mover) -> tuple[Enemies, jax.Array]:
     """Fire and move the enemies' bullets, and return the slots of those that hit the player."""
     loaded = enemies.reloads.equal(0)
-    firing = once(loaded & enemies.alive & enemies.subs)
+    firing = computed_once(loaded & enemies.alive & enemies.subs)
     bullets = enemies.bullets | firing
     before = enemies.bullet_columns.put(firing, enemies.columns)
     after = before.stepped(up=enemies.rightward)
@@ -347,7 +347,7 @@ def _boards(enemies: Enemies) -> list[Board]:
         for place, (slots, columns) in enumerate(kinds)
         for column in range(10)
     )
-    interleaved = once(interleaved)
+    interleaved = computed_once(interleaved)
     return [interleaved >> place & FULL_ROW for place in range(len(kinds))]
 
 

@@ -23,7 +23,7 @@ from jaxenv.envs.minatar.game import (
     one_if,
     tick,
 )
-from jaxenv.ops import once, select
+from jaxenv.ops import computed_once, select
 from jaxenv.render import colours
 
 CANNON, ALIEN, LEFTWARD, RIGHTWARD, OWN_BULLET, ALIEN_BULLET = range(6)
@@ -142,7 +142,7 @@ class SpaceInvaders(Game):
         aliens_fire, alien_shot_wait = tick(world.alien_shot_wait, 10)
         falling = select(aliens_fire, _aim(wave, cannon), falling)
 
-        hits = once([wave.at(*bullet) for bullet in own])
+        hits = computed_once([wave.at(*bullet) for bullet in own])
         older, newer = (
             Bullet(jnp.where(hit != 0, -1, row), column)
             for hit, (row, column) in zip(hits, own, strict=True)
@@ -187,18 +187,18 @@ def _new_wave() -> Wave:
 def _march(wave: Wave, due: jax.Array, rightward: jax.Array) -> tuple[Wave, jax.Array]:
     """Return the wave after any march, and whether that was a drop."""
     at_edge = wave.columns() & bit(9 * one_if(rightward)) != 0
-    drops = once(due & at_edge)
+    drops = computed_once(due & at_edge)
     left = wave.left + jnp.where(due & ~drops, heading(rightward), 0)
     return Wave(wave.alive, wave.top + one_if(drops), left), drops
 
 
 def _aim(wave: Wave, cannon: jax.Array) -> Bullet:
     """Return a bullet in the lowest alien of the column nearest the cannon, the left on a tie."""
-    columns, split = once(wave.columns()), bit(cannon)
+    columns, split = computed_once(wave.columns()), bit(cannon)
     on_left, on_right = columns & split - 1, columns & -split
     left, right = _highest_bit(on_left), _highest_bit(on_right & -on_right)
     goes_left = (on_right == 0) | (on_left != 0) & (cannon - left <= right - cannon)
-    column = once(jnp.where(goes_left, left, right))
+    column = computed_once(jnp.where(goes_left, left, right))
 
     file = wave.alive >> column - wave.left & FIRST_FILE
     above_ground = file & bit(jnp.minimum(FILES * (10 - wave.top), FILES * RANKS)) - 1

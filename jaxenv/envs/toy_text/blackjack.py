@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
-from jaxenv.ops import draws, once, select
+from jaxenv.ops import computed_once, draws, select
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -21,7 +21,7 @@ _CARDS_A_WORD = 3
 
 def deal(key: jax.Array, count: int) -> list[jax.Array]:
     """Return the values of cards from an endless deck: 1 for an ace, and 10 for a picture."""
-    words = once(draws.words(key, -(-count // _CARDS_A_WORD)))
+    words = computed_once(draws.words(key, -(-count // _CARDS_A_WORD)))
     ranks = [rank for word in words for rank in draws.digits(word, *[_RANKS] * _CARDS_A_WORD)]
     return [jnp.minimum(rank + 1, 10) for rank in ranks[:count]]
 

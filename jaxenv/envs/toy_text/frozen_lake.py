@@ -10,7 +10,8 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.toy_text import lake_maps
 from jaxenv.envs.toy_text.walking import centre, is_marked, slip, walk
-from jaxenv.render import Canvas, colours
+from jaxenv.render import colours
+from jaxenv.render.grids import grid_canvas
 from jaxenv.specs import Discrete, EnvSpec
 
 LEFT, DOWN, RIGHT, UP = range(4)
@@ -100,7 +101,7 @@ class FrozenLake(Env[FrozenLakeState]):
         scale = max(4, 160 // max(rows, columns))
         paint = jnp.asarray(np.array([[_COLOURS[tile] for tile in row] for row in self.tiles]))
         return (
-            Canvas.blank(rows * scale, columns * scale, x=(0, columns), y=(0, rows))
+            grid_canvas(rows, columns, scale)
             .cells(paint, gap=0.06)
             .disc(centre(state.cell, columns), 0.3, colours.RED)
             .picture()

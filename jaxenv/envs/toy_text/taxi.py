@@ -9,7 +9,7 @@ import numpy as np
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.toy_text.walking import centre, is_marked
-from jaxenv.ops import draws, once
+from jaxenv.ops import computed_once, draws
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -105,7 +105,9 @@ class Taxi(Env[TaxiState]):
         to_the_left = jnp.where(action < EAST, action + 2, WEST - action)
         # Opposite directions differ in their lowest bit.
         sideways = to_the_left ^ jnp.int32(draw >= jnp.float32((1 + self.rainy_probability) / 2))
-        return once(jnp.where(draw < jnp.float32(self.rainy_probability), action, sideways) & 3)
+        return computed_once(
+            jnp.where(draw < jnp.float32(self.rainy_probability), action, sideways) & 3
+        )
 
     def observe(self, state: TaxiState) -> jax.Array:
         return (state.cell * 5 + state.passenger) * 4 + state.destination

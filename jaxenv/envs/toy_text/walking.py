@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 _WORD = 32
 _MOST_WORDS = 8
@@ -16,7 +16,9 @@ def slip(key: jax.Array, heading: jax.Array, success_rate: Any) -> jax.Array:
     """Return `heading`, one of four in turning order, or else either of its two neighbours."""
     draw = jax.random.uniform(key, dtype=jnp.float32)
     sideways = jnp.float32((1 - success_rate) / 2)
-    return once((heading - jnp.int32(draw < sideways) + jnp.int32(draw >= 1 - sideways)) & 3)
+    return computed_once(
+        (heading - jnp.int32(draw < sideways) + jnp.int32(draw >= 1 - sideways)) & 3
+    )
 
 
 def walk(

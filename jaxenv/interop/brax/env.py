@@ -17,8 +17,8 @@ from jaxenv.interop.peers import (
     require_known,
     reset_shapes,
 )
-from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, EnvSpec
+from jaxenv.specs.trees import unbounded
 
 _EPISODE_LENGTH = 1000  # The default of `brax.envs.create`.
 # Where Brax's own learners look to see that `done` was only a time limit.

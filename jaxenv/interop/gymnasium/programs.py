@@ -85,4 +85,4 @@ def step_for(carry: Packed) -> Callable[[Packed, Packed, Any], tuple[Packed, Out
 @jax.jit
 def render(packed: Packed, carry: Packed) -> jax.Array:
     lanes, (state, _) = Lanes(unpack(packed).env, {}, keys.DEFAULT), unpack(carry)
-    return lanes.map(lambda env, state: env.render(state), lanes.live(state.inner))
+    return lanes.map(lambda env, state: env.render(state), lanes.with_typed_keys(state.inner))

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from jaxenv.interop.gymnasium.spaces import from_space
-from jaxenv.interop.values import plain
+from jaxenv.interop.values import map_into_dicts_and_tuples
 from jaxenv.specs import Box, Discrete, SpecError
 from jaxenv.specs.leaves import Leaf, Spec
 
@@ -48,10 +48,10 @@ def to_action(space: spaces.Space[Any], action: Any) -> Any:
 def read_masks(spec: Spec, info: Mapping[str, Any], n: int) -> Any:
     """Return the masks in a vector env's info. A lane without one allows everything."""
     present = info.get("_action_mask", np.full(n, "action_mask" in info))
-    nothing = plain(lambda leaf: None, spec)
+    nothing = map_into_dicts_and_tuples(lambda leaf: None, spec)
     try:
         masks = [_lane(info["action_mask"], i) if present[i] else nothing for i in range(n)]
-        masks = [plain(_leaf_mask, spec, mask) for mask in masks]
+        masks = [map_into_dicts_and_tuples(_leaf_mask, spec, mask) for mask in masks]
     except (ValueError, TypeError, KeyError, IndexError) as error:
         raise SpecError(f'info["action_mask"] does not fit the action {spec}: {error}') from error
     return jax.tree.map(lambda *rows: np.stack(rows), *masks)

@@ -6,16 +6,16 @@ import jax
 import jax.numpy as jnp
 from gymnasium.vector import AutoresetMode
 
-from jaxenv.core import env as episode
+from jaxenv.core import episode
 from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.timestep import State
 from jaxenv.core.views import view_spec
-from jaxenv.interop.values import unbounded
-from jaxenv.specs import Box, EnvSpec
+from jaxenv.specs import EnvSpec
+from jaxenv.specs.leaves import FLAG
+from jaxenv.specs.trees import unbounded
 
-_FLAG = Box(0, 1, (), bool)
 _TERMINATED, _TRUNCATED = 1, 2
 
 
@@ -34,7 +34,7 @@ class Shown(NamedTuple):
     truncated: Any
 
 
-class Held(NamedTuple):
+class CompactState(NamedTuple):
     """A `State` in fewer buffers, since a step from Python pays for each.
 
     The clock counts the steps of a running episode. In a finished one it is minus the end flags.
@@ -61,13 +61,15 @@ class Restarting(Env):
     @property
     def spec(self) -> EnvSpec:
         inner = self.env.spec
-        shown = Shown(inner.observation, unbounded(self.info_shapes), _FLAG, _FLAG)
-        return EnvSpec(shown, Order(inner.action, _FLAG, _FLAG), inner.reward)
+        shown = Shown(inner.observation, unbounded(self.info_shapes), FLAG, FLAG)
+        return EnvSpec(shown, Order(inner.action, FLAG, FLAG), inner.reward)
 
-    def initial(self, key: jax.Array) -> Held:
-        return Held(episode.initial_state(self.env, key), jnp.zeros((), jnp.int32))
+    def initial(self, key: jax.Array) -> CompactState:
+        return CompactState(episode.initial_state(self.env, key), jnp.zeros((), jnp.int32))
 
-    def transition(self, key: jax.Array, state: Held, order: Order) -> tuple[Held, Any, Any]:
+    def transition(
+        self, key: jax.Array, state: CompactState, order: Order
+    ) -> tuple[CompactState, Any, Any]:
         idle = order.wait | (state.clock < 0)
         before = State(state.inner, state.clock, idle, idle)
         after, reward = episode.advance_unless_done(self.env, key, before, order.action)
@@ -77,17 +79,17 @@ class Restarting(Env):
         clock = select(idle, state.clock, jnp.where(after.done, -flags, after.time))
         due = {AutoresetMode.SAME_STEP: clock < 0, AutoresetMode.NEXT_STEP: state.clock < 0}
         restart = order.restart | (due.get(self.mode, False) & ~order.wait)
-        return Held(after.inner, clock.astype(jnp.int32)), reward, restart
+        return CompactState(after.inner, clock.astype(jnp.int32)), reward, restart
 
-    def observe(self, state: Held) -> Shown:
+    def observe(self, state: CompactState) -> Shown:
         declared = view_spec(self.env.spec).extras()
         extras = {name: episode.declared(self.env, name, state.inner) for name in declared}
         seen = self.env.observe(state.inner), self.env.info(state.inner) | extras
         return Shown(*seen, state.ended(_TERMINATED), state.ended(_TRUNCATED))
 
-    def action_mask(self, state: Held) -> Order | None:
+    def action_mask(self, state: CompactState) -> Order | None:
         mask = self.env.action_mask(state.inner)
         return None if mask is None else Order(mask, None, None)
 
-    def render(self, state: Held) -> jax.Array:
+    def render(self, state: CompactState) -> jax.Array:
         return self.env.render(state.inner)

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from jaxenv.interop.values import plain
+from jaxenv.interop.values import map_into_dicts_and_tuples
 from jaxenv.specs import Box, Discrete, MultiDiscrete, SpecError
 from jaxenv.specs.leaves import Leaf, Spec
 
 
 def to_space(spec: Spec) -> spaces.Space[Any]:
     """Return a spec as a space. A `Discrete` with a shape becomes a `MultiDiscrete`."""
-    return plain(_leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)
+    return map_into_dicts_and_tuples(_leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)
 
 
 def from_space(space: spaces.Space[Any], *, name: str = "space") -> Spec:
@@ -52,12 +52,12 @@ def to_member(spec: Spec, value: Any) -> Any:
             return np.asarray(part, leaf.dtype)
         return np.asarray(part, np.int64)[()]
 
-    return plain(convert, spec, value)
+    return map_into_dicts_and_tuples(convert, spec, value)
 
 
 def to_mask(spec: Spec, mask: Any) -> Any:
     """Return one lane's mask as `to_space(spec).sample` takes it."""
-    return plain(_leaf_mask, spec, mask)
+    return map_into_dicts_and_tuples(_leaf_mask, spec, mask)
 
 
 def _leaf_space(leaf: Leaf) -> spaces.Space[Any]:

@@ -11,13 +11,14 @@ import gymnax
 import jax
 import jax.numpy as jnp
 
+from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
 from jaxenv.core.fields import frozen, static
 from jaxenv.core.names import unknown
 from jaxenv.interop.gymnax import fields
 from jaxenv.interop.gymnax.export import ExportedEnv
 from jaxenv.interop.gymnax.task import Task, shared_task, spec_of
-from jaxenv.interop.peers import PeerEnv, PeerState, built, copied, own_params, require_known
+from jaxenv.interop.peers import PeerEnv, PeerState, built, own_params, require_known
 from jaxenv.specs import EnvSpec
 
 _INTERFACE = "reset_env", "step_env", "observation_space", "action_space"

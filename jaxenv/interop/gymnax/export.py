@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from gymnax.environments.environment import Environment
 
 from jaxenv import specs
-from jaxenv.core import env as episode
+from jaxenv.core import episode
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
 from jaxenv.core.timestep import State, TimeStep

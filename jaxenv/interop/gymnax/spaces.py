@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnax.environments import spaces
 
-from jaxenv.interop.values import box_bounds, plain
+from jaxenv.interop.values import box_bounds, map_into_dicts_and_tuples
 from jaxenv.specs import Box, Discrete, MultiDiscrete, SpecError
 from jaxenv.specs.leaves import Leaf, Spec
 
@@ -31,7 +31,7 @@ def from_space(space: Any) -> Spec:
 
 def to_space(spec: Spec) -> Any:
     """Return a spec as a gymnax space."""
-    return plain(_leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)
+    return map_into_dicts_and_tuples(_leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)
 
 
 def learners_space(spec: Spec, *, may_be_boxed: bool) -> Any:
@@ -42,7 +42,7 @@ def learners_space(spec: Spec, *, may_be_boxed: bool) -> Any:
             return spaces.Box(*box_bounds(leaf), leaf.shape, leaf.dtype)
         return _leaf_space(leaf)
 
-    return plain(leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)
+    return map_into_dicts_and_tuples(leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)
 
 
 def _leaf_space(leaf: Leaf) -> Any:

@@ -11,10 +11,9 @@ from jaxenv.core.fields import thawed
 from jaxenv.interop.gymnax import fields
 from jaxenv.interop.gymnax.spaces import from_space
 from jaxenv.interop.peers import PeerEnv, outside_traces, reset_shapes
-from jaxenv.interop.values import unbounded
 from jaxenv.specs import Box, EnvSpec
 from jaxenv.specs.leaves import Leaf, is_float
-from jaxenv.specs.trees import structure
+from jaxenv.specs.trees import structure, unbounded
 
 # Tasks whose observations leave the space that they declare.
 _FALSE_BOUNDS = "GaussianBandit", "MemoryChain", "MetaMaze"

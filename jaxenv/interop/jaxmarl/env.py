@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import inspect
-import math
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +12,7 @@ import numpy as np
 from jaxmarl.environments import SMAX, CoinGame, JaxNav, SimpleMPE
 from jaxmarl.environments.smax.heuristic_enemy_smax_env import EnemySMAX
 
+from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
 from jaxenv.core.names import unknown
 from jaxenv.core.views import View
@@ -23,15 +23,16 @@ from jaxenv.interop.peers import (
     PeerEnv,
     PeerState,
     built,
-    copied,
     outside_traces,
     own_params,
+    refuse_longer_episodes,
     require_known,
     reset_shapes,
 )
-from jaxenv.interop.values import rows, unbounded
+from jaxenv.interop.values import rows
 from jaxenv.specs import Discrete, EnvSpec
 from jaxenv.specs.leaves import Spec
+from jaxenv.specs.trees import unbounded
 
 # They look at the clock before they move it, so an episode has one step more than `max_steps`.
 _LATE = SimpleMPE, SMAX, EnemySMAX
@@ -48,12 +49,8 @@ class JaxMarlEnv(PeerEnv):
     """A JaxMARL env, whose agents are rows in the order of its `agents`."""
 
     def __post_init__(self) -> None:
-        limit = _time_limit(self.peer)
-        if limit and _is_jaxmarls_own(self.peer) and (self.max_steps or math.inf) > limit:
-            raise ValueError(
-                f"max_steps cannot be {self.max_steps}: this {type(self.peer).__name__} was built "
-                f"for at most {limit} steps, so make it anew with a larger limit"
-            )
+        if _is_jaxmarls_own(self.peer):
+            refuse_longer_episodes(self, _time_limit(self.peer))
 
     @property
     def spec(self) -> EnvSpec:

@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from jaxmarl.environments import MultiAgentEnv, spaces
 
 from jaxenv import specs
-from jaxenv.core import env as episode
+from jaxenv.core import episode
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.views import View
 from jaxenv.interop import exports, rewards
 from jaxenv.interop.agents import agent_spec, names_by_team
-from jaxenv.interop.values import box_bounds, plain, rows
+from jaxenv.interop.values import box_bounds, map_into_dicts_and_tuples, rows
 from jaxenv.specs import Box, Discrete, MultiDiscrete, SpecError
 from jaxenv.specs.leaves import Leaf, Spec
 from jaxenv.specs.masks import leaf_masks, mask_spec
@@ -156,4 +156,4 @@ def _space(spec: Spec, *, may_be_boxed: bool) -> Any:
         sizes = leaf.sizes if isinstance(leaf, MultiDiscrete) else [leaf.n] * leaf.shape[0]
         return spaces.MultiDiscrete(sizes)
 
-    return plain(leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)
+    return map_into_dicts_and_tuples(leaf_space, spec, dicts=spaces.Dict, tuples=spaces.Tuple)

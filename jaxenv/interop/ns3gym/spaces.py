@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from jaxenv.interop.ns3gym.wire import Node, ProtocolError
-from jaxenv.interop.values import plain
+from jaxenv.interop.values import map_into_dicts_and_tuples
 from jaxenv.specs import Box, Discrete, SpecError
 from jaxenv.specs.leaves import Leaf, Spec, integer_range, is_float
 
@@ -41,7 +41,7 @@ def from_space(space: Node | None) -> Spec:
 
 def to_space(spec: Spec) -> Node:
     """Return a spec as a space. A `Box` has one pair of bounds there, so it gets the widest."""
-    return plain(_leaf_space, spec, dicts=dict_node, tuples=tuple_node)
+    return map_into_dicts_and_tuples(_leaf_space, spec, dicts=dict_node, tuples=tuple_node)
 
 
 def vector(leaf: Leaf) -> Leaf:

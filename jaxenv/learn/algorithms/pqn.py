@@ -93,7 +93,7 @@ class PQN(Algorithm):
     def update(
         self, key: jax.Array, state: State, trajectory: Trajectory
     ) -> tuple[State, dict[str, Any]]:
-        rate = descent.falling(self.learning_rate, state.updates, self.updates)
+        rate = descent.falling_rate(self.learning_rate, state.updates, self.updates)
 
         def loss(q: Network, observation: Any, action: jax.Array, target: jax.Array) -> Any:
             values = q(state.normalise(observation))
@@ -137,7 +137,7 @@ class PQN(Algorithm):
         return self.first_epsilon + fallen * (self.last_epsilon - self.first_epsilon)
 
     def _optimiser(self, rate: Any) -> optax.GradientTransformation:
-        return descent.own_or(self.optimiser, optax.radam, rate, self.max_gradient_norm)
+        return descent.own_or_default(self.optimiser, optax.radam, rate, self.max_gradient_norm)
 
 
 def _allowed(values: jax.Array, mask: jax.Array | None) -> jax.Array:

@@ -132,7 +132,7 @@ class SAC(Algorithm):
                 weights, targets, loss_key, drawn
             )
             weights, moments = descent.descend(self._optimiser(), gradient, weights, moments)
-            targets = optax.incremental_update(weights.critics, targets, _single(self.target_rate))
+            targets = optax.incremental_update(weights.critics, targets, _float32(self.target_rate))
             return (weights, targets, moments), metrics
 
         def learn(carry: tuple[Any, ...]) -> tuple[Any, Any]:
@@ -169,13 +169,13 @@ class SAC(Algorithm):
             return jnp.minimum(first, second) - temperature * log_density, -log_density.mean()
 
         next_value, _ = soft_value(next_key, fixed.actor, targets, drawn.next_observations)
-        discount = _single(self.gamma) ** drawn.intervals * (1 - drawn.terminals)
-        target = _single(drawn.rewards) + discount * next_value
+        discount = _float32(self.gamma) ** drawn.intervals * (1 - drawn.terminals)
+        target = _float32(drawn.rewards) + discount * next_value
         errors = [critic(drawn.observations, drawn.actions) - target for critic in weights.critics]
         critic_loss = 0.5 * jnp.mean(errors[0] ** 2 + errors[1] ** 2)
 
         value, entropy = soft_value(action_key, weights.actor, fixed.critics, drawn.observations)
-        wanted = _single(self.target_entropy) * drawn.actions.shape[-1]
+        wanted = _float32(self.target_entropy) * drawn.actions.shape[-1]
         temperature_loss = weights.log_temperature * jax.lax.stop_gradient(entropy - wanted)
         metrics = critic_loss, -value.mean(), entropy, temperature
         return critic_loss - value.mean() + temperature_loss, dict(
@@ -187,12 +187,12 @@ class SAC(Algorithm):
         return -(-self.random_steps // self.steps_per_update)
 
     def _optimiser(self) -> optax.GradientTransformation:
-        return descent.own_or(self.optimiser, optax.adam, self.learning_rate, None)
+        return descent.own_or_default(self.optimiser, optax.adam, self.learning_rate, None)
 
 
 _METRICS = "critic_loss", "actor_loss", "entropy", "temperature"
 
 
-def _single(value: Any) -> jax.Array:
+def _float32(value: Any) -> jax.Array:
     """Under x64 a setting or a reward is wider than what the networks give."""
     return jnp.asarray(value, jnp.float32)

@@ -12,7 +12,7 @@ from jaxenv.batch.host import HostBatch
 from jaxenv.batch.rollout import RolloutState, first_state, rollout
 from jaxenv.batch.tuning import UNTUNED, Tuning
 from jaxenv.core import keys
-from jaxenv.core.arrays import copied, strong
+from jaxenv.core.arrays import copied, strongly_typed
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
 from jaxenv.core.wrapper import Wrapper
@@ -79,7 +79,7 @@ def begin(key: jax.Array, task: Task, algorithm: Algorithm, schedule: Any = None
         spec_of(task),
         jax.random.wrap_key_data(keys.words(init_key), impl=keys.DEFAULT),
     )
-    state = strong(algorithm.init(init_key, spec))
+    state = strongly_typed(algorithm.init(init_key, spec))
     batch = batch_for(task, algorithm, Tuning(schedule))
     play = first_state(reset_key, batch, algorithm.memory(spec))
     nothing = jax.tree.map(lambda part: jnp.zeros(part.shape, jnp.float32), play.timestep.reward)
@@ -158,7 +158,7 @@ def _update(
 def _checked(hook: str, before: Any, result: Any) -> tuple[Any, Metrics]:
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise TypeError(f"{hook} must return the state and a dict of metrics, which may be empty")
-    state, metrics = strong(result)
+    state, metrics = strongly_typed(result)
     if structure(state) != structure(before):
         raise TypeError(f"{hook} must return a state with the structure of the one from init")
     pairs = zip(jax.tree.leaves_with_path(before), jax.tree.leaves(state), strict=True)

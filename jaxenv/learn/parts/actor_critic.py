@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from jaxenv import specs
 from jaxenv.learn.parts.distributions import ActionDistribution, continuous_size
-from jaxenv.learn.parts.layers import Held, Layers, Senses, dense, scaled
+from jaxenv.learn.parts.layers import HashableSpec, Layers, Senses, dense, scaled
 from jaxenv.learn.parts.modules import adopted
 from jaxenv.specs import EnvSpec
 
@@ -40,7 +40,9 @@ class ActorCritic(nn.Module):
     players: int | None = None
 
     def setup(self) -> None:
-        self.senses = Senses(Held(self.spec.observation), self.convolution, adopted(self.network))
+        self.senses = Senses(
+            HashableSpec(self.spec.observation), self.convolution, adopted(self.network)
+        )
         self.trunk = Layers(self.shared, self.activation)
         self.actor = Layers(self.hidden, self.activation)
         self.critic = Layers(self.hidden, self.activation)

@@ -35,8 +35,13 @@ def optimiser(
     return optax.chain(optax.clip_by_global_norm(jnp.asarray(max_gradient_norm, jnp.float32)), made)
 
 
-def own_or(own: Any, default: Any, rate: Any, max_norm: Any) -> optax.GradientTransformation:
-    """Flat, the default is a few kernels and not a few a layer. Another may need the layers."""
+def own_or_default(
+    own: Any, default: Any, rate: Any, max_norm: Any
+) -> optax.GradientTransformation:
+    """Return the user's optimiser, or else the default one over all weights as one flat vector.
+
+    Flat, it takes a few kernels and not a few for each layer. A user's may treat layers apart.
+    """
     if own is None:
         return optax.flatten(optimiser(default, rate, max_norm))
     return optimiser(own, rate, max_norm)
@@ -65,7 +70,7 @@ def _named(name: str) -> Any:
     return known[bare]
 
 
-def falling(rate: Any, done: jax.Array, total: int) -> jax.Array:
+def falling_rate(rate: Any, done: jax.Array, total: int) -> jax.Array:
     """Return what is left of a rate that falls linearly to zero over `total` updates."""
     return jnp.asarray(rate, jnp.float32) * (1 - done.astype(jnp.float32) / total)
 

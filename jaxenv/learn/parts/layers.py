@@ -24,7 +24,7 @@ def is_image(leaf: Leaf) -> bool:
     return min(leaf.shape) >= 16 if len(leaf.shape) == 2 else min(leaf.shape[-3:-1]) >= 5
 
 
-class Held:
+class HashableSpec:
     """A spec that hashes, and that Flax does not look into: it would freeze the dicts."""
 
     def __init__(self, spec: Any) -> None:
@@ -35,7 +35,7 @@ class Held:
         return thawed(self._frozen)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Held) and self._frozen == other._frozen
+        return isinstance(other, HashableSpec) and self._frozen == other._frozen
 
     def __hash__(self) -> int:
         return hash(self._frozen)
@@ -44,7 +44,7 @@ class Held:
 class Senses(nn.Module):
     """From values of a spec to one vector, by the user's own module if there is one."""
 
-    inputs: Held
+    inputs: HashableSpec
     convolution: bool
     own: Any = None
     layer_norm: bool = False

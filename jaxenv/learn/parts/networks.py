@@ -11,7 +11,7 @@ from jaxenv import specs
 from jaxenv.core import keys
 from jaxenv.core.pytree import Record
 from jaxenv.learn.parts import normalisers
-from jaxenv.learn.parts.layers import Held, Layers, Senses, dense
+from jaxenv.learn.parts.layers import HashableSpec, Layers, Senses, dense
 from jaxenv.learn.parts.modules import Linen, adopted, params_of
 from jaxenv.specs.leaves import Spec
 
@@ -52,7 +52,7 @@ class Network(Record):
             joined: The length of a second argument, such as an action, for `hidden` to see too.
         """
         own = adopted(network)
-        module = _Module(Held(inputs), outputs, tuple(hidden), own, convolution, layer_norm)
+        module = _Module(HashableSpec(inputs), outputs, tuple(hidden), own, convolution, layer_norm)
         more = [jnp.zeros(joined, jnp.float32)] if joined else []
         return cls(module.init(keys.additive(key), specs.zeros(inputs), *more)["params"], module)
 
@@ -66,7 +66,7 @@ class Network(Record):
 
 
 class _Module(nn.Module):
-    inputs: Held
+    inputs: HashableSpec
     outputs: int
     hidden: tuple[int, ...]
     own: Any
@@ -85,12 +85,12 @@ class Normaliser(Record):
     """Running statistics of a spec's boxes, which scale its values when called."""
 
     statistics: Any
-    _inputs: Held = dataclasses.field(metadata={"static": True}, repr=False)
+    _inputs: HashableSpec = dataclasses.field(metadata={"static": True}, repr=False)
 
     @classmethod
     def empty(cls, spec: Spec, *, active: bool = True) -> Self:
         """Return one that has seen nothing or, if not `active`, one that never changes a value."""
-        return cls(normalisers.observation_statistics(spec) if active else None, Held(spec))
+        return cls(normalisers.observation_statistics(spec) if active else None, HashableSpec(spec))
 
     def update(self, values: Any) -> Self:
         """Take in values with any leading axes."""

@@ -11,7 +11,7 @@ import numpy as np
 from jaxenv import specs
 from jaxenv.core.pytree import Record
 from jaxenv.learn.parts.distributions import centre_and_radius, has_range
-from jaxenv.learn.parts.layers import Held
+from jaxenv.learn.parts.layers import HashableSpec
 from jaxenv.specs import Box, SpecError
 from jaxenv.specs.leaves import Spec, is_float
 from jaxenv.specs.membership import bounds_in, ranked
@@ -38,7 +38,7 @@ def squashed_gaussian(key: jax.Array, outputs: jax.Array) -> tuple[jax.Array, ja
 class UnitBox(Record):
     """The map between a tree of bounded boxes and one vector. It is a pytree without leaves."""
 
-    _held: Held = dataclasses.field(metadata={"static": True})
+    _held: HashableSpec = dataclasses.field(metadata={"static": True})
 
     @classmethod
     def of(cls, algorithm: str, spec: Spec) -> Self:
@@ -47,7 +47,7 @@ class UnitBox(Record):
                 raise SpecError(f"{algorithm} needs boxes of floats, not {leaf}; PPO takes any")
             if not (has_range(leaf) | (leaf.low == leaf.high)).all():
                 raise SpecError(f"{algorithm} needs bounds on its actions, not {leaf}; or use PPO")
-        return cls(Held(spec))
+        return cls(HashableSpec(spec))
 
     @property
     def size(self) -> int:

@@ -14,7 +14,7 @@ from jaxenv.learn.contract import records
 from jaxenv.learn.runs import reading, scores, statistics
 from jaxenv.learn.runs.curve import Line
 from jaxenv.learn.runs.history import steps_of
-from jaxenv.learn.runs.plan import PLAN_FILE, Plan, label, sorted_out
+from jaxenv.learn.runs.plan import PLAN_FILE, Plan, label, settings_and_params
 from jaxenv.learn.runs.run import RunWarning
 
 # Budgets are rounded up to whole updates, whose sizes differ.
@@ -34,7 +34,7 @@ class Entry:
 
     @property
     def params(self) -> dict[str, Any]:
-        return self.plan.params | sorted_out(self.variant, self.plan.settings)[1]
+        return self.plan.params | settings_and_params(self.variant, self.plan.settings)[1]
 
     def has_task_of(self, other: "Entry") -> bool:
         if self.plan.id != other.plan.id:
@@ -42,7 +42,7 @@ class Entry:
         if not (self.plan.env and other.plan.env):
             return self.params == other.params
         mine, theirs = (
-            each.plan.env | sorted_out(each.variant, each.plan.settings)[1]
+            each.plan.env | settings_and_params(each.variant, each.plan.settings)[1]
             for each in (self, other)
         )
         return not records.changed(mine, theirs)

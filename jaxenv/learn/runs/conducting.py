@@ -19,9 +19,9 @@ from jaxenv.learn.runs import hosts, programs, scores, tasks, trackers
 from jaxenv.learn.runs.curve import Line, draw_curves
 from jaxenv.learn.runs.folder import Folder, claimed
 from jaxenv.learn.runs.history import steps_of
-from jaxenv.learn.runs.plan import Plan, label, sorted_out
+from jaxenv.learn.runs.plan import Plan, label, settings_and_params
 from jaxenv.learn.runs.programs import Members
-from jaxenv.learn.runs.run import Manner, Run, RunWarning
+from jaxenv.learn.runs.run import Options, Run, RunWarning
 from jaxenv.learn.runs.training import train_plan
 from jaxenv.learn.runs.tuning import tune_plan
 from jaxenv.learn.runs.watching import evaluator, report_of, reporter
@@ -36,13 +36,13 @@ class Job(NamedTuple):
     out: Path | None
 
 
-def conduct(job: Job, how: Manner) -> list[Run]:
+def conduct(job: Job, how: Options) -> list[Run]:
     """Return a run for each of the plan's variants."""
     plan, env, algorithm, out = job
     with contextlib.ExitStack() as held:
         variants = []
         for values in plan.variants:
-            settings, params = sorted_out(values, plan.settings)
+            settings, params = settings_and_params(values, plan.settings)
             task = held.enter_context(tasks.opened(plan, params, env))
             variants.append((task, algorithm.replace(**settings)))
         members = _checked(plan, variants, out, how)
@@ -84,7 +84,7 @@ def conduct(job: Job, how: Manner) -> list[Run]:
 
 
 def _checked(
-    plan: Plan, variants: list[tuple[Task, Algorithm]], out: Path | None, how: Manner
+    plan: Plan, variants: list[tuple[Task, Algorithm]], out: Path | None, how: Options
 ) -> Members:
     """Refuse what cannot work, before there is a folder."""
     task, algorithm = variants[0]

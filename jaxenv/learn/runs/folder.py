@@ -41,7 +41,7 @@ class Folder:
         self._is_extended = hosts.is_leader() and Plan.read(path).settings != plan.settings
 
     def checkpoint_is_due(self) -> bool:
-        return bool(hosts.leaders(time.monotonic() - self._saved_at >= self._seconds))
+        return bool(hosts.from_leader(time.monotonic() - self._saved_at >= self._seconds))
 
     def load(self) -> dict[str, Arrays] | None:
         """Return the checkpoint from which the run goes on, if it has one."""
@@ -73,7 +73,7 @@ def claimed(
         raise ValueError(f"checkpoints must be at least 0 seconds apart, got {checkpoint_seconds}")
     notes = {PLAN_FILE: plan.to_json().encode(), SPEC_FILE: specs.to_json(spec).encode()}
     if not hosts.is_leader():
-        updates = hosts.leaders(0)
+        updates = hosts.from_leader(0)
         stored = checkpoints.load(path, updates) if updates else None
         yield Folder(path, plan, notes, checkpoint_seconds, stored)
         return
@@ -100,7 +100,7 @@ def claimed(
             notes[SPEC_FILE] = (path / SPEC_FILE).read_bytes()
         else:
             write_atomically(path / SPEC_FILE, notes[SPEC_FILE], overwrite=True)
-        hosts.leaders(updates)
+        hosts.from_leader(updates)
         yield Folder(path, plan, notes, checkpoint_seconds, stored)
 
 

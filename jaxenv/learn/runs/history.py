@@ -20,7 +20,7 @@ class History:
         self.rows = rows
 
     @classmethod
-    def stored(cls, groups: dict[str, Arrays]) -> Self:
+    def from_checkpoint(cls, groups: dict[str, Arrays]) -> Self:
         metrics = groups["metrics"]
         rows = (dict(zip(metrics, row, strict=True)) for row in zip(*metrics.values(), strict=True))
         return cls(list(zip(groups["rows"]["updates"].tolist(), rows, strict=True)))

@@ -73,16 +73,16 @@ def in_step() -> Iterator[None]:
         yield
 
 
-def leaders(number: int) -> int:
+def from_leader(number: int) -> int:
     """Return the number that the leader passes, once every process has got this far."""
     return number if is_alone() else _meet(number)
 
 
 def require_same(text: str, what: str) -> None:
     digest = zlib.crc32(text.encode())
-    if leaders(digest) != digest:
+    if from_leader(digest) != digest:
         raise ValueError(f"the processes' {what} differ; start the same command on each")
-    leaders(0)  # So that no process begins on anything before it has heard of a difference.
+    from_leader(0)  # So that no process begins on anything before it has heard of a difference.
 
 
 def gathered(tree: Any) -> Any:

@@ -149,7 +149,9 @@ def combinations(sweep: dict[str, list[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(sweep, each, strict=True)) for each in itertools.product(*sweep.values())]
 
 
-def sorted_out(values: dict[str, Any], settings: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+def settings_and_params(
+    values: dict[str, Any], settings: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return those of a variant's values that are an algorithm's `settings`, and the env's."""
     own = {name: value for name, value in values.items() if name in settings}
     return own, {name.removeprefix(OF_ENV): values[name] for name in values if name not in own}

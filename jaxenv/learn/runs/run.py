@@ -1,4 +1,4 @@
-"""What passes between a run and its caller: a `Manner`, each `Report`, and at last a `Run`."""
+"""What passes between a run and its caller: a `Options`, each `Report`, and at last a `Run`."""
 
 import dataclasses
 from collections.abc import Callable
@@ -11,6 +11,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.runs.curve import Line, draw_curves
 
 
 class RunWarning(UserWarning):
@@ -57,9 +58,19 @@ class Run(Report):
     score: dict[str, Any]
     folder: Path | None
 
+    def _repr_png_(self) -> bytes:
+        """Return the learning curve, for a notebook to show."""
+        line = Line.of("", self.row_steps, self.metrics)
+        return draw_curves({self.score.get("id", "run"): [line]})
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        """Spare a notebook or IPython the arrays, where there is a score to show."""
+        mean = self.score.get("mean_return", np.nan)
+        printer.text(f"Run(steps={self.steps:_}, seeds={self.seeds}, mean_return={mean:.4g})")
+
 
 @dataclasses.dataclass(frozen=True)
-class Manner:
+class Options:
     """How to carry out a plan. None of it changes what is learnt, beyond the rounding of floats."""
 
     resume: bool = False
@@ -80,7 +91,7 @@ def place_of(seed: int | None, seeds: Any) -> int:
     return 0 if seed is None else seeds.index(seed)
 
 
-def picker(agents: Any, places: slice) -> Callable[[int], Any]:
+def agent_picker(agents: Any, places: slice) -> Callable[[int], Any]:
     """Return a function from a seed's place to its agent, out of agents with a leading axis."""
 
     def pick(each: Any, index: int) -> jax.Array:

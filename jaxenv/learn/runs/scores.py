@@ -11,13 +11,11 @@ import numpy as np
 from jaxenv.batch.evaluate import Evaluation, evaluate
 from jaxenv.batch.policies import random_policy
 from jaxenv.core import keys
-from jaxenv.core.arrays import select
-from jaxenv.core.timestep import TimeStep
 from jaxenv.learn.contract.episodes import shares, side_by_side
 from jaxenv.learn.contract.loop import Task, spec_of
 from jaxenv.learn.runs import reading, tasks
-from jaxenv.learn.runs.plan import Plan, label, sorted_out
-from jaxenv.learn.runs.run import picker
+from jaxenv.learn.runs.plan import Plan, label, settings_and_params
+from jaxenv.learn.runs.run import agent_picker
 
 SCORES_FILE = "scores.json"
 # Far from the seeds that people train with, so that the episodes are fresh.
@@ -74,11 +72,13 @@ def of_folder(
     """Yield the score of each variant in a folder's newest sound checkpoint."""
     agents = None
     for index, variant in enumerate(plan.variants):
-        with tasks.opened(plan, sorted_out(variant, plan.settings)[1] | dict(params)) as task:
+        with tasks.opened(
+            plan, settings_and_params(variant, plan.settings)[1] | dict(params)
+        ) as task:
             if agents is None:
                 agents, steps = reading.stored_agents(folder, plan, spec_of(task), algorithm)
                 on_start()
-            agent_at = picker(agents, plan.places(index))
+            agent_at = agent_picker(agents, plan.places(index))
             yield score(plan, plan.swept | variant, task, agent_at, steps, **how)
 
 
@@ -90,25 +90,19 @@ def play(
     Against itself, any player of a zero-sum game scores nothing. So it takes each seat in turn,
     with random players in the others, and keeps that seat's returns.
     """
-    players, key = spec_of(task).players, jax.random.key(seed)
-    if not players:
-        return jax.device_get(_play(key, task, agent, None, episodes))
-    seats = jax.device_get([_play(key, task, agent, seat, episodes) for seat in range(players)])
-    joined = jax.tree.map(lambda *parts: np.concatenate(parts), *seats)
-    return joined.replace(returns=np.concatenate([each.returns for each in seats], axis=1))
+    return jax.device_get(_play(jax.random.key(seed), task, agent, episodes))
 
 
 @functools.partial(jax.jit, static_argnames="episodes")
-def _play(key: jax.Array, task: Task, agent: Any, seat: Any, episodes: int) -> Evaluation:
-    def among_random_players(key: jax.Array, timestep: TimeStep, *memory: Any) -> Any:
-        own, drawn = agent(key, timestep, *memory), random_policy(task)(key, timestep)
-        action = select(timestep.player == seat, own[0] if memory else own, drawn)
-        return (action, own[1]) if memory else action
-
-    policy = agent if seat is None else among_random_players
-    played = evaluate(keys.flat(key), task, policy, episodes, memory=agent.memory)
-    returns = played.returns if seat is None else jax.tree.map(lambda x: x[:, seat], played.returns)
-    return played.replace(returns=side_by_side(returns, (episodes,)))
+def _play(key: jax.Array, task: Task, agent: Any, episodes: int) -> Evaluation:
+    key, players = keys.flat(key), spec_of(task).players
+    if not players:
+        played = evaluate(key, task, agent, episodes, memory=agent.memory)
+        return played.replace(returns=side_by_side(played.returns, (episodes,)))
+    rivals = [random_policy(task)] * (players - 1)
+    played = evaluate(key, task, [agent, *rivals], episodes * players)
+    own = side_by_side(jax.tree.map(lambda x: x[:, 0], played.returns), (episodes * players,))
+    return played.replace(returns=own.reshape(episodes, -1))  # The seats go round in each row.
 
 
 def in_words(result: dict[str, Any]) -> str:

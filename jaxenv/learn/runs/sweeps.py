@@ -16,7 +16,7 @@ from jaxenv.core.pytree import parameters
 from jaxenv.core.wrapper import layers
 from jaxenv.learn.contract.recipes import stored_form
 from jaxenv.learn.runs import tasks
-from jaxenv.learn.runs.plan import OF_ENV, combinations, file_name, sorted_out
+from jaxenv.learn.runs.plan import OF_ENV, combinations, file_name, settings_and_params
 
 _OF_ALGORITHM = "algorithm."
 
@@ -49,13 +49,17 @@ def parts_of(
     sweep: dict[str, list[Any]] = {}
     for given, each in values.items():
         name = _canonical(given, first, fields)
-        if name in sweep or name in taken or sorted_out({name: 0}, fields)[1].keys() & params:
+        if (
+            name in sweep
+            or name in taken
+            or settings_and_params({name: 0}, fields)[1].keys() & params
+        ):
             raise ValueError(f"{given} is both swept and set, or swept twice; choose one")
         sweep[name] = _listed(name, each)
     combinations(sweep)
 
     def form(name: str, value: Any) -> Any:
-        _, changes = sorted_out({name: value}, fields)
+        _, changes = settings_and_params({name: value}, fields)
         if not changes:
             return np.shape(value)
         return jax.tree.flatten(jax.tree.map(np.shape, tasks.varied(env, params | changes)))
@@ -69,7 +73,7 @@ def parts_of(
     statics = {name: sweep[name] for name in sweep if needs_programs(name)}
     leaves = {name: each for name, each in sweep.items() if name not in statics}
     return [
-        Part(out and out / file_name(swept), leaves, swept, *sorted_out(swept, fields))
+        Part(out and out / file_name(swept), leaves, swept, *settings_and_params(swept, fields))
         for swept in combinations(statics)
     ]
 

@@ -49,8 +49,8 @@ def train_plan(
     """
     algorithm, stored = members.algorithm, folder.load() if folder else None
     learner = _restored(members, stored) if stored else programs.begin(members, tuning.schedule)
-    history = History.stored(stored) if stored else History([])
-    # One assignment moves all that a checkpoint holds, so nothing can part them.
+    history = History.from_checkpoint(stored) if stored else History([])
+    # All that a checkpoint holds changes in one assignment, so a Ctrl-C cannot save half a step.
     good = _Moment(learner, stored and programs.agents(learner, members), len(history.rows))
     learner = programs.placed(learner, mesh)
 
@@ -101,7 +101,7 @@ def stored_schedule(stored: dict[str, Arrays]) -> Schedule:
 
 def _reported(report: Callable[[], bool], save: Callable[[], None]) -> bool:
     try:
-        return bool(hosts.leaders(report()))
+        return bool(hosts.from_leader(report()))
     except Exception:
         if hosts.is_alone():  # A fault in a callback should not cost the run. Others cannot save.
             save()

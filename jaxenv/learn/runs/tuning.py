@@ -51,11 +51,14 @@ def tune_plan(members: Members, folder: Folder | None = None, mesh: Mesh | None 
             lambda key, state: jax.vmap(play)(jax.random.split(key, count), state),
         )
 
-    return _leaders(Tuning.of(fastest(batch, algorithm.rollout_steps, workload, schedules)))
+    return _leaders_choice(Tuning.of(fastest(batch, algorithm.rollout_steps, workload, schedules)))
 
 
-def _leaders(own: Tuning) -> Tuning:
+def _leaders_choice(own: Tuning) -> Tuning:
     """Return the leader's choice, since every process must compile the same program."""
     schedules = None, *SCHEDULES
-    index, unroll = hosts.leaders(schedules.index(own.schedule)), hosts.leaders(own.unroll or 0)
+    index, unroll = (
+        hosts.from_leader(schedules.index(own.schedule)),
+        hosts.from_leader(own.unroll or 0),
+    )
     return Tuning(schedules[index], unroll or None)

@@ -14,11 +14,14 @@ from jaxenv.learn.contract.loop import Task
 from jaxenv.learn.runs import hosts, scores, trackers
 from jaxenv.learn.runs.plan import Plan, label
 from jaxenv.learn.runs.progress import progress_bar
-from jaxenv.learn.runs.run import Manner, Report, picker
+from jaxenv.learn.runs.run import Options, Report, agent_picker
 
 
 def report_of(plan: Plan, variant: int, steps: int, metrics: Arrays, agents: Any) -> Report:
-    values, agent_at = plan.swept | plan.variants[variant], picker(agents, plan.places(variant))
+    values, agent_at = (
+        plan.swept | plan.variants[variant],
+        agent_picker(agents, plan.places(variant)),
+    )
     return Report(values, list(plan.each_seed), steps, metrics, agent_at)
 
 
@@ -31,7 +34,7 @@ def evaluator(
         if before // every == steps // every and steps < algorithm.steps:
             return {}
         played = [
-            scores.play(task, picker(agents, plan.places(index))(place))
+            scores.play(task, agent_picker(agents, plan.places(index))(place))
             for index, task in enumerate(judges)
             for place in range(plan.seeds)
         ]
@@ -44,7 +47,7 @@ def evaluator(
 
 
 def reporter(
-    plan: Plan, algorithm: Algorithm, out: Path | None, how: Manner, held: contextlib.ExitStack
+    plan: Plan, algorithm: Algorithm, out: Path | None, how: Options, held: contextlib.ExitStack
 ) -> Callable[[int, Arrays, Any], bool]:
     if not hosts.is_leader():
         return lambda *_: False

@@ -46,7 +46,7 @@ def test_a_refusal_at_any_point_ends_both_with_its_message(on_two_hosts, failing
             if (index, stage) == (failing, when):
                 raise ValueError("no room")
             if stage < 2:
-                assert hosts.leaders(index + 5) == 5
+                assert hosts.from_leader(index + 5) == 5
                 assert hosts.gathered(np.array([index])).tolist() == [0, 1]
 
     ends = on_two_hosts(work)

@@ -15,7 +15,7 @@ from jaxenv.specs.leaves import Leaf, Spec
 from jaxenv.specs.trees import filled, leaves
 
 
-def stored(views: View) -> dict[str, Any]:
+def to_infos(views: View) -> dict[str, Any]:
     def arrays(part: Any) -> Any:
         if isinstance(part, np.ndarray) and part.size:
             return storable(part)
@@ -25,8 +25,8 @@ def stored(views: View) -> dict[str, Any]:
     return {name: arrays(part) for name, part in parts.items() if part is not None}
 
 
-def restored(spec: EnvSpec, infos: dict[str, Any], rows: int) -> dict[str, Any]:
-    """Undo `stored`, and return the parts by name."""
+def from_infos(spec: EnvSpec, infos: dict[str, Any], rows: int) -> dict[str, Any]:
+    """Undo `to_infos`, and return the parts by name."""
 
     def tree(own: Spec, part: Any) -> Any:
         if isinstance(own, Leaf) and not isinstance(part, dict):
@@ -45,7 +45,7 @@ def restored(spec: EnvSpec, infos: dict[str, Any], rows: int) -> dict[str, Any]:
     }
 
 
-def foreign(spec: EnvSpec, infos: dict[str, Any], rows: int) -> dict[str, Any]:
+def from_foreign_infos(spec: EnvSpec, infos: dict[str, Any], rows: int) -> dict[str, Any]:
     """Return another writer's masks, if they are laid out as Gymnasium's envs give them."""
     action, masks = spec.action, infos.get("action_mask", ())
     fits = isinstance(action, Discrete) and np.shape(masks) == (rows, *action.shape, action.n)

@@ -41,7 +41,7 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
 
     if storage.FORMAT == "hdf5":
         with blamed_on(minari.HDF5_FILE):
-            _survey(storage, count, source, budget)
+            _claim_every_array(storage, count, source, budget)
     else:
         row_bytes = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in leaves(spec))
         budget.claim((steps + count) * row_bytes, f"{steps:,} steps")
@@ -139,7 +139,7 @@ def _spec(storage: Any) -> EnvSpec:
     )
 
 
-def _survey(storage: Any, count: int, source: str, budget: Budget) -> None:
+def _claim_every_array(storage: Any, count: int, source: str, budget: Budget) -> None:
     """Claim every array that Minari will read, at the size that it will have when decoded."""
 
     seen: set[int] = set()
@@ -186,10 +186,12 @@ def _episode(stored: dict[str, Any], storage: Any, spec: EnvSpec, is_ours: bool)
         raise ValueError(f"it ends at step {early.argmax()}, but has {steps} steps")
 
     if is_ours:
-        observations = spaces.restored(spec.observation, observations)
-        actions = spaces.restored(spec.action, actions)
+        observations = spaces.from_minari(spec.observation, observations)
+        actions = spaces.from_minari(spec.action, actions)
     elif rewards.shape[1:] == (1,):
         rewards = rewards[:, 0]
-    beside = (infos.restored if is_ours else infos.foreign)(spec, stored["infos"] or {}, steps + 1)
+    beside = (infos.from_infos if is_ours else infos.from_foreign_infos)(
+        spec, stored["infos"] or {}, steps + 1
+    )
     rows = Rows(View(observations, **beside), *with_blank_row((actions, rewards)))
     return Episode(rows, *(bool(flag[-1:].any()) for flag in flags))

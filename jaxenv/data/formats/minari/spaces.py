@@ -31,7 +31,7 @@ def space_of(spec: Spec) -> Any:
     return to_space(storable_spec(spec))
 
 
-def stored(spec: Spec, storable: Spec, tables: Any) -> Any:
+def to_minari(spec: Spec, storable: Spec, tables: Any) -> Any:
     """Return tables of a spec as members of its space, given its `storable_spec`."""
     parts = [
         np.zeros(len(table)) if _is_empty(leaf) else table
@@ -40,8 +40,8 @@ def stored(spec: Spec, storable: Spec, tables: Any) -> Any:
     return to_member(storable, filled(storable, parts))
 
 
-def restored(spec: Spec, tables: Any) -> Any:
-    """Undo `stored`."""
+def from_minari(spec: Spec, tables: Any) -> Any:
+    """Undo `to_minari`."""
     if len(jax.tree.leaves(tables)) != len(leaves(spec)):
         raise ValueError("its spaces do not match the jaxenv spec beside them")
     parts = [

@@ -96,13 +96,13 @@ def _buffers(episodes: Episodes) -> Iterator[EpisodeBuffer]:
         steps = rows.at(slice(-1))
         is_last = np.arange(len(steps.rewards)) == len(steps.rewards) - 1
         yield EpisodeBuffer(
-            observations=spaces.stored(spec.observation, observation, rows.views.observation),
-            actions=spaces.stored(spec.action, action, steps.actions),
+            observations=spaces.to_minari(spec.observation, observation, rows.views.observation),
+            actions=spaces.to_minari(spec.action, action, steps.actions),
             rewards=hdf5.storable(steps.rewards),
             terminations=is_last & terminated,
             # Minari's own collector calls an unfinished episode truncated, too.
             truncations=is_last & (truncated or not terminated),
-            infos=infos.stored(rows.views),
+            infos=infos.to_infos(rows.views),
         )
 
 

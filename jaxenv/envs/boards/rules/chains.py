@@ -10,7 +10,7 @@ import jax
 
 from jaxenv.core.arrays import union
 from jaxenv.envs.boards.rules.cells import Cells, Grid
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 
 class Chains(NamedTuple):
@@ -23,7 +23,7 @@ class Chains(NamedTuple):
     def through(self, cell: Cells, stones: Cells) -> Cells:
         """Return the chain of these stones that holds the one cell, or nothing if none does."""
         strangers = union(bit ^ stones.only_if((bit & cell).any()) for bit in self.name_bits)
-        return once((stones - strangers).only_if((stones & cell).any()))
+        return computed_once((stones - strangers).only_if((stones & cell).any()))
 
     def with_chain(self, chain: Cells, name: jax.Array) -> "Chains":
         numbered = enumerate(self.name_bits)

@@ -12,7 +12,7 @@ from jaxenv.envs.boards.rules.cells import SIDEWAYS, Cells
 from jaxenv.envs.boards.rules.chains import Chains
 from jaxenv.envs.boards.rules.game import Move, Position, Rules
 from jaxenv.envs.boards.rules.spreading import spread
-from jaxenv.ops import once, select
+from jaxenv.ops import computed_once, select
 
 _MULTIPLIERS = 0x85EBCA6B, 0xC2B2AE35, 0xCC9E2D51, 0x1B873593
 
@@ -54,10 +54,10 @@ class GoRules(Rules):
         stone, passes = grid.only(action), action == grid.size
         stones = position.own | position.other
         touched = [memory.chains.through(grid.moved(stone, step), stones) for step in SIDEWAYS]
-        chain = once(stone | union(touched) & position.own)
-        captured = once(union(touched) & position.other & memory.in_atari)
+        chain = computed_once(stone | union(touched) & position.own)
+        captured = computed_once(union(touched) & position.other & memory.in_atari)
         own, other = position.own | stone, position.other - captured
-        empty = once(grid.everywhere() - own - other)
+        empty = computed_once(grid.everywhere() - own - other)
 
         is_finished = (passes & memory.has_passed) | (moves >= self.longest)
         # Until the end, a chain next to a captured stone gains a liberty. At the end, each side
@@ -66,16 +66,16 @@ class GoRules(Rules):
         reached = spread(grid, [source, other.only_if(is_finished)], through=[way, empty])
         in_atari = memory.in_atari - reached[0] - chain
         for each in chain, *(each & other for each in touched):
-            in_atari |= each.only_if(once((grid.beside(each) & empty).count() == 1))
-        in_atari = once(in_atari)
+            in_atari |= each.only_if(computed_once((grid.beside(each) & empty).count() == 1))
+        in_atari = computed_once(in_atari)
 
         is_ko = (captured.count() == 1) & (chain.count() == 1) & (chain & in_atari).any()
         saving = empty | other - in_atari | own & in_atari
         legal = (empty & grid.beside(saving)) - captured.only_if(is_ko)
 
         is_black = position.mover == 0
-        hashes = once(_hashed(*select(is_black, (own, other), (other, own))))
-        repeats = once(
+        hashes = computed_once(_hashed(*select(is_black, (own, other), (other, own))))
+        repeats = computed_once(
             ~passes & ((memory.seen[0] == hashes[0]) & (memory.seen[1] == hashes[1])).any()
         )
         is_now = jnp.arange(self.longest, dtype=jnp.int32) == position.moves

@@ -9,7 +9,7 @@ from jaxenv.core.arrays import select, union
 from jaxenv.envs.boards.rules.cells import SIDEWAYS, Cells
 from jaxenv.envs.boards.rules.chains import Chains
 from jaxenv.envs.boards.rules.game import Move, Position, Rules
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 from jaxenv.specs import ranks
 
 _NEIGHBOURS = *SIDEWAYS, (1, -1), (-1, 1)
@@ -35,11 +35,11 @@ class HexRules(Rules):
         grid, other, chains = self.grid, position.other, position.rest
         if self.swap:
             swaps = action == grid.size
-            action = once(jnp.where(swaps, self._mirrored(other), action))
+            action = computed_once(jnp.where(swaps, self._mirrored(other), action))
             other = other.only_if(~swaps)
         stone = grid.only(action)
         joined = (chains.through(grid.moved(stone, step), position.own) for step in _NEIGHBOURS)
-        chain, own = once(stone | union(joined)), position.own | stone
+        chain, own = computed_once(stone | union(joined)), position.own | stone
 
         first, last = select(position.mover == 0, self._edges(0), self._edges(1))
         wins = (chain & first).any() & (chain & last).any()

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxenv.core.arrays import union
 from jaxenv.envs.boards.rules.cells import LINES, Cells, Step
 from jaxenv.envs.boards.rules.game import Move, Position, Rules
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +18,7 @@ class InARow(Rules):
     length: int
 
     def play(self, position: Position, action: jax.Array) -> Move:
-        stones = once(position.own | self._landing(position, action))
+        stones = computed_once(position.own | self._landing(position, action))
         wins = union(self._line_ends(stones, step) for step in LINES).any()
         legal = self._openings() - stones - position.other
         after = Position(position.other, stones, legal, position.moves + 1)

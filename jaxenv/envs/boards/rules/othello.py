@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxenv.core.arrays import union
 from jaxenv.envs.boards.rules.cells import LINES, Cells, Step
 from jaxenv.envs.boards.rules.game import Move, Position, Rules
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 _RAYS = LINES + tuple((-down, -across) for down, across in LINES)
 
@@ -40,9 +40,9 @@ class OthelloRules(Rules):
             run = self._run(stone, position.other, ray)
             return run.only_if((self.grid.moved(run, ray) & position.own).any())
 
-        turned = once(union(map(turned_along, _RAYS)))
-        own, other = once((position.own | stone | turned, position.other - turned))
-        replies = once(self._openings(other, own))
+        turned = computed_once(union(map(turned_along, _RAYS)))
+        own, other = computed_once((position.own | stone | turned, position.other - turned))
+        replies = computed_once(self._openings(other, own))
         is_over = ~(replies | self._openings(own, other)).any()
         after = Position(other, own, replies, position.moves + 1)
         return Move(after, is_over, jnp.sign(own.count() - other.count()))

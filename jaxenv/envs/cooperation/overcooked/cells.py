@@ -9,7 +9,7 @@ import numpy as np
 from jax import lax
 
 from jaxenv.core.platforms import by_platform
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 # The lowest three bits say what the cell is. Only a view of the kitchen has cooks in it.
 FLOOR, POT, COUNTER, ONION_PILE, DISH_PILE, HATCH, OWN_COOK, OTHER_COOK = range(8)
@@ -61,7 +61,7 @@ def unpacked(codes: jax.Array, cook_time: int) -> jax.Array:
         found = words.at[codes & len(rows) - 1].get(
             mode="promise_in_bounds", wrap_negative_indices=False
         )
-        return lax.bitcast_convert_type(once(found), jnp.uint8).reshape(*codes.shape, 32)[
+        return lax.bitcast_convert_type(computed_once(found), jnp.uint8).reshape(*codes.shape, 32)[
             ..., :count
         ]
 

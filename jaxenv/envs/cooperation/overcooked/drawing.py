@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.envs.cooperation.overcooked import cells
-from jaxenv.render import Canvas, colours
+from jaxenv.render import colours
+from jaxenv.render.grids import grid_canvas, within_cells
 
 _SOUP = 196, 132, 28
 
@@ -13,10 +14,9 @@ def draw(view: jax.Array, headings: jax.Array, cook_time: int) -> jax.Array:
     """Draw the first cook's view, by x and y, and the cooks' headings as rows of x and y."""
     width, height = view.shape
     scale = max(160 // max(width, height), 24)
-    canvas = Canvas.blank(height * scale, width * scale, x=(0, width), y=(0, height))
+    canvas = grid_canvas(height, width, scale)
     code = canvas.per_cell(view.T)
-    # All cells are drawn at once, each around its own centre.
-    canvas, centre = canvas.replace(x=canvas.x % 1 - 0.5, y=canvas.y % 1 - 0.5), (0.0, 0.0)
+    canvas, centre = within_cells(canvas), (0.0, 0.0)
     kind, onions = code & cells.KIND, (code & cells.ONIONS) // cells.ONION
     is_pot, is_soup = kind == cells.POT, code & cells.SOUP != 0
 

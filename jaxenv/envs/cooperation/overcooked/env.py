@@ -11,7 +11,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.core.measured import Measured
 from jaxenv.envs.cooperation.overcooked import cells, cooking, drawing, kitchens
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 from jaxenv.specs import Box, Discrete, EnvSpec
 
 NORTH, SOUTH, EAST, WEST, STAY, INTERACT = range(6)
@@ -105,8 +105,8 @@ class Overcooked(Env[OvercookedState], Measured):
             walks = action[number] < STAY
             facing = jnp.where(walks, action[number], cook.facing)
             dx, dy = _heading(facing)
-            ahead = once(cook.place + dx * self._kitchen.cells.shape[1] + dy)
-            cell = once(nearest(kitchen, ahead))
+            ahead = computed_once(cook.place + dx * self._kitchen.cells.shape[1] + dy)
+            cell = computed_once(nearest(kitchen, ahead))
             wanted.append(jnp.where(walks & (cell == cells.FLOOR), ahead, cook.place))
 
             acts = action[number] == INTERACT
@@ -116,7 +116,7 @@ class Overcooked(Env[OvercookedState], Measured):
             hint = _ONION_HINT * jnp.int32(use.pots_onion) + _SOUP_HINT * jnp.int32(use.takes_soup)
             hint += _DISH_HINT * jnp.int32(use.takes_dish & needs_dish)
             cooks[number] = Cook(cook.place, facing, use.held, hint)
-            kitchen = jnp.where(self._each_place == ahead, once(use.cell), kitchen)
+            kitchen = jnp.where(self._each_place == ahead, computed_once(use.cell), kitchen)
             dishes_out += (use.cell & cells.DISH) // cells.DISH - (cell & cells.DISH) // cells.DISH
             served += jnp.int32(use.serves)
 
@@ -134,16 +134,16 @@ class Overcooked(Env[OvercookedState], Measured):
         return after, jnp.float32(self.soup_reward) * jnp.float32(served) + hints, False
 
     def observe(self, state: OvercookedState) -> jax.Array:
-        first = once(self._view(state))
+        first = computed_once(self._view(state))
         # The second cook sees the same, with the codes of the two cooks swapped.
         is_cook = first & cells.OWN_COOK == cells.OWN_COOK
-        views = once(
+        views = computed_once(
             first[None] ^ jnp.arange(2, dtype=jnp.int32)[:, None] & jnp.int32(is_cook)[None]
         )
         return cells.unpacked(views.reshape(self.spec.observation.shape[:-1]), self.cook_time)
 
     def global_state(self, state: OvercookedState) -> jax.Array:
-        view = once(self._view(state)).reshape(self._kitchen.cells.shape)
+        view = computed_once(self._view(state)).reshape(self._kitchen.cells.shape)
         return cells.unpacked(view, self.cook_time)
 
     def info(self, state: OvercookedState) -> dict[str, Any]:
@@ -166,7 +166,7 @@ class Overcooked(Env[OvercookedState], Measured):
         """Return the cells as the first cook sees them."""
         codes = state.cells
         for kind, cook in zip((cells.OWN_COOK, cells.OTHER_COOK), state.cooks, strict=True):
-            shown = once(kind | cook.held | cook.facing * cells.TICK)
+            shown = computed_once(kind | cook.held | cook.facing * cells.TICK)
             codes = jnp.where(self._each_place == cook.place, shown, codes)
         if self.max_steps is None:
             return codes

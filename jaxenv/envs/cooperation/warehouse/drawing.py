@@ -10,7 +10,8 @@ from jaxenv.core.arrays import nearest
 from jaxenv.envs.cooperation.warehouse.floors import Floor
 from jaxenv.envs.cooperation.warehouse.state import WarehouseState, at
 from jaxenv.envs.cooperation.warehouse.traffic import STEPS
-from jaxenv.render import Canvas, colours
+from jaxenv.render import colours
+from jaxenv.render.grids import grid_canvas
 
 _COLOURS = colours.ORANGE, colours.PURPLE, colours.PINK, colours.BROWN
 
@@ -18,7 +19,7 @@ _COLOURS = colours.ORANGE, colours.PURPLE, colours.PINK, colours.BROWN
 def draw(floor: Floor, state: WarehouseState) -> jax.Array:
     height, width = floor.is_bay.shape
     scale = max(160 // max(height, width), 10)
-    canvas = Canvas.blank(height * scale, width * scale, x=(0, width), y=(0, height))
+    canvas = grid_canvas(height, width, scale)
     ground = np.where(floor.is_bay[..., None], colours.LIGHT, colours.WHITE).astype(np.int32)
     for x, y in floor.goals:
         ground[y, x] = colours.DARK

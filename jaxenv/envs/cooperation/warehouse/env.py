@@ -11,7 +11,7 @@ from jaxenv.core.fields import static
 from jaxenv.envs.cooperation.warehouse import drawing, floors, sensors, traffic
 from jaxenv.envs.cooperation.warehouse.state import Robots, WarehouseState, at, marked, rows_of
 from jaxenv.envs.cooperation.warehouse.traffic import DOWN, LEFT, RIGHT, UP
-from jaxenv.ops import draws, once
+from jaxenv.ops import computed_once, draws
 from jaxenv.specs import Box, Discrete, EnvSpec, ranks
 
 NOOP, FORWARD, TURN_LEFT, TURN_RIGHT, TOGGLE_LOAD = range(5)
@@ -112,11 +112,11 @@ class Warehouse(Env[WarehouseState]):
     def transition(
         self, key: jax.Array, state: WarehouseState, action: jax.Array
     ) -> tuple[WarehouseState, jax.Array, bool]:
-        state = state._replace(robots=once(self._driven(state, action)))
+        state = state._replace(robots=computed_once(self._driven(state, action)))
         state, returned = self._toggled(state, action == TOGGLE_LOAD)
         goals, deliveries = self._floor.goals, jnp.zeros(self.n_agents, jnp.int32)
-        for goal, word in zip(goals, once(draws.words(key, len(goals))), strict=True):
-            state, delivers = _delivered(once(state), goal, word)
+        for goal, word in zip(goals, computed_once(draws.words(key, len(goals))), strict=True):
+            state, delivers = _delivered(computed_once(state), goal, word)
             deliveries += jnp.int32(delivers)
         idle = jnp.where(deliveries.any(), 0, state.idle_steps + 1)
         if self.reward_type == "global":
@@ -135,7 +135,7 @@ class Warehouse(Env[WarehouseState]):
         y = jnp.clip(robots.y + jnp.int32(way == DOWN) - jnp.int32(way == UP), 0, height - 1)
         sets_off = (action == FORWARD) & ~(robots.is_loaded & at(state.shelves, x, y))
         place = robots.y * width + robots.x
-        target = once(jnp.where(sets_off, y * width + x, place))
+        target = computed_once(jnp.where(sets_off, y * width + x, place))
         moves = sets_off & traffic.may_move(place, target, way, (height, width))
         # Two quarter turns lead to the opposite direction, which differs in the lowest bit.
         to_the_left = jnp.where(way < LEFT, way + 2, 3 - way)
@@ -151,7 +151,7 @@ class Warehouse(Env[WarehouseState]):
         lifts = toggles & at(state.shelves, x, y)
         drops = toggles & robots.is_loaded & at(rows_of(is_bay), x, y)
         moves_request = (lifts & at(state.requested, x, y)) | (drops & robots.load_is_requested)
-        lifts, drops, moves_request = once((lifts, drops, moves_request))
+        lifts, drops, moves_request = computed_once((lifts, drops, moves_request))
         after = state._replace(
             robots=robots._replace(
                 is_loaded=robots.is_loaded ^ (lifts | drops),
@@ -184,9 +184,9 @@ def _delivered(
     robots, height = state.robots, len(state.shelves)
     delivers = (robots.x == goal[0]) & (robots.y == goal[1]) & robots.load_is_requested
     carried = marked(height, robots.x, robots.y, robots.is_loaded & ~robots.load_is_requested)
-    others = once(state.shelves & ~state.requested | carried)
+    others = computed_once(state.shelves & ~state.requested | carried)
     rank = draws.below(word, jnp.maximum(ranks.ones(others).sum(dtype=jnp.int32), 1))
-    y, x = once(ranks.nth_one(others, rank))
+    y, x = computed_once(ranks.nth_one(others, rank))
     asked = marked(height, x[None], y[None], delivers.any()[None])
     is_asked = delivers.any() & robots.is_loaded & (robots.x == x) & (robots.y == y)
     robots = robots._replace(load_is_requested=robots.load_is_requested & ~delivers | is_asked)

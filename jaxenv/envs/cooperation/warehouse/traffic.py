@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 
 from jaxenv.core.arrays import nearest
-from jaxenv.ops import once
+from jaxenv.ops import computed_once
 
 UP, DOWN, LEFT, RIGHT = range(4)
 STEPS = (0, -1), (0, 1), (-1, 0), (1, 0)
@@ -33,7 +33,9 @@ def may_move(
         return jnp.where(follows, queue[:, None] + 1, 0).max(axis=0)
 
     queue = repeat(n, longer, jnp.zeros_like(place))
-    claim = once(2 * n * queue - _turns(follows, is_rival, queue, target, direction, shape))
+    claim = computed_once(
+        2 * n * queue - _turns(follows, is_rival, queue, target, direction, shape)
+    )
     is_beaten = (is_rival & (claim[None] > claim[:, None])).any(axis=1)
     swaps = (follows & follows.T & ~jnp.eye(n, dtype=bool)).any(axis=1)
 

@@ -11,15 +11,11 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxenv.core.arrays import varying_like
+from jaxenv.specs import ranks
 
 Cells: TypeAlias = jax.Array
 
 LARGEST = 32
-
-
-def packed(grid: jax.Array) -> Cells:
-    bits = jnp.uint32(1) << lax.broadcasted_iota(jnp.uint32, grid.shape, 1)
-    return jnp.where(grid, bits, 0).sum(axis=1, dtype=jnp.uint32)
 
 
 def unpacked(cells: Cells) -> jax.Array:
@@ -45,21 +41,12 @@ def beside(cells: Cells) -> Cells:
 
 
 def count(cells: Cells) -> jax.Array:
-    return lax.population_count(cells).sum(dtype=jnp.int32)
+    return ranks.ones(cells).sum(dtype=jnp.int32)
 
 
 def place_of(cells: Cells, rank: jax.Array) -> jax.Array:
     """Return the `(x, y)` of the cell that has `rank` others before it, row by row."""
-
-    def first_past(counts: jax.Array, rank: jax.Array) -> tuple[jax.Array, jax.Array]:
-        is_before = jnp.cumsum(counts, dtype=jnp.int32) <= rank
-        passed = jnp.where(is_before, counts, 0).sum(dtype=jnp.int32)
-        return is_before.sum(dtype=jnp.int32), rank - passed
-
-    numbers = lax.iota(jnp.int32, len(cells))
-    y, rank = first_past(lax.population_count(cells).astype(jnp.int32), rank)
-    row = jnp.where(numbers == y, cells, 0).sum(dtype=jnp.uint32)
-    x, _ = first_past((row >> numbers.astype(jnp.uint32) & 1).astype(jnp.int32), rank)
+    y, x = ranks.nth_one(cells, rank)
     return jnp.stack([x, y])
 
 

@@ -16,8 +16,8 @@ from jaxenv.envs.grid.maze.checks import accepted, refuse_impossible_lanes
 from jaxenv.envs.grid.maze.level import MazeLevel, drawn
 from jaxenv.envs.grid.rules import FORWARD, MiniGrid
 from jaxenv.envs.grid.world import FLOOR, GOAL, WALL, Block, Cell, Pose, either
-from jaxenv.ops import once
-from jaxenv.specs import Discrete, EnvSpec
+from jaxenv.ops import computed_once
+from jaxenv.specs import Discrete, EnvSpec, ranks
 
 _DEFAULT = "nine rooms"
 
@@ -85,7 +85,7 @@ class Maze(MiniGrid):
     def generate(self, key: jax.Array) -> tuple[Pose, Layout]:
         level = self.random_level(key) if self.level is None else self.level
         floor = ~jnp.asarray(level.walls)
-        lines = jnp.concatenate([cells.packed(floor), cells.packed(floor.T)])
+        lines = jnp.concatenate([ranks.as_word(floor), ranks.as_word(floor.T)])
         layout = Layout(lax.bitcast_convert_type(lines, jnp.int32), *level.goal)
         return Pose(level.start[0], level.start[1], level.direction), layout
 
@@ -108,7 +108,7 @@ class Maze(MiniGrid):
             row = (lax.shift_right_logical(line, first) | line << -first) & (1 << width) - 1
             # Facing south or west, the agent has the higher numbers on its left.
             row = jnp.where(dy > dx, _mirrored(row, width), row)
-            return view.Patch(FLOOR, once(row), jnp.int32(1 << depth))
+            return view.Patch(FLOOR, computed_once(row), jnp.int32(1 << depth))
 
         return [*map(floor_at, range(width)), *view.patches(self.contents(level), pose, width)]
 

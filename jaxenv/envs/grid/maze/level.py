@@ -13,6 +13,7 @@ from jaxenv.core.pytree import Record
 from jaxenv.envs.grid.maze import cells, text
 from jaxenv.envs.grid.maze.cells import Cells
 from jaxenv.ops import draws
+from jaxenv.specs import ranks
 
 # Of so many edits, one moves the start and one the goal.
 _KINDS_OF_EDIT = 8
@@ -72,7 +73,7 @@ def drawn(key: jax.Array, density: Any, size: int) -> MazeLevel:
     words = draws.words(walls_key, side, 1, -(-side // 4))
     octets = words >> 8 * lax.broadcasted_iota(jnp.uint32, (1, 4, 1), 1) & 255
     chances = (octets.reshape(side, -1)[:, :side].astype(jnp.float32) + 0.5) / 256
-    floor = cells.packed(jnp.pad(chances > jnp.float32(density), 1))
+    floor = ranks.as_word(jnp.pad(chances > jnp.float32(density), 1))
     start_word, goal_word = draws.words(places_key, 2)
     x, y, direction = draws.digits(start_word, side, side, 4)
     start = 1 + jnp.stack([x, y])
@@ -95,7 +96,7 @@ def _mutated(key: jax.Array, walls: jax.Array, *places: jax.Array, edits: int) -
         return (floor, start, jnp.where(moves_start, way, direction), goal), None
 
     words = draws.words(key, 1 + edits)
-    level = varying_like((cells.packed(~walls), *places), (key, walls, places))
+    level = varying_like((ranks.as_word(~walls), *places), (key, walls, places))
     (floor, start, direction, goal), _ = lax.scan(edit, level, words[1:])
     floor, goal = _joined(words[0], floor, start, goal)
     return ~cells.unpacked(floor), start, direction, goal
@@ -119,7 +120,10 @@ def _shortest_path(
     walls: jax.Array, start: jax.Array, direction: jax.Array, goal: jax.Array
 ) -> jax.Array:
     """Search by breadth, with a set of cells for each direction."""
-    floor, here, there = cells.packed(~walls), *(cells.only(at, len(walls)) for at in (start, goal))
+    floor, here, there = (
+        ranks.as_word(~walls),
+        *(cells.only(at, len(walls)) for at in (start, goal)),
+    )
 
     def has_arrived(poses: Cells) -> jax.Array:
         return (poses & there[None]).any()

@@ -15,7 +15,7 @@ from jaxenv.learn.contract.policy import Policy
 from jaxenv.learn.parts import deaths, demands, normalisers
 from jaxenv.learn.parts.actor_critic import ActorCritic
 from jaxenv.learn.parts.distributions import ActionDistribution
-from jaxenv.learn.parts.layers import Held
+from jaxenv.learn.parts.layers import HashableSpec
 from jaxenv.learn.parts.modules import adopted
 from jaxenv.learn.parts.teams import Team, joined, teams_of
 from jaxenv.specs import EnvSpec
@@ -27,7 +27,7 @@ _OF_THE_NETWORK = "hidden", "shared", "memory_size", "activation", "convolution"
 class _Blueprint:
     """What fixes an agent's shapes. Agents that differ in nothing else are trees of one kind."""
 
-    held: Held
+    held: HashableSpec
     separate_teams: bool
     network_options: tuple[tuple[str, Any], ...]
 
@@ -51,7 +51,7 @@ class Agent(Policy):
         """Return an agent with random weights, for a `PPO`'s settings."""
         demands.one_reward_each("PPO", spec)
         options = tuple((name, getattr(settings, name)) for name in _OF_THE_NETWORK)
-        blueprint = _Blueprint(Held(spec), settings.separate_teams, options)
+        blueprint = _Blueprint(HashableSpec(spec), settings.separate_teams, options)
         agent, params, statistics = cls({}, {}, settings.greedy, blueprint), {}, {}
         for index, team in enumerate(teams(agent)):
             network, seen = _network(agent, team), team.spec.observation

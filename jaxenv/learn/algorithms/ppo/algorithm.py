@@ -135,7 +135,7 @@ class PPO(Algorithm):
             )
             for team in teams(agent)
         }
-        rate = descent.falling(self.learning_rate, state.updates, self.updates)
+        rate = descent.falling_rate(self.learning_rate, state.updates, self.updates)
 
         def gradient_step(carry: tuple[Any, Any], minibatch: Any) -> tuple[Any, jax.Array]:
             gradient, terms = jax.grad(self._loss, has_aux=True)(carry[0], agent, minibatch)
@@ -172,7 +172,7 @@ class PPO(Algorithm):
 
     def _optimiser(self, rate: Any) -> optax.GradientTransformation:
         adam = functools.partial(optax.adam, eps=1e-5)
-        return descent.own_or(self.optimiser, adam, rate, self.max_gradient_norm)
+        return descent.own_or_default(self.optimiser, adam, rate, self.max_gradient_norm)
 
     def _loss(
         self, weights: tuple[Any, Any], agent: Agent, samples: dict[str, Samples]

@@ -55,23 +55,23 @@ def fingerprint(code: Code) -> bytes | None:
     """
     digest = hashlib.blake2s(digest_size=8)
     try:
-        for part in itertools.chain(_spelt_jaxpr(code.jaxpr), _spelt(code.constants)):
+        for part in itertools.chain(_jaxpr_as_bytes(code.jaxpr), _as_bytes(code.constants)):
             digest.update(len(part).to_bytes(8) + part)
     except _OpaqueError:
         return None
     return digest.digest()
 
 
-def _spelt(value: Any) -> Iterator[bytes]:
+def _as_bytes(value: Any) -> Iterator[bytes]:
     if isinstance(value, ClosedJaxpr):
-        yield from _spelt_jaxpr(value.jaxpr)
-        yield from _spelt(list(value.consts))
+        yield from _jaxpr_as_bytes(value.jaxpr)
+        yield from _as_bytes(list(value.consts))
     elif isinstance(value, Jaxpr):
-        yield from _spelt_jaxpr(value)
+        yield from _jaxpr_as_bytes(value)
     elif type(value) in (tuple, list):
         yield b"%d parts" % len(value)
         for part in value:
-            yield from _spelt(part)
+            yield from _as_bytes(part)
     elif isinstance(value, type | jax.sharding.Mesh):
         yield str(value).encode()
     elif isinstance(value, jax.Ref) or callable(value):
@@ -86,7 +86,7 @@ def _spelt(value: Any) -> Iterator[bytes]:
         yield str(value).encode()
 
 
-def _spelt_jaxpr(jaxpr: Jaxpr) -> Iterator[bytes]:
+def _jaxpr_as_bytes(jaxpr: Jaxpr) -> Iterator[bytes]:
     numbers: dict[Var, int] = {}
 
     def named(atoms: Any) -> list[Any]:
@@ -97,17 +97,17 @@ def _spelt_jaxpr(jaxpr: Jaxpr) -> Iterator[bytes]:
             for atom in atoms
         ]
 
-    yield from _spelt((named(jaxpr.constvars), named(jaxpr.invars)))
+    yield from _as_bytes((named(jaxpr.constvars), named(jaxpr.invars)))
     for eqn in jaxpr.eqns:
         if not eqn.outvars and "debug" in eqn.primitive.name:
             continue
-        yield from _spelt((eqn.primitive.name, named(eqn.invars), named(eqn.outvars)))
+        yield from _as_bytes((eqn.primitive.name, named(eqn.invars), named(eqn.outvars)))
         # Beside its body, these have only rules for transformations, which change no value.
         is_plain_call = eqn.primitive.name.startswith(("custom_jvp", "custom_vjp", "custom_vmap"))
         for name, value in sorted(eqn.params.items()):
             if name != "policy" and (not is_plain_call or isinstance(value, Jaxpr | ClosedJaxpr)):
-                yield from _spelt((name, value))
-    yield from _spelt(named(jaxpr.outvars))
+                yield from _as_bytes((name, value))
+    yield from _as_bytes(named(jaxpr.outvars))
 
 
 def _variables(atoms: Any) -> set[Var]:

@@ -1,0 +1,183 @@
+"""One episode of an env: each hook is called here, and its result checked and cast to the spec.
+
+`Env.reset` and `Env.step` are made of these functions, and a `Batch` maps them over its lanes.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxenv.core import actions
+from jaxenv.core.arrays import copied, strongly_typed
+from jaxenv.core.discarding import unless
+from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.views import View, declared_names, open_to_the_dead, view_spec
+from jaxenv.specs import SpecError
+from jaxenv.specs.leaves import FLAG
+from jaxenv.specs.masks import cast_mask
+from jaxenv.specs.membership import cast
+from jaxenv.specs.trees import dtype_of, structure
+
+if TYPE_CHECKING:
+    from jaxenv.core.env import Env
+
+MOST_STEPS = 2**31 - 1
+
+
+def initial_state(env: Env, key: jax.Array) -> Any:
+    """Return what the hook `initial` gives."""
+    if env.spec.done != FLAG:
+        raise SpecError(
+            f"{type(env).__name__}'s spec declares done as {env.spec.done}, but an episode has "
+            "one bool, for all its agents; leave `done` out"
+        )
+    return strongly_typed(env.initial(key))
+
+
+def starting(inner: Any) -> State:
+    # Each flag has its own buffer, so that a caller can donate the state.
+    """Return the `State` of an episode that begins at `inner`."""
+    return State(inner, jnp.zeros((), jnp.int32), jnp.zeros((), bool), jnp.zeros((), bool))
+
+
+def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State, jax.Array]:
+    """Apply an accepted action to a running episode, and return its next state and reward."""
+    if env.checked:
+        allowed = binding_mask(env, state.inner)
+        action = actions.refuse_masked(env.spec.action, action, allowed, state.done)
+    return advance_unchecked(env, key, state, action)
+
+
+def advance_unchecked(
+    env: Env, key: jax.Array, state: State, action: Any
+) -> tuple[State, jax.Array]:
+    """Do as `advance` does within a wrapper, whose outermost layer has checked the action."""
+    inner, reward, terminated = transition(env, key, state.inner, action)
+    truncated = cast(FLAG, env.truncated(copied(inner)), f"{type(env).__name__}'s truncated flag")
+    if env.max_steps is None:
+        time = state.time + (state.time < MOST_STEPS).astype(state.time.dtype)
+    else:
+        time = state.time + 1
+        truncated |= time >= env.max_steps
+    return State(inner, time, terminated, truncated), reward
+
+
+def advance_unless_done(
+    env: Env, key: jax.Array, state: State, action: Any
+) -> tuple[State, jax.Array]:
+    """Do as `advance` does, except that a finished episode stays as it is and pays zero."""
+    return unless(state.done, (state, zeros_of(env.spec.reward)), advance, env, key, state, action)
+
+
+def transition(
+    env: Env, key: jax.Array, inner: Any, action: Any
+) -> tuple[Any, jax.Array, jax.Array]:
+    """Return what the hook `transition` gives, in the dtypes of the spec and of `inner`."""
+    if (alive := declared(env, "alive", inner)) is not None:
+        action = strongly_typed(actions.of_the_living(env.spec.action, action, alive))
+    name, result = type(env).__name__, env.transition(key, *copied((inner, action)))
+    if not (isinstance(result, tuple) and len(result) == 3):
+        raise TypeError(f"{name}.transition must return (state, reward, terminated)")
+    reward = cast(env.spec.reward, result[1], f"{name}'s reward")
+    return (
+        _with_dtypes_of(inner, result[0], name),
+        reward,
+        cast(FLAG, result[2], f"{name}'s terminated flag"),
+    )
+
+
+def observation(env: Env, inner: Any) -> Any:
+    seen = env.observe(copied(inner))
+    return cast(env.spec.observation, seen, f"{type(env).__name__}'s observation")
+
+
+def mask(env: Env, inner: Any) -> Any:
+    allowed = env.action_mask(copied(inner))
+    return cast_mask(env.spec.action, allowed, f"{type(env).__name__}'s action_mask")
+
+
+def binding_mask(env: Env, inner: Any) -> Any:
+    """Return the mask that actions are checked against, which allows a dead agent anything."""
+    return open_to_the_dead(mask(env, inner), declared(env, "alive", inner))
+
+
+def declared(env: Env, name: str, inner: Any) -> Any:
+    """Return the result of the hook `name` if the spec declares it, and else `None`."""
+    if (spec := getattr(view_spec(env.spec), name)) is None:
+        return None
+    return cast(spec, hook(env, name)(copied(inner)), f"{type(env).__name__}'s {name}")
+
+
+def hook(env: Env, name: str) -> Callable[[Any], Any]:
+    """Return the method that is `player`, `alive` or `global_state`.
+
+    A wrapper may have a parameter of that name, which hides the method. The wrapped env's serves.
+    """
+    member = getattr(env, name)
+    return member if callable(member) else functools.partial(env._unwritten, name)
+
+
+def states_within(env: Env, state: Any) -> list[Any]:
+    """Return the parts of another env's `state` that are laid out as a state of `env`."""
+    outline = structure(jax.eval_shape(env.initial, jax.random.key(0)))
+
+    def matches(part: Any) -> bool:
+        return bool(structure(part) == outline)
+
+    return list(filter(matches, jax.tree.leaves(state, is_leaf=matches)))
+
+
+def view(env: Env, inner: Any) -> View:
+    extras = {name: declared(env, name, inner) for name in declared_names(env.spec)}
+    return View(observation(env, inner), mask(env, inner), **extras)
+
+
+def info(env: Env, inner: Any) -> dict[str, Any]:
+    if not isinstance(given := env.info(copied(inner)), dict):
+        raise TypeError(f"{type(env).__name__}.info must return a dict, got {type(given).__name__}")
+    return strongly_typed(given)
+
+
+def timestep(env: Env, state: State, reward: jax.Array | None = None) -> TimeStep:
+    """Return what the agent sees of `state`."""
+    seen = view(env, state.inner)
+    return TimeStep(
+        **seen.named(),
+        **seen.named("final_"),
+        reward=zeros_of(env.spec.reward) if reward is None else reward,
+        terminated=state.terminated,
+        truncated=state.truncated,
+        info=info(env, state.inner),
+    )
+
+
+def zeros_of(spec: Any) -> Any:
+    return jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, dtype_of(leaf)), spec)
+
+
+def _with_dtypes_of(before: Any, after: Any, name: str) -> Any:
+    """Return `after` at the widths of `before`, undoing promotions such as float32 to float64."""
+    cure = "`transition` must keep the structure, shapes and kinds of number that `initial` gives"
+    if structure(before) != structure(after):
+        raise SpecError(
+            f"{name}'s state changed from {structure(before)} to {structure(after)}; {cure}"
+        )
+
+    def conform(path: Any, old: jax.Array, new: jax.Array) -> jax.Array:
+        same_kind = old.dtype == new.dtype or any(
+            jnp.issubdtype(old.dtype, kind) and jnp.issubdtype(new.dtype, kind)
+            for kind in (jnp.floating, jnp.integer)
+        )
+        if old.shape != new.shape or not same_kind:
+            raise SpecError(
+                f"{name}'s state{jax.tree_util.keystr(path)} changed from "
+                f"{old.dtype}{list(old.shape)} to {new.dtype}{list(new.shape)}; {cure}"
+            )
+        return new if old.dtype == new.dtype else new.astype(old.dtype)
+
+    return jax.tree.map_with_path(conform, strongly_typed(before), strongly_typed(after))
