@@ -9,15 +9,16 @@ from benchmarks.contenders import floor
 from benchmarks.tables import heading, millions, row
 from jaxenv.batch.timing import Workload, race_workloads, rollout_workload
 
-LANES = 1024
 # Below this, the allocator reuses a rollout's memory, so fresh pages do not count.
 MOST_BYTES = 2**24
+# By half of this, episodes end at their usual rate.
+FEWEST_STEPS_IN_ALL = 512
 
 
 def report() -> None:
     heading(
-        f"Every id with {LANES:,} lanes (M steps/s)",
-        *("Task", "Steps", "`rollout`", "Floor", "Floor over ours", "Compile, s"),
+        "Every id (M steps/s)",
+        *("Task", "Lanes", "Steps", "`rollout`", "Floor", "Floor over ours", "Compile, s"),
     )
     for id in jaxenv.registered():
         measure(id, jaxenv.make(id))
@@ -26,15 +27,17 @@ def report() -> None:
 
 def measure(name: str, env: jaxenv.Env) -> None:
     seen = jax.tree.leaves(env.spec.observation)
-    size = LANES * sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in seen)
-    steps, idle = min(max(MOST_BYTES // size, 1), 128), floor(env, LANES)
+    size = sum(math.prod(leaf.shape) * leaf.dtype.itemsize for leaf in seen)
+    n = 1024 if size < 2048 else 64 if size > 16384 else 256
+    steps, idle = min(MOST_BYTES // (n * size), 128), floor(env, n)
     workloads = {
-        "ours": rollout_workload(jaxenv.Batch(env, LANES), steps),
+        "ours": rollout_workload(jaxenv.Batch(env, n), steps),
         "floor": Workload(
             idle.reset, lambda key, count: idle.scan((jax.random.split(key, steps), None), count)
         ),
     }
-    ours, least = race_workloads(workloads, LANES, steps).values()
+    rounds = max(11, FEWEST_STEPS_IN_ALL // steps)
+    ours, least = race_workloads(workloads, n, steps, rounds).values()
     speeds = ours.steps_per_second, least.steps_per_second
     gap = f"{speeds[1] / speeds[0]:.1f}x"
-    row(name, steps, *map(millions, speeds), gap, f"{ours.compile_seconds:.1f}")
+    row(name, f"{n:,}", steps, *map(millions, speeds), gap, f"{ours.compile_seconds:.1f}")

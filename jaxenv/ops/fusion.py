@@ -1,12 +1,13 @@
-"""Two plain operations, written so that XLA compiles them well for a CPU."""
+"""Plain operations, written so that XLA compiles them well for a CPU."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.core.arrays import is_key
+from jaxenv.core.arrays import is_key, union
 from jaxenv.core.platforms import by_platform
 
 Tree = TypeVar("Tree")
@@ -47,3 +48,17 @@ def clipped(value: Any, low: Any, high: Any) -> jax.Array:
     """
     value = jnp.where(value < low, low, value)
     return jnp.where(value > high, high, value)
+
+
+def stacked_flags(flags: Sequence[jax.Array]) -> jax.Array:
+    """Return `jnp.stack(flags, axis=-1)` for up to 8 arrays of bools.
+
+    A CPU is slow along so short an axis. So there they are first computed as the bits of a byte.
+    """
+
+    def through_bytes(flags: Sequence[jax.Array]) -> jax.Array:
+        octets = computed_once(union(flag.astype(jnp.uint8) << i for i, flag in enumerate(flags)))
+        places = lax.broadcasted_iota(jnp.uint8, (*octets.shape, len(flags)), octets.ndim)
+        return octets[..., None] >> places & 1 == 1
+
+    return by_platform(flags, cpu=through_bytes, default=lambda flags: jnp.stack(flags, axis=-1))

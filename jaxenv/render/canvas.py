@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.core.arrays import nearest
+from jaxenv.core.arrays import nearest, union
 from jaxenv.core.pytree import Record
+from jaxenv.ops import clipped, computed_once
 from jaxenv.render import colours
 
 # The digits 0 to 9, each five rows of three pixels, read from the top left.
@@ -123,7 +124,10 @@ class Canvas(Record):
 
     def picture(self) -> jax.Array:
         """Return the finished picture, as uint8 of shape (height, width, 3)."""
-        return jnp.round(jnp.clip(self.rgb, 0, 255)).astype(jnp.uint8)
+        # A CPU is slow along an axis of three, so it paints each pixel as the bytes of one word.
+        channels = (jnp.round(clipped(each, 0, 255)) for each in jnp.unstack(self.rgb, axis=-1))
+        words = union(each.astype(jnp.int32) << 8 * i for i, each in enumerate(channels))
+        return jax.lax.bitcast_convert_type(computed_once(words), jnp.uint8)[..., :3]
 
 
 def _floats(*values: Any) -> list[Any]:

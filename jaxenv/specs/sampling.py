@@ -58,8 +58,25 @@ def _among(key: jax.Array, mask: jax.Array) -> jax.Array:
         return jnp.argmax(allowed_so_far > rank[..., None], axis=-1).astype(jnp.int32)
     words = ranks.packed(mask)
     count = jnp.asarray(sum(map(ranks.ones, words)))
-    word, bit = ranks.nth_one(words, jax.random.randint(key, count.shape, 0, count, jnp.int32))
-    return jnp.where(count > 0, 32 * word + bit, 0)
+    word, bit = ranks.nth_one(words, _below(key, jnp.maximum(count, 1)))
+    # Dividing by one keeps XLA from repeating the draw for each use, as in `ops.computed_once`.
+    return jax.lax.div(jnp.where(count > 0, 32 * word + bit, 0), (count | 1) & 1)
+
+
+def _below(key: jax.Array, count: jax.Array) -> jax.Array:
+    """Return the draw of `jax.random.randint`: the remainder of 64 bits, by a small `count`.
+
+    A CPU has no vector instruction for a remainder. So this is long division by 16 bits at a time,
+    with each quotient estimated in floats, and then corrected.
+    """
+    inverse, rest = 1 / count.astype(jnp.float32), jnp.zeros_like(count)
+    for half in jax.random.split(key):
+        word = jax.random.bits(half, count.shape, jnp.uint32)
+        for digit in word >> 16, word & 0xFFFF:
+            rest = rest << 16 | digit.astype(jnp.int32)
+            rest -= count * (rest.astype(jnp.float32) * inverse).astype(jnp.int32)
+            rest += jnp.where(rest < 0, count, jnp.where(rest >= count, -count, 0))
+    return rest
 
 
 def _floats(key: jax.Array, box: Box) -> jax.Array:

@@ -176,3 +176,12 @@ def test_a_masked_draw_is_the_allowed_choice_of_a_uniform_rank(key, n):
     ranks = jax.random.randint(key, (200,), 0, mask.sum(axis=1, dtype=np.int32)).tolist()
     rows = zip(mask, ranks, strict=True)
     assert drawn.tolist() == [[*np.flatnonzero(row), 0][rank] for row, rank in rows]
+
+
+@pytest.mark.parametrize("n", [3, 65, 512])
+def test_a_masked_choice_is_the_one_that_randint_draws(n, key):
+    counts = np.arange(20_000) % n + 1
+    mask = np.arange(n)[None] < counts[:, None]
+    drawn = jax.jit(specs.sample, static_argnums=1)(key, specs.Discrete(n, len(counts)), mask)
+    expected = jax.random.randint(key, counts.shape, 0, counts.astype(np.int32), np.int32)
+    np.testing.assert_array_equal(drawn, expected)

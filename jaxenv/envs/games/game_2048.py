@@ -4,12 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.core.arrays import nearest
+from jaxenv.core.arrays import nearest, union
 from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.games import tiles
 from jaxenv.envs.games.tiles import Rows
-from jaxenv.ops import draws, select
+from jaxenv.ops import computed_once, draws, select
+from jaxenv.ops.fusion import stacked_flags
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -76,12 +77,12 @@ class Game2048(Env[Rows]):
         sideways = (action == LEFT) | (action == RIGHT)
         backwards = (action == DOWN) | (action == RIGHT)
         lines = select(sideways, tiles.transpose(state), state)
-        lines = select(backwards, lines[::-1], lines)
-        slid, score = tiles.slide_up(lines)
-        moved = jnp.any(jnp.stack(slid) != jnp.stack(lines))
+        lines = computed_once(select(backwards, lines[::-1], lines))
+        slid, score = computed_once(tiles.slide_up(lines))
+        moved = computed_once(union(map(jnp.bitwise_xor, slid, lines)) != 0)
         slid = select(backwards, slid[::-1], slid)
-        rows = select(sideways, tiles.transpose(slid), slid)
-        rows = self._add_tile(rows, draws.words(key, 2), moved)
+        rows = computed_once(select(sideways, tiles.transpose(slid), slid))
+        rows = computed_once(self._add_tile(rows, computed_once(draws.words(key, 2)), moved))
         up, right, down, left = tiles.possible_moves(rows)
         return rows, score, ~(up | right | down | left)
 
@@ -89,7 +90,7 @@ class Game2048(Env[Rows]):
         return tiles.unpack(state)
 
     def action_mask(self, state: Rows) -> jax.Array:
-        return jnp.stack(tiles.possible_moves(state))
+        return stacked_flags(tiles.possible_moves(state))
 
     def render(self, state: Rows) -> jax.Array:
         board, pixels, span = tiles.unpack(state), 40 * self.size + 4, (-0.05, self.size + 0.05)

@@ -9,6 +9,7 @@ from jaxenv.core.arrays import nearest
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.ops import draws
+from jaxenv.ops.fusion import stacked_flags
 from jaxenv.render import colours
 from jaxenv.render.grids import grid_canvas, within_cells
 from jaxenv.specs import Box, Discrete, EnvSpec
@@ -100,7 +101,7 @@ class Snake(Env[SnakeState]):
             for n in (1, self.columns)
         )
         planes = ranks < length, ranks == 0, ranks == length - 1, ranks == state.fruit, right, below
-        return jnp.stack(planes, axis=-1).reshape(self.rows, self.columns, 6)
+        return stacked_flags(planes).reshape(self.rows, self.columns, 6)
 
     def action_mask(self, state: SnakeState) -> jax.Array:
         return self._look(state, jnp.arange(4, dtype=jnp.int32))[-1]

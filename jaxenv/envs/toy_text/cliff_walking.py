@@ -9,6 +9,7 @@ import numpy as np
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
 from jaxenv.envs.toy_text.walking import centre, slip, walk
+from jaxenv.ops import computed_once
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -56,6 +57,7 @@ class CliffWalking(Env[CliffWalkingState]):
             up=way == UP,
             down=way == DOWN,
         )
+        cell = computed_once(cell)
         fell = (cell > START) & (cell < GOAL)
         reward = jnp.where(fell, -100.0, -1.0)
         return CliffWalkingState(jnp.where(fell, START, cell)), reward, cell == GOAL

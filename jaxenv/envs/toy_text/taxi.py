@@ -10,6 +10,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.envs.toy_text.walking import centre, is_marked
 from jaxenv.ops import computed_once, draws
+from jaxenv.ops.fusion import stacked_flags
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Discrete, EnvSpec
 
@@ -114,7 +115,7 @@ class Taxi(Env[TaxiState]):
 
     def action_mask(self, state: TaxiState) -> jax.Array:
         roads = (is_marked(road, state.cell) for road in _OPEN_ROADS.T)
-        return jnp.stack([*roads, _can_pick_up(state), _can_drop_off(state)])
+        return stacked_flags([*roads, _can_pick_up(state), _can_drop_off(state)])
 
     def render(self, state: TaxiState) -> jax.Array:
         paint = np.full((SIDE * SIDE, 3), colours.LIGHT)
