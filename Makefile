@@ -11,7 +11,7 @@ PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
 COMPILERS = $(patsubst %,.venv-accelerators/%.installed,accelerators $(CHIPS))
 REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)
 
-.PHONY: run test test-all test-floors test-peers test-rejax test-accelerators budgets lint docs bench counts
+.PHONY: run test test-all test-floors test-peers test-rejax test-accelerators budgets lint docs bench counts scores
 
 run: $(VENV)/run.installed
 	$(VENV)/bin/python examples/rollout.py
@@ -49,10 +49,18 @@ lint: $(VENV)/test.installed $(VENV)/lint.installed
 docs: $(VENV)/docs.installed
 	$(VENV)/bin/mkdocs build --strict --quiet
 
-bench: .venv-peers/peers.installed .venv-rejax/rejax.installed
+REUSING_MEMORY = MALLOC_ARENA_MAX=1 MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000
+
+bench: .venv-peers/peers.installed $(if $(ARGS),,.venv-rejax/rejax.installed .venv-d3rlpy/d3rlpy.installed)
 	.venv-peers/bin/python -m benchmarks --out $(REPORT) $(ARGS)
 	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) bodies exactness_mjx)
 	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) algorithms training exports_rejax)
+	$(if $(ARGS),,$(REUSING_MEMORY) .venv-peers/bin/python -m benchmarks --out $(REPORT) kitchens)
+	$(if $(ARGS),,.venv-d3rlpy/bin/python -m benchmarks --out $(REPORT) data)
+
+scores: $(VENV)/test.installed
+	$(VENV)/bin/python -m benchmarks.scores $(ARGS)
+	$(VENV)/bin/python -m docs.make_reference
 
 counts: $(COMPILERS)
 	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) accelerators accelerators_bodies accelerators_survival accelerators_boards
@@ -83,6 +91,7 @@ $(VENV)/test.installed: pyproject.toml | $(VENV)/bin/uv
 $(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv
 .venv-peers/peers.installed: pyproject.toml | .venv-peers/bin/uv
 .venv-rejax/rejax.installed: pyproject.toml | .venv-rejax/bin/uv
+.venv-d3rlpy/d3rlpy.installed: pyproject.toml | .venv-d3rlpy/bin/uv
 $(COMPILERS): pyproject.toml | .venv-accelerators/bin/uv
 %.installed:
 	$(INSTALL) --editable . --group $(notdir $*) $(WITH)

@@ -7,6 +7,9 @@ validation:
   anchors: warn
 nav:
   - index.md
+  - tutorial.md
+  - coming-from.md
+  - troubleshooting.md
   - episodes.md
   - writing-an-environment.md
   - ops.md
@@ -31,6 +34,7 @@ nav:
   - command-line.md
   - performance.md
   - api.md
+  - changelog.md
 plugins:
   - search
   - mkdocstrings:
@@ -42,3 +46,7 @@ plugins:
             show_if_no_docstring: true
             filters: ["!^_", "!^tree_", "!^setup$"]
             merge_init_into_class: true
+            separate_signature: true
+            show_signature_annotations: true
+            inherited_members: [replace, sample_transitions, sample_trajectories, spec]
+            extensions: [docs/api_extension.py]

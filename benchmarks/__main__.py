@@ -16,9 +16,9 @@ from benchmarks import tables
 from benchmarks.counts import compilers
 
 SUITES = [
-    *("classic", "minatar", "tabular", "grids", "agents", "boards", "cooperation", "survival"),
-    *("floors", "sizes", "resets", "scaling", "devices", "wrappers"),
-    *("data", "interop", "exports", "exactness", "soak"),
+    *("classic", "minatar", "tabular", "grids", "agents", "boards", "cooperation", "kitchens"),
+    *("survival", "floors", "own_task", "sizes", "resets", "scaling", "devices", "wrappers"),
+    *("data", "interop", "exports", "exactness", "soak", "fuzz", "learning"),
 ]
 # In place of "peers", the first three need the group "rejax", and the rest "accelerators".
 ON_REQUEST = [

@@ -1,14 +1,12 @@
-"""The cooperative tasks against Jumanji's and JaxMARL's ports, at the same sizes.
+"""Foraging and the warehouse against Jumanji's ports, at the same sizes.
 
 The observations have the same shapes and widths, except that Jumanji's robots see 66 int32s each
 and ours 71 float32s. Jumanji's warehouse restarts at every clash of robots; ours has no such end.
 """
 
-import warnings
 from typing import Any
 
 import jaxenv
-from benchmarks.agents import jaxmarl
 from benchmarks.grids import jumanji
 from benchmarks.tables import versus, versus_heading
 
@@ -16,8 +14,6 @@ LANES, STEPS = 1024, 32
 
 
 def report() -> None:
-    _ = jaxenv.interop.jaxmarl  # It prints as it is imported, which would split the table.
-    from jaxmarl.environments.overcooked import overcooked_layouts
     from jumanji.environments.routing.lbf.generator import RandomGenerator as Field
     from jumanji.environments.routing.robot_warehouse.generator import RandomGenerator as Floor
 
@@ -30,11 +26,7 @@ def report() -> None:
         floor = Floor(rows, 3, 8, robots, sensor_range=1, request_queue_size=robots)
         return {"Jumanji": jumanji("RobotWarehouse-v0", "agents_view", LANES, generator=floor)}
 
-    def kitchen(name: str) -> dict[str, Any]:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            return {"JaxMARL": jaxmarl("overcooked", LANES, layout=overcooked_layouts[name])}
-
-    versus_heading(f"Cooperation, {LANES:,} lanes")
+    versus_heading(f"Foraging and the warehouse, {LANES:,} lanes")
     for id, peers in {
         "Foraging-8x8-2p-2f-coop-v3": foraging(8, 2, 2, True),
         "Foraging-15x15-4p-3f-v3": foraging(15, 4, 3, False),
@@ -42,6 +34,3 @@ def report() -> None:
         "rware-tiny-4ag-v2": warehouse(1, 4),
     }.items():
         versus(id, jaxenv.make(id), peers, LANES, STEPS, tune=True)
-    for name in "cramped_room", "counter_circuit":
-        env = jaxenv.make("Overcooked-v0", layout=name)
-        versus(f"Overcooked-v0, {name}", env, kitchen(name), LANES, STEPS, tune=True)

@@ -1,8 +1,6 @@
 """Sampling against d3rlpy, the replay buffer against Flashbax, and the cost of loading.
 
-d3rlpy needs PyTorch and an old Gymnasium, so its table needs a virtual environment of its own:
-
-    pip install . --group d3rlpy && python -m benchmarks.data
+d3rlpy needs PyTorch and an old Gymnasium, so `make bench` gives its table an environment apart.
 """
 
 import contextlib
@@ -41,8 +39,6 @@ def report() -> None:
     for library, table in tables.items():
         if importlib.util.find_spec(library):
             table()
-        else:
-            print(f"\nNo table that needs {library}; benchmarks/data.py says how to get it.")
 
 
 def against_d3rlpy() -> None:
@@ -240,7 +236,3 @@ def random_steps(spec: jaxenv.EnvSpec, steps: int, lanes: int) -> jaxenv.Traject
 
 def nbytes(tree: Any) -> int:
     return sum(table.nbytes for table in jax.tree.leaves(tree))
-
-
-if __name__ == "__main__":
-    report()

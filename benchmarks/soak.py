@@ -13,13 +13,24 @@ from benchmarks.tables import heading, row
 from jaxenv import specs
 
 TOTAL_STEPS, LANES, SECONDS_A_TURN = 10**9, 1024, 0.5
+# In each lane of even the slowest task, so that its time limit comes too.
+FEWEST_STEPS = 2048
+# Options that run other code than their id's defaults do.
+VARIANTS: list[tuple[str, dict[str, Any]]] = [
+    ("Craftax-Classic-Symbolic-v1", {"one_hot": False, "flicker": False}),
+    ("Foraging-2s-10x10-3p-3f-v3", {"grid_observation": True}),
+    ("Hex-v0", {"swap": True}),
+    ("Maze-v0", {"level": None}),
+    ("Overcooked-v0", {"layout": "counter_circuit", "cook_when_full": True}),
+    ("rware-tiny-4ag-v2", {"reward_type": "two_stage", "n_agents": 8}),
+]
 
 
 class Soak:
     """One id's lanes, which go on from turn to turn."""
 
-    def __init__(self, id: str) -> None:
-        env = jaxenv.make(id)
+    def __init__(self, id: str, **parameters: Any) -> None:
+        env = jaxenv.make(id, **parameters)
         is_large = specs.size(env.spec.observation) > 5000
         self.id, self.batch, self.steps = id, jaxenv.Batch(env, 32 if is_large else LANES), 0
         self.keys = map(jax.random.key, itertools.count())
@@ -52,11 +63,16 @@ class Soak:
 
 def report() -> None:
     soaks, peaks = [Soak(id) for id in jaxenv.registered()], []
+    soaks += [Soak(id, **parameters) for id, parameters in VARIANTS]
     while sum(soak.steps for soak in soaks) < TOTAL_STEPS or len(peaks) < 3:
         for soak in soaks:
             soak.take_a_turn()
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
-    columns = "Ids", "Steps", "Fewest for one id", "Peak memory, last round over first"
+    for soak in soaks:
+        while soak.steps < FEWEST_STEPS * soak.batch.n:
+            soak.take_a_turn()
+    peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    columns = "Ids and variants", "Steps", "Fewest for one", "Peak memory, last round over first"
     heading("Soak: every value was finite and in its spec", *columns)
     steps = [soak.steps for soak in soaks]
     row(len(soaks), f"{sum(steps):,}", f"{min(steps):,}", f"{peaks[-1] / peaks[0]:.3f}")

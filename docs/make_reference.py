@@ -9,13 +9,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 import jaxenv
+from benchmarks.scores import record, trials
 from jaxenv.core.fields import is_static
 from jaxenv.core.files import write_atomically
 from jaxenv.core.pytree import parameters
+from jaxenv.specs.env_spec import summary
 
 PAGE = Path(__file__).with_name("environments.md")
 # The packages of `jaxenv.envs`, in the page's order.
@@ -33,6 +34,20 @@ FAMILIES = {
     "multi_agent": "Several agents",
     "hybrid": "Hybrid actions",
 }
+# What each is tested against, step by step: by class, or else by family.
+ORIGINALS = {
+    **dict.fromkeys(("classic", "toy_text"), "`gymnasium`"),
+    "planar": "`gymnasium[mujoco]`",
+    "bsuite": "`bsuite`",
+    "minatar": "`minatar`",
+    "grid": "`minigrid`",
+    "craftax": "`craftax`",
+    "boards": "`open-spiel`",
+    "Foraging": "`lbforaging`",
+    "Overcooked": "`overcooked-ai`",
+    "Warehouse": "`rware`",
+    "SimpleSpread": "`mpe2`",
+}
 INTRODUCTION = """\
 <!-- Made by `python -m docs.make_reference`. Edit the classes' docstrings, not this file. -->
 
@@ -48,6 +63,11 @@ or randomised with no new compilation. Every task takes `max_steps` (`None` for 
 [Bodies](bodies.md) explains the parameters that the planar bodies share, and has the MuJoCo tasks
 that need an extra. [Craftax](craftax.md) explains that game's parameters and quirks.
 [Board games](boards.md) and [Cooperation](cooperation.md) say how other JAX ports differ.
+
+*Original* is the package that a task is tested against. *Score to expect* is an agent's mean return
+over 256 episodes after PPO with its preset, as in `jaxenv train ID`. Each figure is one seed, and
+no preset was chosen on those. For a board game it is the share of games won against random play,
+moving first and then second. [Performance](performance.md#learning) has the method.
 
 `python -m docs.make_gallery` makes the pictures, with random, scripted or trained play."""
 
@@ -81,8 +101,8 @@ def _family(env: jaxenv.Env) -> str:
 
 
 def _section(task: type[jaxenv.Env], envs: dict[str, jaxenv.Env]) -> list[str]:
-    columns = [_facts(env) for env in envs.values()]
-    rows = [(name, *(f"`{facts[name]}`" for facts in columns)) for name in columns[0]]
+    columns = [_facts(env) | _expected(env_id) for env_id, env in envs.items()]
+    rows = [(name, *(facts[name] for facts in columns)) for name in columns[0]]
     return [
         f"### {task.__name__}",
         " ".join(f"![{env_id}](gallery/{picture_name(env_id)})" for env_id in envs),
@@ -91,16 +111,33 @@ def _section(task: type[jaxenv.Env], envs: dict[str, jaxenv.Env]) -> list[str]:
     ]
 
 
-def _facts(env: jaxenv.Env) -> dict[str, object]:
-    """Return the observation's and action's specs, and the parameters' defaults, by label."""
+def _facts(env: jaxenv.Env) -> dict[str, str]:
+    """Return the specs, the parameters' defaults and the original, by label."""
     facts: dict[str, object] = {}
-    for part, spec in ("Observation", env.spec.observation), ("Action", env.spec.action):
-        for path, leaf in jax.tree.leaves_with_path(spec):
-            facts[f"{part} `{jax.tree_util.keystr(path)}`" if path else part] = leaf
+    for path, leaf in summary(env.spec.replace(done=())).items():
+        part, bracket, rest = path.partition("[")
+        facts[part.capitalize().replace("_", " ") + (bracket and f" `[{rest}`")] = leaf
+    del facts["Reward"]
     for name, field in parameters(type(env)).items():
         if name != "checked":
             facts[f"`{name}`" + " (static)" * is_static(field)] = _shown(getattr(env, name))
-    return facts
+    original = ORIGINALS.get(type(env).__name__) or ORIGINALS.get(_family(env), "None")
+    return {label: f"`{fact}`" for label, fact in facts.items()} | {"Original": original}
+
+
+def _expected(env_id: str) -> dict[str, str]:
+    trial = trials.usual(env_id)
+    if not (results := record.of(trial.name)):
+        return {"Score to expect": "None is on record"}
+    if "wins_first" in results[0]:
+        score = " / ".join("{wins_first:.0%}, {wins_second:.0%}".format(**each) for each in results)
+        random = f"{results[0]['random']:.0%}"
+    else:
+        score, random = record.listed(results, "return"), record.rounded(results[0]["random"])
+    given = "".join(f", `{name}={value}`" for name, value in trial.parameters.items())
+    minutes = max(result["processor_seconds"] for result in results) / 60
+    cost = f"{trial.settings.steps:,} steps, {minutes:.1f} min{given}"
+    return {"Score to expect": f"{score} ({cost}). Random play: {random}"}
 
 
 def _shown(value: Any) -> str:

@@ -1,5 +1,6 @@
 """The examples and the docs' snippets run as they are written."""
 
+import base64
 import re
 import subprocess
 import sys
@@ -9,7 +10,13 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if SNIPPET.search(page.read_text())]
+# One runs as a notebook, and the other beside the peers.
+ELSEWHERE = "tutorial.md", "coming-from.md"
+PAGES = [
+    page
+    for page in sorted(ROOT.glob("docs/*.md"))
+    if SNIPPET.search(page.read_text()) and page.name not in ELSEWHERE
+]
 # The least of each mean return that an example prints.
 SCORES = {
     "a2c.py": [475],
@@ -42,6 +49,33 @@ def test_the_readme_scores_random_play_without_bias(tmp_path):
 def test_snippets(page, tmp_path):
     script = "".join(SNIPPET.findall(page.read_text())) + "print('reached the end')"
     assert output_of("-c", script, folder=tmp_path).endswith("reached the end\n")
+
+
+def test_the_notebook_is_the_tutorial():
+    jupytext = pytest.importorskip("jupytext")
+    page, notebook = (
+        [(cell.cell_type, cell.source) for cell in jupytext.read(ROOT / "docs" / name).cells]
+        for name in ("tutorial.md", "tutorial.ipynb")
+    )
+    assert page == notebook, "convert it again, as CONTRIBUTING.md says"
+
+
+@pytest.mark.slow
+def test_the_notebook_learns_to_land_and_shows_a_spec_a_curve_and_a_film(tmp_path):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "docs" / "tutorial.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert "Cramped gives a value outside its spec" in printed
+    assert float(re.search(r"trained: (\S+)", printed)[1]) > 1.8
+    spec, run, film = (each.data for each in outputs if each.output_type == "execute_result")
+    assert "| `action` | `Discrete(n=2, shape=())` |" in spec["text/markdown"]
+    assert base64.b64decode(run["image/png"]).startswith(b"\x89PNG")
+    assert run["text/plain"].startswith("Run(steps=151_552, seeds=[0], mean_return=")
+    assert base64.b64encode((tmp_path / "lander.gif").read_bytes()).decode() in film["text/html"]
 
 
 @pytest.mark.exhaustive

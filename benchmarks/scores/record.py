@@ -27,3 +27,12 @@ def add(result: Result) -> None:
         results = read() | {(result["trial"], result["seed"]): result}
         lines = (json.dumps(results[key]) + "\n" for key in sorted(results))
         write_atomically(PATH, "".join(lines).encode(), overwrite=True)
+
+
+def listed(results: list[Result], figure: str) -> str:
+    """Return a figure of each seed, as text."""
+    return " / ".join(rounded(result[figure]) for result in results if figure in result)
+
+
+def rounded(number: float) -> str:
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -67,6 +67,10 @@ class Batch(Configurable):
             and not the results. `None` chooses by the cost of the env's `initial`.
         unroll: How many steps of a `rollout` share one pass of its loop. It changes the speed and
             the time to compile, and results by rounding at most. `None` chooses by platform.
+
+    Raises:
+        ValueError: A `per_env` value is static or lacks a row for each lane, or `n` does not
+            divide among the mesh's devices.
     """
 
     env: Env
@@ -97,7 +101,7 @@ class Batch(Configurable):
         return specs.batched(self.env.spec, self.n)
 
     def reset(self, key: jax.Array) -> tuple[BatchState, TimeStep]:
-        """Start every lane's first episode."""
+        """Start every lane's first episode. Each array returned has a leading axis of `n`."""
         return _reset(self, keys.words(key))
 
     def reset_to(self, key: jax.Array, inner: Any) -> tuple[BatchState, TimeStep]:
@@ -115,9 +119,10 @@ class Batch(Configurable):
         return _reset(self, keys.words(key), (Lanes.with_keys_as_data(inner),))
 
     def restart(self, state: BatchState, where: Any) -> tuple[BatchState, TimeStep]:
-        """Move the lanes chosen by `n` bools, frozen or not, to the start of their next episode.
+        """Move some lanes of `state`, frozen or not, to the start of their next episode.
 
-        The other lanes stay as they are. The timestep shows every lane, and pays no reward.
+        `where` has a bool for each lane, and any other shape raises `SpecError`. The other lanes
+        stay as they are. The timestep shows every lane, and pays no reward.
         """
         check_state(self, state)
         where = as_array("where", where)
@@ -127,7 +132,12 @@ class Batch(Configurable):
         return _restart(self, state, where)
 
     def step(self, key: jax.Array, state: BatchState, action: Any) -> tuple[BatchState, TimeStep]:
-        """Take one step in every lane."""
+        """Take one step in every lane, with one fresh `key` for them all.
+
+        Raises:
+            SpecError: `action` does not fit `batch.spec.action`, as for `Env.step`.
+            ValueError: `state` is from a batch of another size or another `autoreset`.
+        """
         return _step(self, keys.words(key), state, _accepted(self, state, action))
 
 

@@ -86,6 +86,10 @@ def evaluate(
     in the order of the list. `memory` is a list too, by default of each policy's own `memory`.
 
     A `HostBatch` has a fixed number of lanes, so it plays in rounds, and is reset for each.
+
+    Raises:
+        TypeError: `env` is a `Batch`; pass `batch.env`.
+        ValueError: `episodes` or `max_steps` is below 1, or a list lacks a policy for some seat.
     """
     if isinstance(env, Batch):
         raise TypeError("evaluate makes its own Batch, with a lane an episode; pass `batch.env`")

@@ -29,10 +29,15 @@ def save_gif(
     memory: Any = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write a GIF of one episode, or of several side by side, and return its path.
+    """Write a GIF of some `episodes` side by side, and return its path, which a notebook plays.
 
     It ends with the last episode or after `max_steps`. `policy` and `memory` are as in `rollout`;
-    the default is random play. An env without `render` raises `NotImplementedError`.
+    the default is random play.
+
+    Raises:
+        NotImplementedError: `env` has no `render`.
+        FileExistsError: `path` exists, and `overwrite` is not set.
+        ValueError: `path` does not end in .gif, or `fps` is not above 0 and at most 50.
     """
     if Path(path).suffix.lower() != ".gif":
         raise ValueError(f"{path} must end in .gif")

@@ -44,9 +44,10 @@ class Simulator(abc.ABC):
 
     @abc.abstractmethod
     def reset(self, seed: int) -> tuple[Any, ...]:
-        """Start an episode in every lane, and return the observation and the mask (or `None`).
+        """Start an episode in every lane from `seed`, and return the observation and the mask.
 
-        If the spec declares `player`, `alive` or `global_state`, a dict of them comes third.
+        The mask may be `None`. If the spec declares `player`, `alive` or `global_state`, a dict of
+        them comes third.
         """
 
     @abc.abstractmethod
@@ -102,7 +103,12 @@ class HostBatch:
             return jax.block_until_ready(self._jitted_reset(keys.words(key)))
 
     def step(self, key: jax.Array, state: HostState, action: Any) -> tuple[HostState, TimeStep]:
-        """Take one step in every lane. A finished lane restarts in the same step."""
+        """Take one step in every lane. A finished lane restarts in the same step.
+
+        Raises:
+            SpecError: `action`, or what the simulator returns, does not fit the spec.
+            ValueError: `state` is not the latest, or the batch is closed.
+        """
         typed_key(key)
         if not isinstance(state, HostState):
             raise TypeError(f"expected the state from HostBatch.reset, got {type(state).__name__}")

@@ -33,7 +33,7 @@ class RandomPolicy:
 
 
 def random_policy(env: Env | Batch | HostBatch) -> Policy:
-    """Return a policy that samples the action spec under the mask, for any number of lanes."""
+    """Return a policy for any number of lanes of `env`, which samples its spec under the mask."""
     if isinstance(env, HostBatch):
         return RandomPolicy(env.env_spec.action)
     return RandomPolicy((env.env if isinstance(env, Batch) else env).spec.action)

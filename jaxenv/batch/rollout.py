@@ -27,9 +27,22 @@ _LARGE_OBSERVATION = 1024  # In bytes.
 class Trajectory(Record):
     """Consecutive steps of every lane. Each array has the leading axes `(steps, n)`.
 
-    The fields that begin with `next_` belong to the true successor, even where the lane then
-    restarted. `action` is as the env took it, in the spec's dtype. `player`, `alive` and
-    `global_state` are `None` unless the spec declares them.
+    Attributes:
+        observation: What was acted on.
+        action_mask: What was allowed then, or `None`.
+        action: As the env took it, in the spec's dtype.
+        reward: What it paid.
+        next_observation: The true successor, even where the lane then restarted.
+        next_action_mask: The successor's mask.
+        terminated: Whether the step ended the task, so that nothing follows it.
+        truncated: Whether the episode was cut short there.
+        info: The env's dict about the step.
+        player: Who acted. This and the rest are `None` unless the spec declares them.
+        next_player: Who moves in the successor.
+        alive: Which agents could act.
+        next_alive: Which can in the successor.
+        global_state: What a central critic saw.
+        next_global_state: The successor's.
     """
 
     observation: Any
@@ -87,6 +100,10 @@ def rollout(
         steps: A static number of steps.
         start: An earlier rollout's end, from which to go on.
         memory: One lane's starting memory, restored whenever that lane starts an episode.
+
+    Raises:
+        TypeError: `batch` is a bare `Env`, or a policy with memory returns none.
+        SpecError: The policy's action does not fit `batch.spec.action`.
     """
     if isinstance(batch, Env):
         raise TypeError("rollout takes a Batch; pass jaxenv.Batch(env, n)")

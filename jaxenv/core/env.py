@@ -122,7 +122,12 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
 
     @final
     def reset(self, key: jax.Array) -> tuple[State[Inner], TimeStep]:
-        """Start an episode."""
+        """Start an episode, and return its state and a timestep that pays nothing.
+
+        Raises:
+            TypeError: `key` is not one key. For many episodes, use a `Batch` or `jax.vmap`.
+            SpecError: A hook's result does not fit the spec.
+        """
         state = episode.starting(episode.initial_state(self, typed_key(key)))
         return state, episode.timestep(self, state)
 
@@ -130,6 +135,10 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
         """Start an episode at `inner`, a state such as `initial` gives, with its clock at zero.
 
         Under wrappers, `inner` may be a whole `state.inner`, or the state of an env within them.
+
+        Raises:
+            SpecError: `inner` has another structure, shape or kind of number than a state.
+            ValueError: A wrapper would have to draw its own part of the start.
         """
         from jaxenv.core.starts import start_without_key  # It builds on wrappers, which are Envs.
 
@@ -140,7 +149,14 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
     def step(
         self, key: jax.Array, state: State[Inner], action: Any
     ) -> tuple[State[Inner], TimeStep]:
-        """Take one step. A finished episode stays as it is and pays zero."""
+        """Take one step from a `state` that `reset` or `step` gave, and return the next.
+
+        A finished episode stays as it is and pays zero.
+
+        Raises:
+            SpecError: `action` lacks the structure or shapes of `spec.action`. Or it is NaN or
+                out of a discrete range, and is concrete or the env is `checked`.
+        """
         if not isinstance(state, State):
             raise TypeError(f"expected the State from reset or step, got {type(state).__name__}")
         if type(state) is not State:

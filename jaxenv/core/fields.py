@@ -29,8 +29,9 @@ def static(
 ) -> Any:
     """Declare a parameter that is part of the compiled program, such as a size or a bound.
 
-    Its value must be hashable, and each new one compiles anew. The limits and `choices` are
-    checked at construction; `None` is exempt from the limits.
+    Its value must be hashable, and each new one compiles anew. Without a `default` it is required.
+    Construction raises `ValueError` unless it is among any `choices`, and is `above`, `at_least`
+    and `at_most` any such limits. `None` is exempt from the limits.
     """
     rules = {"above": above, "at_least": at_least, "at_most": at_most, "choices": choices}
     return field_with(default, {"static": True, **rules})
@@ -43,7 +44,11 @@ def leaf(
     at_least: float | None = None,
     at_most: float | None = None,
 ) -> Any:
-    """Declare an ordinary parameter with limits, which are checked whenever it is concrete."""
+    """Declare an ordinary parameter, with a `default` unless it is required.
+
+    Whenever it is concrete, `ValueError` is raised unless it is `above`, `at_least` and `at_most`
+    any such limits.
+    """
     return field_with(default, {"above": above, "at_least": at_least, "at_most": at_most})
 
 

@@ -69,7 +69,12 @@ class Configurable(Checked):
         """Raise `ValueError` for an impossible combination of parameters."""
 
     def replace(self, **changes: Any) -> Self:
-        """Return a copy with some parameters changed. A dotted name reaches into a pytree."""
+        """Return a copy with some parameters changed. A dotted name reaches into a pytree.
+
+        Raises:
+            TypeError: A name in `changes` is unknown, or a static parameter is given a tracer.
+            ValueError: A value is impossible.
+        """
         _check_names(type(self), (name.partition(".")[0] for name in changes))
         if dotted := {name: changes.pop(name) for name in list(changes) if "." in name}:
             base = Configurable.replace(self, **changes) if changes else self

@@ -19,7 +19,11 @@ _factories: dict[str, Callable[..., Env]] = {}
 
 
 def register(id: str, factory: Callable[..., Env]) -> None:
-    """Make `factory`, usually an `Env` subclass, available to `make`. An id is taken only once."""
+    """Make `factory`, usually an `Env` subclass, available to `make` as `id`.
+
+    Raises:
+        ValueError: The id has a colon, or is taken by another factory.
+    """
     if not isinstance(id, str) or not id or ":" in id:
         raise ValueError(f"an id must be a name without a colon, got {id!r}")
     if not callable(factory):
@@ -34,6 +38,11 @@ def make(id: str, /, **params: Any) -> Env:
     "gymnax:ID", "jaxmarl:ID", "jumanji:ID", "pgx:ID", "brax:ID", "craftax:ID" and "mjx:ID" name a
     task that needs an extra. Any other id of the form "package.module:Name" imports an `Env`
     subclass, or an instance of one.
+
+    Raises:
+        ValueError: The id is unknown, or a parameter's value is impossible.
+        TypeError: A parameter's name is unknown.
+        ImportError: The id needs an extra. The message has the line that installs it.
     """
     if parts := {name: params.pop(name) for name in list(params) if "." in name}:
         return make(id, **params).replace(**parts)

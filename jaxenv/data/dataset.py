@@ -83,6 +83,11 @@ class Dataset(Store):
         row serves only as what follows the row before, and rows after the last flag are dropped.
         Observations and actions may be dicts and tuples of arrays. Without a `spec`, integer
         actions are taken for choices up to the largest seen, and all else for unbounded boxes.
+
+        Raises:
+            SpecError: `observations`, `actions`, `rewards`, `terminals`, `timeouts` and
+                `action_masks` differ in length, or one does not fit the spec.
+            ValueError: No episode ends, or there are masks but no spec.
         """
         rows = Rows(View(observations, action_masks), actions, rewards)
         episodes = cutting.cut_arrays(rows, terminals, timeouts, next_observations, spec)
@@ -109,15 +114,19 @@ class Dataset(Store):
     def transitions(
         self, indices: Any, n_steps: int = 1, gamma: Any = 0.99, *, frames: int = 1
     ) -> TransitionBatch:
-        """Return the transitions that start at `indices`; see `sample_transitions`.
+        """Return the transitions that start at `indices`.
 
-        An index out of range raises `IndexError` or, if it is traced, is clamped.
+        `n_steps`, `gamma` and `frames` are as in `sample_transitions`. An index out of range raises
+        `IndexError` or, if it is traced, is clamped.
         """
         n_steps, frames = positive("n_steps", n_steps), positive("frames", frames)
         return store.transitions(self, self._numbers(indices), gamma, n_steps, frames)
 
     def trajectories(self, indices: Any, length: int, *, frames: int = 1) -> TrajectoryBatch:
-        """Return the slices of `length` steps whose last steps are the transitions at `indices`."""
+        """Return the slices of `length` steps whose last steps are the transitions at `indices`.
+
+        `frames` and a bad index are as in `transitions`.
+        """
         length, frames = positive("length", length), positive("frames", frames)
         return store.trajectories(self, self._numbers(indices), length, frames)
 
@@ -138,7 +147,13 @@ class Dataset(Store):
         *,
         overwrite: bool = False,
     ) -> Path:
-        """Write a Minari folder or a d3rlpy HDF5 file, whole or not at all, and return its path."""
+        """Write a Minari folder or a d3rlpy HDF5 file, whole or not at all, and return its path.
+
+        Raises:
+            FileExistsError: It exists, and `overwrite` is not set.
+            ValueError: The `format` cannot hold this spec's actions or rewards.
+            ImportError: The format's extra is not installed.
+        """
         path = local_path(path)
         writer(format).write(to_episodes(self), path, overwrite)
         return path

@@ -108,10 +108,11 @@ class ReplayBuffer(Store):
         return self._held * self.lanes
 
     def add(self, timestep: TimeStep, action: Any, next_timestep: TimeStep) -> Self:
-        """Add one step of every lane: what the policy saw, what it did, and what `step` returned.
+        """Add one step of every lane: a `timestep`, the `action` on it, and the `next_timestep`.
 
         A lane whose observation is not the last step's successor, as after `Batch.reset`, starts a
-        new episode, and the old one counts as truncated.
+        new episode, and the old one counts as truncated. What does not fit the spec and the lanes
+        raises `SpecError`.
         """
         each_lane = batched(self.spec.action, self.lanes)
         alive = timestep.alive if self.spec.mortal else None
@@ -127,7 +128,7 @@ class ReplayBuffer(Store):
         return _add(self, self._checked(step, (self.lanes,)))
 
     def extend(self, trajectory: Trajectory) -> Self:
-        """Add every step of a rollout, as `add` would."""
+        """Add every step of a `trajectory` of shape `(steps, lanes)`, as `add` would."""
         return _extend(self, self._checked(trajectory, (len(trajectory.terminated), self.lanes)))
 
     def __repr__(self) -> str:

@@ -60,6 +60,11 @@ def run(
         mesh: Devices that share out the lanes.
         tune: Whether first to time the ways to play a rollout, and use the fastest.
         progress: Whether to show progress on standard error.
+
+    Raises:
+        FileExistsError: `out` is not empty, and `resume` is not set.
+        ValueError: `resume` is given other settings than the folder's.
+        FloatingPointError: Training turned NaN. The last good checkpoint is kept.
     """
     options = dict(locals())
     if resume and out is not None and (stored := stored_plan(local_path(out))) and stored.sweep:
@@ -114,6 +119,11 @@ def load_policy(
         values: Which combination of a sweep.
         algorithm: The one that trained it, if that had a network that was passed as an object, or
             a class that cannot be imported.
+
+    Raises:
+        FileNotFoundError: There is no run there, or it has no checkpoint yet.
+        SpecError: The agent was trained on other specs than `spec`.
+        ValueError: Every checkpoint is damaged, or there is no such seed or combination.
     """
     path, given = local_path(folder), None if algorithm is None else find(algorithm)
     if path.is_file():

@@ -27,6 +27,13 @@ def train(
         env: An `Env`, or a `HostBatch` of `settings.lanes` lanes.
         settings: An `Algorithm`; by default `PPO()`.
         mesh: Devices that share out the lanes. They change the result by rounding at most.
+
+    Returns:
+        The agent, and a dict of arrays of shape `(settings.updates,)`.
+
+    Raises:
+        SpecError: The algorithm cannot learn the env's spec.
+        TypeError: `env` is a `Batch`; pass `batch.env`, and set `lanes`.
     """
     loop.check(env, PPO() if settings is None else settings, mesh)
     # JAX does not trace anew when that switch changes, so it has to be an argument.

@@ -20,7 +20,7 @@ _COSINE = 1.0, -0.4999991944, 0.04166363589, -0.001385317938, 2.313059814e-05
 
 
 def sin_cos(angle: Any) -> tuple[jax.Array, jax.Array]:
-    """Return the sine and the cosine, within 3e-7 for angles up to 10,000 radians.
+    """Return the sine and the cosine of `angle`, within 3e-7 up to 10,000 radians.
 
     In float32 these are polynomials, which XLA vectorises and fuses; its own `sin` and `cos` cost
     more on CPU than all the rest of a step. The error grows with larger angles, and past a million

@@ -21,8 +21,8 @@ _DIGITS = np.array(
 class Canvas(Record):
     """A picture in the making. Each method returns a new canvas with one more shape on top.
 
-    Points are `(x, y)` pairs in the units given to `blank`, colours are RGB from 0 to 255, and
-    either may be traced. A shape with `visible=False` is left out.
+    Points are `(x, y)` pairs in the units given to `blank`, a `colour` is RGB from 0 to 255,
+    and either may be traced. A shape with `visible=False` is left out.
 
     Attributes:
         x: The x of each pixel's centre, of shape (height, width).
@@ -65,23 +65,25 @@ class Canvas(Record):
         return self.fill(jnp.clip(0.5 - jnp.float32(distance) / self.pixel, 0, 1), colour, visible)
 
     def disc(self, centre: Any, radius: Any, colour: Any, visible: Any = True) -> Self:
+        """Paint all that lies within `radius` of `centre`."""
         x, y, radius = _floats(centre[0], centre[1], radius)
         distance = jnp.sqrt((self.x - x) ** 2 + (self.y - y) ** 2)
         return self.shape(distance - radius, colour, visible)
 
     def discs(self, centres: Any, radius: Any, colour: Any) -> Self:
-        """Draw any number of like discs, given as an array of x and an array of y."""
+        """Paint any number of discs of one `radius`. `centres` is an array of x and one of y."""
         x, y = (jnp.asarray(values, jnp.float32)[:, None, None] for values in centres)
         squares = (self.x[None] - x) ** 2 + (self.y[None] - y) ** 2
         return self.shape(jnp.sqrt(squares.min(axis=0)) - jnp.float32(radius), colour)
 
     def rectangle(self, centre: Any, size: Any, colour: Any, visible: Any = True) -> Self:
+        """Paint an upright rectangle around `centre`, whose `size` is `(width, height)`."""
         x, y, width, height = _floats(centre[0], centre[1], size[0], size[1])
         beyond_x, beyond_y = jnp.abs(self.x - x) - width / 2, jnp.abs(self.y - y) - height / 2
         return self.shape(jnp.maximum(beyond_x, beyond_y), colour, visible)
 
     def line(self, start: Any, end: Any, width: Any, colour: Any, visible: Any = True) -> Self:
-        """Draw a line with round ends."""
+        """Paint a line from `start` to `end`, with round ends."""
         x0, y0, x1, y1, width = _floats(start[0], start[1], end[0], end[1], width)
         dx, dy, x, y = x1 - x0, y1 - y0, self.x - x0, self.y - y0
         along = jnp.clip((x * dx + y * dy) / jnp.maximum(dx**2 + dy**2, 1e-12), 0, 1)
@@ -110,7 +112,7 @@ class Canvas(Record):
     def number(
         self, centre: Any, value: Any, height: Any, colour: Any, visible: Any = True
     ) -> Self:
-        """Write a whole number from 0 to 999,999, on a canvas whose y grows downward."""
+        """Write a whole `value` from 0 to 999,999, on a canvas whose y grows downward."""
         powers, value = 10 ** np.arange(6, dtype=np.int32), jnp.int32(value)
         length = 1 + sum(jnp.int32(value >= power) for power in powers[1:])
         x, y, height, half_width = _floats(centre[0], centre[1], height, 2 * length)

@@ -29,6 +29,10 @@ class EnvSpec:
             the mover's, and the reward has an entry for each player.
         mortal: Whether agents may die before their episode ends.
         global_state: Any tree of leaves, for what a central critic may see.
+
+    Raises:
+        SpecError: The teams do not add up to `agents`, there are both `agents` and `players`, or
+            the reward lacks an entry for each player.
     """
 
     observation: Spec

@@ -24,6 +24,9 @@ class Box:
 
     The bounds broadcast to `shape`, which defaults to their own. The dtype may be a float, an
     integer or bool; an infinite bound on an integer box means the limit of its dtype.
+
+    Raises:
+        SpecError: The bounds cross, do not fit the shape, or cannot be held in the dtype.
     """
 
     shape: Shape
@@ -97,7 +100,7 @@ class Discrete:
 
 @dataclasses.dataclass(frozen=True, init=False)
 class MultiDiscrete:
-    """One choice for each branch, as int32; `shape` ends in the number of branches."""
+    """One choice below each of `sizes`, as int32; `shape` ends in the number of those."""
 
     sizes: tuple[int, ...]
     shape: Shape
@@ -124,7 +127,11 @@ Leaf: TypeAlias = Box | Discrete | MultiDiscrete
 
 
 def hybrid(continuous_size: int, discrete_branches: Iterable[int]) -> dict[str, Leaf]:
-    """Return the action of an agent that both steers and chooses, without an empty part."""
+    """Return the action of an agent that both steers and chooses, without an empty part.
+
+    Its "continuous" part is a `Box` from -1 to 1 of `continuous_size` numbers, and its "discrete"
+    part a `MultiDiscrete(discrete_branches)`.
+    """
     parts: dict[str, Leaf] = {}
     if continuous_size:
         parts["continuous"] = Box(-1, 1, (continuous_size,))

@@ -14,7 +14,7 @@ AnyArray: TypeAlias = jax.Array | np.ndarray
 
 
 def contains(spec: Spec, value: Any) -> jax.Array:
-    """Return whether `value` is a member, as a bool scalar that works under `jit`.
+    """Return whether `value` is a member of `spec`, as a bool scalar that works under `jit`.
 
     Structure and shapes must be exact, floats never pass for integers, and NaN is never a member.
     """
@@ -27,7 +27,7 @@ def contains(spec: Spec, value: Any) -> jax.Array:
 
 
 def validate(spec: Spec, value: Any, *, name: str = "value") -> None:
-    """Raise `SpecError` unless `value` is a member. `name` starts the path in the message.
+    """Raise `SpecError` unless `value` is a member of `spec`. `name` starts the message's path.
 
     Traced values have no numbers to look at, so only their structure, shape and kind are checked.
     """

@@ -30,7 +30,7 @@ def sample(key: jax.Array, spec: Spec, mask: Any = None) -> Any:
 
 
 def zeros(spec: Spec) -> Any:
-    """Return the member nearest to zero."""
+    """Return the member of `spec` that is nearest to zero."""
 
     def nearest(leaf: Leaf) -> jax.Array:
         dtype = dtype_of(leaf)

@@ -63,7 +63,7 @@ def batched(spec: Spec, n: int) -> Spec:
 
 
 def struct(spec: Spec) -> Any:
-    """Return the tree of `jax.ShapeDtypeStruct`s, for ahead-of-time compilation."""
+    """Return a `jax.ShapeDtypeStruct` for each leaf of `spec`, for ahead-of-time compilation."""
     structs = [jax.ShapeDtypeStruct(leaf.shape, dtype_of(leaf)) for leaf in leaves(spec)]
     return filled(spec, structs)
 

@@ -16,10 +16,11 @@ _LARGEST_EXACT_FLOAT32 = 2**24
 
 
 def encode(spec: Spec, value: Any) -> jax.Array:
-    """Return float32 network input of shape `(*leading, encoded_size(spec))`.
+    """Return `value` as float32 network input of shape `(*leading, encoded_size(spec))`.
 
     A `Discrete` becomes one-hot, a `MultiDiscrete` its branches' one-hots joined, and a `Box` is
-    cast. Leaves are flattened and joined in tree order, in which a dict's keys are sorted.
+    cast. Leaves are flattened and joined in tree order, in which a dict's keys are sorted. All
+    must have the same leading axes, or `SpecError` is raised.
     """
     return _joined(spec, value, _encode_leaf, np.dtype(np.float32))
 
@@ -35,7 +36,7 @@ def flatten(spec: Spec, value: Any) -> jax.Array:
 
 
 def unflatten(spec: Spec, flat: Any) -> Any:
-    """Undo `flatten`."""
+    """Undo `flatten`, or raise `SpecError` unless `flat` has the shape `(*leading, size(spec))`."""
     flat = jnp.asarray(as_array("flat", flat))
     if flat.shape[-1:] != (size(spec),):
         raise SpecError(f"flat: expected a last axis of {size(spec)}, got shape {flat.shape}")
@@ -53,12 +54,12 @@ def unflatten(spec: Spec, flat: Any) -> Any:
 
 
 def size(spec: Spec) -> int:
-    """Return the length of `flatten`'s vector."""
+    """Return the length of the vector that `flatten` gives for `spec`."""
     return sum(math.prod(leaf.shape) * _flat_width(leaf) for leaf in leaves(spec))
 
 
 def encoded_size(spec: Spec) -> int:
-    """Return the length of `encode`'s vector."""
+    """Return the length of the vector that `encode` gives for `spec`."""
     return sum(_encoded_length(leaf) for leaf in leaves(spec))
 
 

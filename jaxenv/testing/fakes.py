@@ -76,10 +76,11 @@ class FakeEnv(Env[FakeState]):
 def fake_env(
     spec: EnvSpec, length: int = 10, *, ending: Ending = "terminated", masked: bool = False
 ) -> Env:
-    """Return an env with random observations and rewards, whose episodes last `length` steps.
+    """Return an env of this `spec` with random observations and rewards.
 
-    With `masked`, every discrete action gets a random mask that leaves at least one choice. The
-    mover is random, and mortal agents die for good at random times, all but one.
+    Its episodes last `length` steps, and their `ending` is "terminated" or "truncated". With
+    `masked`, every discrete action gets a random mask that leaves at least one choice. The mover is
+    random, and mortal agents die for good at random times, all but one.
     """
     return FakeEnv(spec, length, ending, masked)
 

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -95,3 +97,12 @@ def test_a_mistake_is_one_line_and_leaves_nothing_behind(shell, line, message):
 @pytest.mark.parametrize("text", ["500000", " 500,000", "500_000", "5e5", "500k", "0.5M", "500 K"])
 def test_counts_as_people_type_them(text):
     assert flags.count(text) == 500_000
+
+
+@pytest.mark.slow
+def test_a_reader_that_leaves_early_causes_no_traceback():
+    command = [sys.executable, "-m", "jaxenv", "list"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as listing:
+        listing.stdout.close()
+        assert listing.stderr.read() == b""
+    assert listing.returncode == 0

@@ -4,6 +4,7 @@ import collections
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import flax.linen as nn
 import jax
@@ -238,3 +239,23 @@ def test_an_nnx_module_with_other_state_is_refused(key):
     algorithm = learn.PPO(network=own_network("nnx dropout"))
     with pytest.raises(TypeError, match="state besides its parameters"):
         jax.eval_shape(lambda: algorithm.init(key, Drift().spec))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b"}", b" ", "damaged or cut short"),
+        (b"'shape': (", b"'shape': (999999999999, ", "do not match its shape"),
+        (b"\x93NUMPY", b"PK\x03\x04..", "magic string"),
+    ],
+)
+def test_an_array_with_a_false_header_is_refused(old, new, cause, tmp_path):
+    sound = Path(__file__).parents[1] / "fixtures" / "agent-v1.npz"
+    with zipfile.ZipFile(sound) as source, zipfile.ZipFile(tmp_path / "agent", "w") as archive:
+        for name in source.namelist():
+            content = source.read(name)
+            if name.endswith(".npy"):  # The header keeps its length, as it ends in spaces.
+                content = content.replace(old, new, 1).replace(b" " * (len(new) - len(old)), b"", 1)
+            archive.writestr(name, content)
+    with pytest.raises(ValueError, match=f"not a sound file.*{cause}"):
+        learn.load_policy(tmp_path / "agent")

@@ -36,7 +36,7 @@ def read(path: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
         members = _members(archive)
         for role, name in _roles(list(members)).items():
             with blamed_on(name):
-                arrays[role] = _array(archive, members[name], budget)
+                arrays[role] = read_array(archive, members[name], budget)
     flat.check_lengths(arrays)
     arrays = _without_dones(arrays)
     return flat.cut(arrays, (wanted or _masked_spec(arrays)) if "action_masks" in arrays else None)
@@ -75,7 +75,8 @@ def _roles(names: list[str]) -> dict[str, str]:
     return roles
 
 
-def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, budget: Budget) -> np.ndarray:
+def read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo, budget: Budget) -> np.ndarray:
+    """Return one member's array, having checked its header against its size."""
     # Only these two are unpacked a piece at a time, and NumPy writes no other.
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise ValueError("it is not compressed as NumPy compresses; save it again with numpy.savez")

@@ -31,7 +31,7 @@ def find(algorithm: Any) -> Any:
 
 
 def preset(id: str, /, algorithm: Any = DEFAULT, **changes: Any) -> Any:
-    """Return an algorithm with its tuned settings for a built-in task, and then these changes.
+    """Return an algorithm with its tuned settings for the task `id`, and then these `changes`.
 
     `algorithm` is "ppo", "pqn", "sac", "package.module:Class", or an `Algorithm`. Any other task,
     and any class of your own, gets the defaults. An instance keeps its settings.

@@ -11,6 +11,8 @@ import jax
 import numpy as np
 
 from jaxenv import specs
+from jaxenv.data.formats.guards import Budget, blamed_on
+from jaxenv.data.formats.npz import read_array
 from jaxenv.learn.contract.arrays import Arrays, filled, named
 from jaxenv.learn.contract.recipes import Recipe
 
@@ -52,11 +54,11 @@ def read(path: Path) -> tuple[Recipe, specs.EnvSpec, Arrays]:
             note = json.loads(archive.read(NOTE))
             if (version := note["version"]) != VERSION:
                 raise ValueError(f"its version is {version}; upgrade jaxenv")
-            arrays = {
-                name.removesuffix(".npy"): np.load(io.BytesIO(archive.read(name)))
-                for name in archive.namelist()
-                if name != NOTE
-            }
+            arrays, budget = {}, Budget(size)
+            for member in archive.infolist():
+                if (name := member.filename) != NOTE:
+                    with blamed_on(name):
+                        arrays[name.removesuffix(".npy")] = read_array(archive, member, budget)
         spec = specs.from_json(json.dumps(note["spec"]))
         if not isinstance(spec, specs.EnvSpec):
             raise ValueError("it holds no EnvSpec")

@@ -43,13 +43,19 @@ class Algorithm(Configurable, abc.ABC):
 
     @abc.abstractmethod
     def act(self, key: jax.Array, state: Any, timestep: TimeStep, training: bool) -> Any:
-        """Return an action for every lane. `training` is a Python bool: whether to explore."""
+        """Return an action for every lane of `timestep`, from the learner's `state`.
+
+        `training` is a Python bool: whether to explore.
+        """
 
     @abc.abstractmethod
     def update(
         self, key: jax.Array, state: Any, trajectory: Trajectory
     ) -> tuple[Any, dict[str, Any]]:
-        """Learn from `(rollout_steps, lanes)` steps. Return the next state and scalar metrics."""
+        """Learn from a `trajectory` with the leading axes `(rollout_steps, lanes)`.
+
+        Return the next `state`, with the same shapes and dtypes, and a dict of scalar metrics.
+        """
 
     def memory(self, spec: EnvSpec) -> Any:
         """Return one lane's memory at an episode's start, or `None` for no memory.

@@ -97,7 +97,12 @@ class Policy(Record, abc.ABC):
         return self(typed_key(key), timestep, memory)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> Path:
-        """Write one file, with no pickle in it, which `load_policy` opens."""
+        """Write one file at `path`, with no pickle in it, which `load_policy` opens.
+
+        Raises:
+            FileExistsError: It exists, and `overwrite` is not set.
+            ValueError: These are several agents, as from a `vmap`.
+        """
         check_writable(path, overwrite)
         write_atomically(path, agent_files.encoded(self), overwrite=overwrite)
         return local_path(path)

@@ -76,7 +76,7 @@ class ActorCritic(nn.Module):
         return memory, jnp.concatenate([features, memory], axis=-1)
 
     def decide(self, features: jax.Array, mask: Any = None) -> tuple[ActionDistribution, jax.Array]:
-        """Return the distribution over actions and the value."""
+        """Return, for `features`, the distribution over what `mask` allows, and the value."""
         outputs, value = self.outputs(self.actor(features)), self.value(self.critic(features))
         distribution = ActionDistribution(self.spec.action, outputs, self.log_std, mask)
         return distribution, value if self.players else value[..., 0]

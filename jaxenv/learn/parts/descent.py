@@ -97,8 +97,9 @@ def scan_minibatches(
 ) -> tuple[Any, Any]:
     """Run `step(carry, minibatch) -> (carry, metrics)`, and return the carry and mean metrics.
 
-    Every array in `samples` has the leading axes `(steps, lanes)`, and each epoch uses every sample
-    once. A minibatch has one leading axis or, with `whole_lanes`, an axis of time and one of lanes.
+    Every array in `samples` has the leading axes `(steps, lanes)`, and each of the `epochs` uses
+    every sample once. A minibatch has one leading axis or, with `whole_lanes`, an axis of time and
+    one of lanes. `ValueError` is raised unless `minibatches` divides the samples.
 
     Each run of `minibatches` neighbouring lanes is dealt out from a random place. That needs no
     sort, and on a mesh no sample has to leave its device.

@@ -28,6 +28,7 @@ class RunningStatistics(Record):
 
     @classmethod
     def empty(cls, shape: Shape = ()) -> Self:
+        """Return statistics of no samples yet, for features of this `shape`."""
         count, mean, variance = (jnp.zeros(shape, jnp.float32) for _ in range(3))
         return cls(count, mean, variance, jnp.zeros((3, *shape), jnp.float32))
 

@@ -23,7 +23,8 @@ def advantages(
 
     Time is the first axis of every array. `next_value[t]` is the value of step t's true successor,
     `Trajectory.next_observation`, so a truncated episode bootstraps and a terminated one does not.
-    The flags may lack the trailing agent axis of the others.
+    The flags may lack the trailing agent axis of the others. `gamma` is the discount, and
+    `gae_lambda` the decay. `reward` and both values must have one shape, or `ValueError` is raised.
     """
     if not reward.shape == value.shape == next_value.shape:
         shapes = reward.shape, value.shape, next_value.shape
