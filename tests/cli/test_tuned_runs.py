@@ -73,10 +73,10 @@ def test_a_run_with_spares_is_timed_with_them(monkeypatch, key):
 def test_every_host_takes_the_leaders_choice(monkeypatch):
     rig_races(monkeypatch, {Tuning("plain"): 2})
     sent, members = [], Members.of([(Clock(), Settings(hidden=()))], range(1))
-    monkeypatch.setattr(hosts, "leaders", lambda number: sent.append(number) or number)
+    monkeypatch.setattr(hosts, "from_leader", lambda number: sent.append(number) or number)
     assert tune_plan(members) == ("plain", None)
     rig_races(monkeypatch, {Tuning(None, 8): 2})
-    monkeypatch.setattr(hosts, "leaders", lambda number: sent.pop(0))
+    monkeypatch.setattr(hosts, "from_leader", lambda number: sent.pop(0))
     assert tune_plan(members) == ("plain", None)
 
 
