@@ -16,7 +16,7 @@ from jaxenv.core.platforms import by_platform
 
 # Steps a pass, by the longest step that they suit. Powers of two seldom leave steps over, which
 # would be compiled apart.
-_STEPS_A_PASS = {100: 8, 1_200: 4, 7_000: 2}
+_STEPS_A_PASS = {110: 8, 1_200: 4, 7_000: 2}
 _LONG_LOOP = 10_000
 _STEPS_BETWEEN_TESTS = 8
 

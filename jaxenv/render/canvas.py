@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.core.arrays import nearest, union
+from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Record
 from jaxenv.ops import clipped, computed_once
 from jaxenv.render import colours
@@ -126,10 +127,18 @@ class Canvas(Record):
 
     def picture(self) -> jax.Array:
         """Return the finished picture, as uint8 of shape (height, width, 3)."""
-        # A CPU is slow along an axis of three, so it paints each pixel as the bytes of one word.
-        channels = (jnp.round(clipped(each, 0, 255)) for each in jnp.unstack(self.rgb, axis=-1))
-        words = union(each.astype(jnp.int32) << 8 * i for i, each in enumerate(channels))
-        return jax.lax.bitcast_convert_type(computed_once(words), jnp.uint8)[..., :3]
+        return by_platform(self.rgb, cpu=_bytes_through_words, default=_bytes)
+
+
+def _bytes(shades: jax.Array) -> jax.Array:
+    return jnp.round(jnp.clip(shades, 0, 255)).astype(jnp.uint8)
+
+
+def _bytes_through_words(rgb: jax.Array) -> jax.Array:
+    """A CPU is slow along an axis of three, so it paints each pixel as the bytes of one word."""
+    channels = (jnp.round(clipped(each, 0, 255)) for each in jnp.unstack(rgb, axis=-1))
+    words = union(each.astype(jnp.int32) << 8 * i for i, each in enumerate(channels))
+    return jax.lax.bitcast_convert_type(computed_once(words), jnp.uint8)[..., :3]
 
 
 def _floats(*values: Any) -> list[Any]:
