@@ -9,12 +9,28 @@ TRANSFERRED = (
     *("HalfCheetah-v5", "Hopper-v5", "Walker2d-v5", "InvertedDoublePendulum-v5"),
     *("InvertedPendulum-v5", "Reacher-v5", "Swimmer-v5", CRAFTAX),
 )
+# By CleanRL for the bodies, and for MinAtar by gymnax (PPO) and by Ajax (PQN).
+PUBLISHED = {
+    ("ppo", "HalfCheetah-v5"): "1,443",
+    ("ppo", "Hopper-v5"): "2,383",
+    ("ppo", "Walker2d-v5"): "2,288",
+    ("sac", "HalfCheetah-v5"): "10,310",
+    ("sac", "Hopper-v5"): "2,686",
+    ("ppo", "MinAtar/Asterix-v1"): "15",
+    ("ppo", "MinAtar/Breakout-v1"): "28",
+    ("ppo", "MinAtar/Freeway-v1"): "58",
+    ("ppo", "MinAtar/SpaceInvaders-v1"): "131",
+    ("pqn", "MinAtar/Asterix-v1"): "18.7",
+    ("pqn", "MinAtar/Breakout-v1"): "70.7",
+    ("pqn", "MinAtar/Freeway-v1"): "65.1",
+    ("pqn", "MinAtar/SpaceInvaders-v1"): "154.7",
+}
 
 
 def report() -> None:
     heading(
         "Mean return of each seed",
-        *("Algorithm", "Task", "Steps", "Here", "In the original", "Minutes a seed"),
+        *("Algorithm", "Task", "Steps", "Here", "In the original", "Published", "Minutes"),
     )
     for trial in sorted([*map(usual, TRANSFERRED), *others()], key=lambda each: each[:2]):
         if results := record.of(trial.name):
@@ -22,10 +38,6 @@ def report() -> None:
 
 
 def _row(trial: Trial, results: list[record.Result]) -> None:
-    def each_seed(prefix: str) -> str:
-        scores = record.listed(results, f"{prefix}score")
-        return record.listed(results, f"{prefix}return") + (scores and f" (score {scores})")
-
     given = {**trial.parameters, **trial.changes}
     task = [trial.id, *(f"`{name}={value}`" for name, value in given.items() if name != "steps")]
     minutes = max(result["processor_seconds"] for result in results) / 60
@@ -34,6 +46,8 @@ def _row(trial: Trial, results: list[record.Result]) -> None:
         trial.algorithm.upper(),
         " ".join(task),
         steps,
-        *map(each_seed, ("", "original_")),
+        record.returns(results),
+        record.returns(results, "original_"),
+        PUBLISHED.get((trial.algorithm, trial.id), ""),
         f"{minutes:.1f}",
     )

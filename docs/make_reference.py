@@ -66,8 +66,9 @@ that need an extra. [Craftax](craftax.md) explains that game's parameters and qu
 
 *Original* is the package that a task is tested against. *Score to expect* is an agent's mean return
 over 256 episodes after PPO with its preset, as in `jaxenv train ID`. Each figure is one seed, and
-no preset was chosen on those. For a board game it is the share of games won against random play,
-moving first and then second. [Performance](performance.md#learning) has the method.
+no preset was chosen on those. With several agents it is their mean, and in Tag the predators'. For
+a board game it is the share of games won against random play, moving first and then second. The
+minutes are of one core. [Performance](performance.md#learning) has the method.
 
 `python -m docs.make_gallery` makes the pictures, with random, scripted or trained play."""
 
@@ -133,7 +134,7 @@ def _expected(env_id: str) -> dict[str, str]:
         score = " / ".join("{wins_first:.0%}, {wins_second:.0%}".format(**each) for each in results)
         random = f"{results[0]['random']:.0%}"
     else:
-        score, random = record.listed(results, "return"), record.rounded(results[0]["random"])
+        score, random = record.returns(results), record.rounded(results[0]["random"])
     given = "".join(f", `{name}={value}`" for name, value in trial.parameters.items())
     minutes = max(result["processor_seconds"] for result in results) / 60
     cost = f"{trial.settings.steps:,} steps, {minutes:.1f} min{given}"

@@ -9,6 +9,7 @@ from filelock import FileLock
 from jaxenv.core.files import write_atomically
 
 PATH = Path(__file__).with_name("record.jsonl")
+MEASURES = "score", "soups"
 Result = dict[str, Any]
 
 
@@ -29,7 +30,14 @@ def add(result: Result) -> None:
         write_atomically(PATH, "".join(lines).encode(), overwrite=True)
 
 
-def listed(results: list[Result], figure: str) -> str:
+def returns(results: list[Result], prefix: str = "") -> str:
+    """Return each seed's return, and then the task's own measure if it has one, as text."""
+    measures = ((name, _listed(results, prefix + name)) for name in MEASURES)
+    others = "".join(f", {name} {figures}" for name, figures in measures if figures)
+    return _listed(results, f"{prefix}return") + others
+
+
+def _listed(results: list[Result], figure: str) -> str:
     """Return a figure of each seed, as text."""
     return " / ".join(rounded(result[figure]) for result in results if figure in result)
 

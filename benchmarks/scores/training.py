@@ -11,7 +11,7 @@ import numpy as np
 import jaxenv
 from benchmarks import originals
 from benchmarks.exactness import PLANAR
-from benchmarks.scores.record import Result
+from benchmarks.scores.record import MEASURES, Result
 from benchmarks.scores.trials import CRAFTAX, Trial
 from jaxenv import learn
 
@@ -57,7 +57,7 @@ def _returns(env: jaxenv.Env, agent: learn.Policy | None) -> dict[str, jax.Array
     played = jaxenv.evaluate(jax.random.key(999), env, policy, EPISODES, memory=memory)
     returns = played.returns.reshape(EPISODES, -1)
     returns = (returns[:, : env.spec.teams[0][1]] if env.spec.teams else returns).mean(axis=1)
-    measures = {name: n for name, n in played.measures(env).items() if name in ("score", "soups")}
+    measures = {name: n for name, n in played.measures(env).items() if name in MEASURES}
     return {"return": returns.mean(), "error": returns.std(ddof=1) / EPISODES**0.5, **measures}
 
 
