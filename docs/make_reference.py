@@ -131,7 +131,7 @@ def _expected(env_id: str) -> dict[str, str]:
     if not (results := record.of(trial.name)):
         return {"Score to expect": "None is on record"}
     if "wins_first" in results[0]:
-        score = " / ".join("{wins_first:.0%}, {wins_second:.0%}".format(**each) for each in results)
+        score = " / ".join("{wins_first:.1%}, {wins_second:.1%}".format(**each) for each in results)
         random = f"{results[0]['random']:.0%}"
     else:
         score, random = record.returns(results), record.rounded(results[0]["random"])
