@@ -1,14 +1,12 @@
 """The scores on record, other than those that docs/environments.md gives. See `make scores`."""
 
+from benchmarks.exactness import PLANAR
 from benchmarks.scores import record
 from benchmarks.scores.trials import CRAFTAX, Trial, others, usual
 from benchmarks.tables import heading, row
 
 # Those that also play in the original.
-TRANSFERRED = (
-    *("HalfCheetah-v5", "Hopper-v5", "Walker2d-v5", "InvertedDoublePendulum-v5"),
-    *("InvertedPendulum-v5", "Reacher-v5", "Swimmer-v5", CRAFTAX),
-)
+TRANSFERRED = *PLANAR, CRAFTAX
 # By CleanRL for the bodies, and for MinAtar by gymnax (PPO) and by Ajax (PQN).
 PUBLISHED = {
     ("ppo", "HalfCheetah-v5"): "1,443",
@@ -40,7 +38,6 @@ def report() -> None:
 def _row(trial: Trial, results: list[record.Result]) -> None:
     given = {**trial.parameters, **trial.changes}
     task = [trial.id, *(f"`{name}={value}`" for name, value in given.items() if name != "steps")]
-    minutes = max(result["processor_seconds"] for result in results) / 60
     steps = f"{trial.settings.steps:,}"
     row(
         trial.algorithm.upper(),
@@ -49,5 +46,5 @@ def _row(trial: Trial, results: list[record.Result]) -> None:
         record.returns(results),
         record.returns(results, "original_"),
         PUBLISHED.get((trial.algorithm, trial.id), ""),
-        f"{minutes:.1f}",
+        record.minutes(results),
     )

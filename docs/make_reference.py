@@ -136,8 +136,7 @@ def _expected(env_id: str) -> dict[str, str]:
     else:
         score, random = record.returns(results), record.rounded(results[0]["random"])
     given = "".join(f", `{name}={value}`" for name, value in trial.parameters.items())
-    minutes = max(result["processor_seconds"] for result in results) / 60
-    cost = f"{trial.settings.steps:,} steps, {minutes:.1f} min{given}"
+    cost = f"{trial.settings.steps:,} steps, {record.minutes(results)} min{given}"
     return {"Score to expect": f"{score} ({cost}). Random play: {random}"}
 
 

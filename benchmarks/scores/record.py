@@ -37,6 +37,11 @@ def returns(results: list[Result], prefix: str = "") -> str:
     return _listed(results, f"{prefix}return") + others
 
 
+def minutes(results: list[Result]) -> str:
+    """Return the slowest seed's time on one core, as text. The first seed includes compiling."""
+    return f"{max(result['processor_seconds'] for result in results) / 60:.1f}"
+
+
 def _listed(results: list[Result], figure: str) -> str:
     """Return a figure of each seed, as text."""
     return " / ".join(rounded(result[figure]) for result in results if figure in result)
