@@ -70,4 +70,5 @@ def main() -> None:
                     file.write(report.getvalue())
 
 
-main()
+if __name__ == "__main__":
+    main()

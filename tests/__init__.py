@@ -1,0 +1,1 @@
+"""A regular package, or the `tests` package that Pgx installs would hide this one."""
