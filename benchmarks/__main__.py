@@ -18,7 +18,7 @@ from benchmarks.counts import compilers
 SUITES = [
     *("classic", "minatar", "tabular", "grids", "agents", "boards", "cooperation", "kitchens"),
     *("survival", "floors", "own_task", "sizes", "resets", "scaling", "devices", "wrappers"),
-    *("data", "interop", "exports", "exactness", "soak", "fuzz", "learning"),
+    *("data", "interop", "exports", "exactness", "fuzz", "learning"),
 ]
 # In place of "peers", the first three need the group "rejax", and the rest "accelerators".
 ON_REQUEST = [
@@ -27,6 +27,8 @@ ON_REQUEST = [
 ]
 # These change the number of threads, so they run apart from the others.
 WITH_MJX = ["bodies", "exactness_mjx"]
+# It reads the peak memory of its process, and an earlier suite's peak would hide any growth.
+ALONE = ["soak"]
 VERSIONED = [
     *("jax", "gymnax", "pgx", "jumanji", "navix", "xminigrid", "jaxmarl", "gymnasium", "envpool"),
     *("brax", "craftax", "mujoco", "flashbax", "rejax", "d3rlpy"),
@@ -40,13 +42,17 @@ class Tee(io.StringIO):
 
 
 def main() -> None:
-    known = SUITES + ON_REQUEST + WITH_MJX
+    known = SUITES + ON_REQUEST + WITH_MJX + ALONE
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(known)}")
     parser.add_argument("--out", type=Path, help="also add it to report.md in this folder")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(known):
         parser.error(f"no suite named {', '.join(unknown)}; choose from {', '.join(known)}")
+    if (alone := set(ALONE) & set(arguments.suites)) and len(arguments.suites) > 1:
+        parser.error(
+            f"{', '.join(alone)} measures the whole process, so run it with no other suite"
+        )
 
     if any(suite.startswith("accelerators") for suite in arguments.suites):
         compilers.use_no_device()
