@@ -1,6 +1,7 @@
 """Finding the n-th of a set's members by counting bits, where a running sum would be slow."""
 
 from collections.abc import Iterable
+from itertools import accumulate
 
 import jax
 import jax.numpy as jnp
@@ -25,11 +26,15 @@ def ones(word: jax.Array) -> jax.Array:
 
 def nth_one(words: Iterable[jax.Array], rank: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Return which of the words holds the set bit of this rank, and which bit it is."""
-    index, (word, *later) = jnp.zeros_like(rank), words
-    for following in later:
-        is_further = rank >= ones(word)
-        rank -= jnp.where(is_further, ones(word), 0)
+    every = list(words)
+    word, index, passed = every[0], jnp.zeros_like(rank), jnp.zeros_like(rank)
+    # Each word is judged by a running total. Taking its count off the rank would use each result
+    # several times in the next, and XLA's time for such a chain doubles with each word.
+    for following, before in zip(every[1:], accumulate(map(ones, every[:-1])), strict=True):
+        is_further = rank >= before
         index, word = index + jnp.int32(is_further), jnp.where(is_further, following, word)
+        passed = jnp.where(is_further, before, passed)
+    rank -= passed
     bit = jnp.zeros_like(rank)
     for half in 16, 8, 4, 2, 1:
         lower = ones(word >> bit.astype(jnp.uint32) & 2**half - 1)
