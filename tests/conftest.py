@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 CACHE = Path(__file__).parents[1] / ".cache" / "jax"
+MEMORY_MAPS = Path("/proc/self/maps")
 
 
 def configure_jax(**options):
@@ -48,6 +49,12 @@ def pytest_configure(config):
         if jax.__version_info__ < (0, 11):  # Later compilers abort on this flag.
             flags.append("--xla_cpu_use_fusion_emitters=false")
         os.environ["XLA_FLAGS"] = " ".join(flags).strip()
+
+
+def pytest_runtest_setup():
+    # Each compiled kernel holds memory maps. Linux allows 65,530, and past that XLA crashes.
+    if MEMORY_MAPS.exists() and MEMORY_MAPS.read_bytes().count(b"\n") > 40_000:
+        jax.clear_caches()
 
 
 @pytest.fixture
