@@ -51,8 +51,9 @@ def pytest_configure(config):
         os.environ["XLA_FLAGS"] = " ".join(flags).strip()
 
 
-def pytest_runtest_setup():
-    # Each compiled kernel holds memory maps. Linux allows 65,530, and past that XLA crashes.
+@pytest.fixture(autouse=True, scope="module")
+def room_to_compile():
+    """Kernels hold memory maps, up to 13,000 for a file of tests. At Linux's 65,530 XLA crashes."""
     if MEMORY_MAPS.exists() and MEMORY_MAPS.read_bytes().count(b"\n") > 40_000:
         jax.clear_caches()
 
