@@ -6,16 +6,16 @@ from typing import Any
 
 from jaxenv.core import plugins
 from jaxenv.core.env import Env
-from jaxenv.core.names import unknown
+from jaxenv.core.names import unknown, unknown_id
 
 _SUITES = "brax", "craftax", "gymnax", "jaxmarl", "jumanji", "mjx", "pgx"
-# Ids that people will try bare, each with its extra and its prefix.
-_NEEDING_AN_EXTRA = {
-    **dict.fromkeys(("Ant-v5", "Humanoid-v5", "HumanoidStandup-v5"), ("mujoco", "mjx")),
-    "Craftax-Symbolic-v1": ("craftax", "craftax"),
-}
+# Gymnasium imports the package before a colon, so papers' settings have "rware:rware-tiny-2ag-v2".
+_ORIGINALS = "lbforaging", "minigrid", "rware"
 
-_factories: dict[str, Callable[..., Env]] = {}
+Factory = Callable[..., Env]
+
+_factories: dict[str, Factory] = {}
+_readers: list[Callable[[str], Factory | None]] = []
 
 
 def register(id: str, factory: Callable[..., Env]) -> None:
@@ -32,9 +32,19 @@ def register(id: str, factory: Callable[..., Env]) -> None:
         raise ValueError(f"{id!r} is already registered; give the new task another version suffix")
 
 
+def register_reader(read: Callable[[str], Factory | None]) -> None:
+    """Let `read` answer for a family of ids that `registered` does not list.
+
+    It returns the factory of exactly that task, or `None` for an id that is not of its family. For
+    a task that we lack, it raises a `ValueError` that says what we have and how that differs.
+    """
+    _readers.append(read)
+
+
 def make(id: str, /, **params: Any) -> Env:
     """Return the environment registered as `id`, with `params` in place of its defaults.
 
+    The originals' other ids for the same games, such as "MiniGrid-DoorKey-5x5-v0", are made too.
     "gymnax:ID", "jaxmarl:ID", "jumanji:ID", "pgx:ID", "brax:ID", "craftax:ID" and "mjx:ID" name a
     task that needs an extra. Any other id of the form "package.module:Name" imports an `Env`
     subclass, or an instance of one.
@@ -48,7 +58,7 @@ def make(id: str, /, **params: Any) -> Env:
         return make(id, **params).replace(**parts)
     if isinstance(id, str) and ":" in id:
         return _prefixed(id, params)
-    env = (_factories[id] if id in _factories else _plugged_in(id))(**params)
+    env = (_factories[id] if id in _factories else _unlisted(id))(**params)
     if not isinstance(env, Env):
         raise TypeError(f"the factory of {id!r} returned a {type(env).__name__}, not an Env")
     return env
@@ -59,13 +69,20 @@ def registered() -> list[str]:
     return sorted(_factories.keys() | plugins.offered().keys())
 
 
-def _plugged_in(id: str) -> Callable[..., Env]:
-    if id not in (offered := plugins.offered()):
-        if id in _NEEDING_AN_EXTRA:
-            extra, prefix = _NEEDING_AN_EXTRA[id]
-            raise ValueError(f"{id!r} needs the extra `{extra}`, so its id is '{prefix}:{id}'")
-        raise ValueError(unknown("environment", str(id), [*_factories, *offered]))
-    found = plugins.loaded(id, offered[id])
+def _unlisted(id: str) -> Factory:
+    if id in (offered := plugins.offered()):
+        return _plugged_in(id, plugins.loaded(id, offered[id]))
+    for read in _readers:
+        if factory := read(str(id)):
+            return factory
+    message = unknown_id("environment", str(id), [*_factories, *offered])
+    if not message.endswith("?"):
+        prefixes = ", ".join(f"{suite}:" for suite in sorted([*_SUITES, "gymnasium"]))
+        message += f". Another suite's own task takes its prefix, one of {prefixes}"
+    raise ValueError(message)
+
+
+def _plugged_in(id: str, found: Any) -> Factory:
     if id in _factories:  # Its module has registered it.
         return _factories[id]
     if not (isinstance(found, Env) or callable(found)):
@@ -81,6 +98,8 @@ def _prefixed(id: str, params: dict[str, Any]) -> Env:
     if prefix in _SUITES:
         adapter = importlib.import_module(f"jaxenv.interop.{prefix}")
         return getattr(adapter, f"from_{prefix}_id")(name, **params)
+    if prefix in _ORIGINALS and not name.isidentifier():
+        return make(name, **params)
     if prefix == "gymnasium":
         raise ValueError(
             f"{id!r} keeps its own state, so it is a HostBatch and not an Env; train on it, or use "

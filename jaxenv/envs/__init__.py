@@ -1,5 +1,6 @@
 """The built-in environments. Importing a family registers its ids."""
 
+from jaxenv.envs import other_ids as other_ids
 from jaxenv.envs.boards import ConnectFour, Go, Hex, Othello, TicTacToe
 from jaxenv.envs.bsuite import Bandit, Catch, DeepSea, DiscountingChain, MemoryChain, UmbrellaChain
 from jaxenv.envs.classic import Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum

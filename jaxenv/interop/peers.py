@@ -16,7 +16,7 @@ from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
 from jaxenv.core.extras import require
 from jaxenv.core.fields import static
-from jaxenv.core.names import unknown
+from jaxenv.core.names import unknown_id
 
 Peer = TypeVar("Peer")
 
@@ -110,7 +110,7 @@ def refuse_longer_episodes(env: PeerEnv, limit: int | None) -> None:
 
 def require_known(suite: str, id: str, ids: Iterable[str]) -> None:
     if id not in ids:
-        raise ValueError(unknown(f"{suite} environment", id, ids))
+        raise ValueError(unknown_id(f"{suite} environment", id, ids))
 
 
 def own_params(params: dict[str, Any]) -> dict[str, Any]:

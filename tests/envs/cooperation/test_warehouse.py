@@ -23,6 +23,7 @@ SMALL = "X.XX\n....\n.GG."
 VARIANTS = {
     "two stages": {"layout": SMALL, "request_queue_size": 2, "reward_type": "two_stage"},
     "global": {"layout": SMALL, "request_queue_size": 1, "reward_type": "global", "n_agents": 3},
+    "sight past every edge": {"layout": SMALL, "request_queue_size": 2, "sensor_range": 9},
     "far sight": {
         "sensor_range": 2,
         "column_height": 2,

@@ -51,7 +51,7 @@ class Warehouse(Env[WarehouseState]):
     column_height: int = static(8, at_least=1)
     layout: str | None = static(None)
     request_queue_size: int | None = static(None, at_least=1, at_most=_MOST_REQUESTS)
-    sensor_range: int = static(1, at_least=0, at_most=8)
+    sensor_range: int = static(1, at_least=0, at_most=floors.LONGEST)
     reward_type: str = static("individual", choices=("individual", "global", "two_stage"))
     normalised_coordinates: bool = static(False)
     max_inactivity_steps: int | None = static(None, at_least=1, at_most=2**31 - 1)
