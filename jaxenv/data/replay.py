@@ -8,7 +8,6 @@ needs a row more. The rest of a view goes wherever its observation does.
 """
 
 import dataclasses
-import warnings
 from typing import Any, Self
 
 import jax
@@ -21,7 +20,7 @@ from jaxenv.core.arrays import take
 from jaxenv.core.timestep import TimeStep
 from jaxenv.core.views import UNDECLARING, View, view_spec
 from jaxenv.data import packing, tallies, views
-from jaxenv.data.columns import check_unbatched, column, filled_with
+from jaxenv.data.columns import check_unbatched, column
 from jaxenv.data.store import (
     INDEX,
     Step,
@@ -33,7 +32,7 @@ from jaxenv.data.store import (
     positive,
     return_spec,
 )
-from jaxenv.specs import EnvSpec, batched
+from jaxenv.specs import EnvSpec, SpecError, batched
 from jaxenv.specs.leaves import FLAG
 
 MAX_CAPACITY = 2**29
@@ -138,7 +137,7 @@ class ReplayBuffer(Store):
         if self._views.action_mask is None and jax.tree.leaves(steps.action_mask):
             raise ValueError("these steps have action masks; make the buffer with masked=True")
         spec, held = self.spec, views.held_spec(self.spec, self._views)
-        steps = _completed(steps, held, leading)
+        _refuse_missing_parts(steps, held)
 
         def view(prefix: str) -> dict[str, Any]:
             given = View.of(steps, prefix)
@@ -225,19 +224,14 @@ def _step_spec(spec: EnvSpec) -> Step:
     return Step(INDEX, INDEX, INDEX, spec.action, spec.reward, None)
 
 
-def _completed(steps: Trajectory, held: View, leading: tuple[int, ...]) -> Trajectory:
-    """Put zeros for the parts that the steps lack, since a scan's carry cannot lose a table."""
+def _refuse_missing_parts(steps: Trajectory, held: View) -> None:
     for name in held.extras():
-        both = name, f"next_{name}"
-        if any(getattr(steps, each) is None for each in both):
-            warnings.warn(
-                f"these steps lack the {name} that the spec declares, so zeros are stored for it; "
-                f"pass it, or make the buffer with spec.replace({UNDECLARING[name]})",
-                stacklevel=4,
-            )
-            zeros = filled_with(0, getattr(held, name), leading)
-            steps = steps.replace(**dict.fromkeys(both, zeros))
-    return steps
+        for field in name, f"next_{name}":
+            if getattr(steps, field) is None:
+                raise SpecError(
+                    f"these steps lack the {field} that the buffer's spec declares; pass it, or "
+                    f"make the buffer with spec.replace({UNDECLARING[name]})"
+                )
 
 
 @jax.jit

@@ -72,13 +72,17 @@ def test_a_spec_chooses_what_is_kept_and_must_fit_it():
         load(FIXTURES / "minari-v2", spec=other)
 
 
-def test_the_buffer_warns_of_steps_that_lack_a_part_and_stores_the_rest(key):
+def test_the_buffer_refuses_steps_that_lack_a_part_and_its_cure_works(key):
     empty = ReplayBuffer.empty(SPEC, 21, 3, masked=True)
-    with pytest.warns(UserWarning, match=r"lack the global_state.*replace\(global_state=None\)"):
-        found = empty.extend(BARE).sample_transitions(key, 64, 3)
+    cure = r"lack the global_state.*replace\(global_state=None\)"
+    with pytest.raises(jaxenv.SpecError, match=cure):
+        empty.extend(BARE)
+    with pytest.raises(jaxenv.SpecError, match=r"lack the next_alive.*mortal=False"):
+        empty.extend(STEPS.replace(next_alive=None))
+    smaller = ReplayBuffer.empty(SPEC.replace(global_state=None), 21, 3, masked=True)
+    found = smaller.extend(BARE).sample_transitions(key, 64, 3)
     expected = empty.extend(STEPS).sample_transitions(key, 64, 3)
-    zeros = model.filled(expected.global_states, 0)
-    assert_same(found, expected.replace(global_states=zeros, next_global_states=zeros))
+    assert_same(found, expected.replace(global_states=None, next_global_states=None))
 
 
 def alone(global_state, values):
