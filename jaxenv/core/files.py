@@ -1,8 +1,10 @@
 """Telling a path from a URL, and writing a file whole or not at all."""
 
+import contextlib
 import os
 import re
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeAlias
 
@@ -29,15 +31,49 @@ def check_writable(path: PathLike, overwrite: bool) -> None:
         raise FileExistsError(f"{path} exists; choose another name, or ask to overwrite it")
 
 
-def write_atomically(path: PathLike, content: bytes, *, overwrite: bool = False) -> None:
+def claim_number(create: Callable[[int], object]) -> int:
+    """Return the first number from 1 for which `create` raises no `FileExistsError`.
+
+    To look for a free name and create it later would let two processes pick the same.
+    """
+    number = 1
+    while True:
+        try:
+            create(number)
+        except FileExistsError:
+            number += 1
+        else:
+            return number
+
+
+def write_atomically(
+    path: PathLike, content: bytes | memoryview, *, overwrite: bool = False
+) -> None:
     path = local_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     # A folder rather than a temporary file, whose permissions would shut out other users.
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=path.parent) as folder:
-        partial = Path(folder) / path.name
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+    with staging(path, path.parent) as folder:
+        write_synced(folder / path.name, content)
         check_writable(path, overwrite)
-        partial.replace(path)
+        (folder / path.name).replace(path)
+
+
+@contextlib.contextmanager
+def staging(target: Path, within: Path) -> Iterator[Path]:
+    """Yield a temporary folder in which to prepare `target`. The system's errors name `target`."""
+    try:
+        with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=within) as folder:
+            yield Path(folder)
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(target)) from None
+
+
+def write_synced(path: Path, content: bytes | memoryview) -> None:
+    """Return only once it is on the disk, which may not say before then that it is full."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

@@ -85,6 +85,30 @@ def test_minari_opens_ours(tmp_path):
         assert theirs.action_space.contains(tuple(part[0] for part in found.actions))
 
 
+def test_our_file_has_what_minaris_own_writer_makes_of_the_same_episodes(tmp_path):
+    def contents(id):
+        found = {}
+        with h5py.File(tmp_path / id / "data/main_data.hdf5") as file:
+            file.visititems(lambda name, node: found.update({name: getattr(node, "shape", ())}))
+        dataset = minari.load_dataset(id)
+        notes = dataset.storage.get_episode_metadata(range(len(dataset)))
+        return (
+            found,
+            [(each["id"], each["total_steps"]) for each in notes],
+            dataset.spec.total_steps,
+        )
+
+    model.small_dataset().save(tmp_path / "ours-v0")
+    ours = minari.load_dataset("ours-v0")
+    minari.create_dataset_from_buffers(
+        "theirs-v0",
+        [minari.data_collector.EpisodeBuffer(**vars(episode)) for episode in ours],
+        observation_space=ours.observation_space,
+        action_space=ours.action_space,
+    )
+    assert contents("ours-v0") == contents("theirs-v0")
+
+
 @pytest.mark.parametrize(("version", "spec"), [(1, model.PLAIN_SPEC), (2, model.SPEC)])
 def test_each_version_of_our_notes_opens_and_the_oldest_that_fits_is_written(
     tmp_path, version, spec
@@ -98,7 +122,7 @@ def test_each_version_of_our_notes_opens_and_the_oldest_that_fits_is_written(
 def test_an_episode_without_the_global_state_of_the_others_is_refused(tmp_path):
     path = model.small_dataset().save(tmp_path / "small-v0")
     with h5py.File(path / "data/main_data.hdf5", "a") as file:
-        del file["episode_1/infos/global_state"]
+        del file["episode_1/infos/global_state"], file["episode_1"].attrs["jaxenv_crc32"]
     with pytest.raises(ValueError, match="episode 1: global_states"):
         load(path)
 
@@ -180,6 +204,8 @@ def test_a_dataset_of_minari_0_4_opens_and_is_replaced_only_when_asked(tmp_path)
 def test_pictures_open_where_the_metadata_do_not_say_how_they_are_stored(tmp_path):
     plain = load(OLD).save(tmp_path / "plain")
     edit_metadata(plain, jpeg_encoding=None, jaxenv=None)
+    with h5py.File(plain / "data/main_data.hdf5", "a") as file:
+        del file.attrs["jaxenv_crc32"]
     assert_is_the_toy(load(plain))
     collected(Sampled(spaces.Box(0, 255, (32, 32, 3), np.uint8), spaces.Discrete(2)))
     expected = load(tmp_path / "collected-v0")

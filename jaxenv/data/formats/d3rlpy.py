@@ -3,6 +3,7 @@
 import io
 import itertools
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from jaxenv.core.files import check_writable, write_atomically
 from jaxenv.core.views import View
 from jaxenv.data.cutting import cut_arrays, flags
 from jaxenv.data.episodes import Episodes, Rows
-from jaxenv.data.formats import flat, hdf5
+from jaxenv.data.formats import checksums, flat, hdf5
 from jaxenv.data.formats.guards import Budget
 from jaxenv.data.matching import conformed
 from jaxenv.data.views import PLURALS
@@ -64,20 +65,31 @@ def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
             f'{path} will lack the {" and ".join(lost)}; "minari" keeps them', stacklevel=3
         )
     h5py, content = require("h5py", "d3rlpy"), io.BytesIO()
-    with h5py.File(content, "w") as file:
+    arrays = _dump_arrays(episodes)
+    with h5py.File(content, "w") as file:  # In memory, since HDF5 can crash when a write fails.
+        file.update(arrays)
+        file["version"], file["columns"] = VERSION, np.array(COLUMNS, h5py.string_dtype())
         file.attrs[SPEC_ATTRIBUTE] = specs.to_json(episodes.spec)
-        file["version"], file["num_episodes"] = VERSION, len(episodes.lengths)
-        file["columns"] = np.array(COLUMNS, h5py.string_dtype())
-        for k, (rows, terminated, _) in enumerate(episodes.each()):
-            # A timed-out episode's last row is no transition there, so it takes our final row.
-            rows = rows.at(slice(-1)) if terminated else rows
-            parts = jax.tree.leaves(rows.views.observation)
-            for i, part in enumerate(parts):
-                file[f"observations_{k}" + f"_{i}" * (len(parts) > 1)] = _two_axes(part)
-            file[f"actions_{k}"] = _two_axes(*jax.tree.leaves(rows.actions))
-            file[f"rewards_{k}"] = _two_axes(rows.rewards)
-            file[f"terminated_{k}"] = terminated
-    write_atomically(path, content.getvalue(), overwrite=overwrite)
+        file.attrs[checksums.ATTRIBUTE] = _checksum(file, arrays)
+    write_atomically(path, content.getbuffer(), overwrite=overwrite)
+
+
+def _dump_arrays(episodes: Episodes) -> dict[str, Any]:
+    arrays: dict[str, Any] = {"num_episodes": len(episodes.lengths)}
+    for k, (rows, terminated, _) in enumerate(episodes.each()):
+        # A timed-out episode's last row is no transition there, so it takes our final row.
+        rows = rows.at(slice(-1)) if terminated else rows
+        parts = jax.tree.leaves(rows.views.observation)
+        for i, part in enumerate(parts):
+            arrays[f"observations_{k}" + f"_{i}" * (len(parts) > 1)] = _two_axes(part)
+        arrays[f"actions_{k}"] = _two_axes(*jax.tree.leaves(rows.actions))
+        arrays[f"rewards_{k}"] = _two_axes(rows.rewards)
+        arrays[f"terminated_{k}"] = terminated
+    return arrays
+
+
+def _checksum(file: Any, arrays: dict[str, Any]) -> int:
+    return checksums.of_json([file.attrs.get(SPEC_ATTRIBUTE), checksums.of_arrays(arrays)])
 
 
 def _two_axes(table: np.ndarray) -> np.ndarray:
@@ -95,7 +107,13 @@ def _array(file: Any, name: str, budget: Budget) -> np.ndarray:
 def _read_dump(file: Any, budget: Budget) -> Episodes:
     if (version := _array(file, "version", budget).astype(str).tolist()) != VERSION:
         raise ValueError(f"it has d3rlpy's format version {version}, and only {VERSION} is read")
-    count = _array(file, "num_episodes", budget).tolist()
+    arrays = {}
+
+    def array(name: str) -> np.ndarray:
+        arrays[name] = _array(file, name, budget)
+        return arrays[name]
+
+    count = array("num_episodes").tolist()
     if not (isinstance(count, int) and count > 0):
         raise ValueError(f"num_episodes must be at least 1, got {count}")
     if f"rewards_{count}" in file:
@@ -103,12 +121,14 @@ def _read_dump(file: Any, budget: Budget) -> Episodes:
 
     parts: list[Rows] = []
     for k in range(count):
-        parts.append(_read_episode(file, k, budget))
+        parts.append(_read_episode(file, k, array))
         if (found := _row_shapes(parts[k])) != (expected := _row_shapes(parts[0])):
             raise ValueError(f"episode {k} has rows of {found}, and episode 0 of {expected}")
-    terminated = np.array([_array(file, f"terminated_{k}", budget) for k in range(count)])
+    terminated = np.array([array(f"terminated_{k}") for k in range(count)])
     if terminated.shape != (count,) or not np.isin(terminated, (0, 1)).all():
         raise ValueError("each episode's `terminated` must be one flag")
+    if checksums.ATTRIBUTE in file.attrs:
+        checksums.verify(file, _checksum(file, arrays), "its arrays and spec")
 
     rows = jax.tree.map(lambda *tables: np.concatenate(tables), *parts)
     ends = np.cumsum([len(part.rewards) for part in parts]) - 1
@@ -117,13 +137,13 @@ def _read_dump(file: Any, budget: Budget) -> Episodes:
     return cut_arrays(rows, terminals, timeouts)
 
 
-def _read_episode(file: Any, k: int, budget: Budget) -> Rows:
+def _read_episode(file: Any, k: int, array: Callable[[str], np.ndarray]) -> Rows:
     names: Any = f"observations_{k}"
     if names not in file and f"{names}_0" in file:
         numbered = (f"observations_{k}_{i}" for i in itertools.count())
         names = tuple(itertools.takewhile(file.__contains__, numbered))
     names = Rows(View(names), f"actions_{k}", f"rewards_{k}")
-    rows = jax.tree.map(lambda name: _array(file, name, budget), names)
+    rows = jax.tree.map(array, names)
     lengths = [table.shape[:1] for table in jax.tree.leaves(rows)]
     if len(set(lengths)) > 1 or lengths[0] in ((), (0,)):
         shapes = (f"{name} {file[name].shape}" for name in jax.tree.leaves(names))

@@ -1,4 +1,4 @@
-"""Minari datasets, read and written by Minari itself.
+"""Minari datasets, which Minari itself reads for us.
 
 Action masks, players, deaths and global states go in each episode's infos. What else Minari cannot
 say goes in one entry of its metadata, which docs/data.md describes.

@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,13 @@ from PIL import Image
 from jaxenv import specs
 from jaxenv.core.views import View
 from jaxenv.data.episodes import Episode, Episodes, Rows, joined, with_blank_row
-from jaxenv.data.formats import hdf5, minari
+from jaxenv.data.formats import checksums, hdf5, minari
 from jaxenv.data.formats.guards import Budget, blamed_on
-from jaxenv.data.formats.minari import infos, spaces
+from jaxenv.data.formats.minari import infos, layout, spaces
 from jaxenv.specs import EnvSpec
 from jaxenv.specs.trees import leaves
 
 _MAX_DEPTH = 64
-_SPACES = "observation_space", "action_space"
 
 
 def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
@@ -48,8 +48,10 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
         if not (folder / str(count - 1)).is_dir():
             raise ValueError(f"episode {count - 1} is missing")
 
-    episodes = []
-    for number, stored in enumerate(storage.get_episodes(range(count))):
+    episodes, each_stored = [], storage.get_episodes(range(count))
+    if storage.FORMAT == "hdf5":
+        each_stored = _verified(each_stored, metadata, folder / minari.HDF5_FILE)
+    for number, stored in enumerate(each_stored):
         with blamed_on(f"episode {number}"):
             episodes.append(_episode(stored, storage, spec, is_ours=bool(notes)))
     result = joined(spec, episodes)
@@ -60,6 +62,19 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
     return result
 
 
+def _verified(episodes: Iterable[Any], metadata: Any, path: Path) -> Iterator[dict[str, Any]]:
+    """Yield the episodes, having checked each, and the metadata, against any checksum of ours."""
+    with h5py.File(path, "r") as file:
+        if checksums.ATTRIBUTE in file.attrs:
+            checksums.verify(file, layout.metadata_checksum(metadata), minari.METADATA)
+        for episode in episodes:
+            number = episode.pop("id")
+            if checksums.ATTRIBUTE in (group := file[f"episode_{number}"]).attrs:
+                found = layout.episode_checksum(episode, number)
+                checksums.verify(group, found, f"episode {number}")
+            yield episode
+
+
 def _metadata(path: Path, budget: Budget) -> Any:
     if path.name == minari.METADATA:
         budget.claim(path.stat().st_size, "its text")
@@ -68,7 +83,7 @@ def _metadata(path: Path, budget: Budget) -> Any:
     with h5py.File(path, "r") as file:
         if "total_episodes" not in file.attrs:
             raise ValueError(f"it has no metadata of its own, and {minari.METADATA} is missing")
-        names = "total_episodes", "total_steps", *_SPACES
+        names = "total_episodes", "total_steps", *layout.SPACES
         found = {
             name: np.asarray(file.attrs[name]).tolist() for name in names if name in file.attrs
         }
@@ -92,10 +107,10 @@ def _total(metadata: Any, name: str) -> int:
 
 
 def _storage(folder: Path, metadata: dict[str, Any], wanted: EnvSpec | None) -> Any:
-    if all(name in metadata for name in _SPACES):
+    if all(name in metadata for name in layout.SPACES):
         if "jpeg_encoding" in metadata and (folder / minari.METADATA).is_file():
             return MinariStorage.read(folder)
-        both = [deserialize_space(metadata[name]) for name in _SPACES]
+        both = [deserialize_space(metadata[name]) for name in layout.SPACES]
     elif wanted is not None:
         both = [spaces.space_of(wanted.observation), spaces.space_of(wanted.action)]
     else:
@@ -128,8 +143,7 @@ def _has_plain_pictures(folder: Path, observation_space: Any, action_space: Any)
 
 def _parts(space: Any) -> Any:
     """Return a space's parts, by the names of their HDF5 members."""
-    parts = space if isinstance(space, dict) else getattr(space, "spaces", {})
-    return {f"_index_{i}": part for i, part in enumerate(parts)} if type(parts) is tuple else parts
+    return layout.children(space if isinstance(space, dict) else getattr(space, "spaces", {}))
 
 
 def _spec(storage: Any) -> EnvSpec:

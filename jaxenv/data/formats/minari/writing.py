@@ -1,24 +1,25 @@
 """Saving episodes as a Minari dataset, whole or not at all."""
 
+import io
+import json
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import h5py
 import jax
 import numpy as np
 from minari import __version__ as minari_version
-from minari.data_collector import EpisodeBuffer
-from minari.dataset.minari_storage import MinariStorage
+from minari.serialization import serialize_space
 
 from jaxenv import specs
-from jaxenv.core.files import PARTIAL_PREFIX
+from jaxenv.core.files import PARTIAL_PREFIX, staging, write_synced
 from jaxenv.core.views import view_spec
 from jaxenv.data.episodes import Episodes
-from jaxenv.data.formats import hdf5, minari
-from jaxenv.data.formats.minari import infos, spaces
+from jaxenv.data.formats import checksums, hdf5, minari
+from jaxenv.data.formats.minari import infos, layout, spaces
 from jaxenv.specs import EnvSpec
 
 
@@ -33,36 +34,51 @@ def check_destination(spec: EnvSpec, path: Path, overwrite: bool) -> None:
 
 
 def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
-    spec = episodes.spec
-    check_destination(spec, path, overwrite)
+    check_destination(episodes.spec, path, overwrite)
+    metadata = _metadata(episodes, path)
+    content = _hdf5_content(episodes, metadata)
+    metadata["dataset_size"] = round(len(content) / 1e6, 1)
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Minari cannot measure a dataset at a relative path.
-    beside = (path if path.exists() else path.parent).absolute()
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=beside) as folder:
-        new, old = Path(folder, "new", "data"), Path(folder, "old")
-        new.parent.mkdir()
-        storage = MinariStorage.new(
-            new,
-            spaces.space_of(spec.observation),
-            spaces.space_of(spec.action),
-            jpeg_encoding=False,
-        )
-        storage.update_episodes(_buffers(episodes))
-        storage.update_metadata(
-            {
-                "dataset_id": _dataset_id(path),
-                "minari_version": minari_version,
-                minari.NOTES_KEY: _notes(episodes),
-            }
-        )
-        for name in minari.METADATA, minari.HDF5_FILE:
-            with (new / name).open("ab") as file:
-                os.fsync(file.fileno())
-        check_destination(spec, path, overwrite)
+    with staging(path, path if path.exists() else path.parent) as folder:
+        new = folder / "new" / "data"
+        write_synced(new / minari.HDF5_FILE, content)
+        write_synced(new / minari.METADATA, json.dumps(metadata).encode())
+        check_destination(episodes.spec, path, overwrite)
         if path.exists():
-            _swap_in(new, path / "data", old)
+            _swap_in(new, path / "data", folder / "old")
         else:
             new.parent.rename(path)
+
+
+def _metadata(episodes: Episodes, path: Path) -> dict[str, Any]:
+    return {
+        "total_episodes": len(episodes.lengths),
+        "total_steps": int(episodes.lengths.sum()),
+        "data_format": "hdf5",
+        "jpeg_encoding": False,
+        "observation_space": serialize_space(spaces.space_of(episodes.spec.observation)),
+        "action_space": serialize_space(spaces.space_of(episodes.spec.action)),
+        "dataset_id": _dataset_id(path),
+        "minari_version": minari_version,
+        minari.NOTES_KEY: _notes(episodes),
+    }
+
+
+def _hdf5_content(episodes: Episodes, metadata: dict[str, Any]) -> memoryview:
+    """Minari's own writer needs a file on the disk, and HDF5 crashes when that is full."""
+    content = io.BytesIO()
+    with h5py.File(content, "w", track_order=True) as file:
+        file.attrs[checksums.ATTRIBUTE] = layout.metadata_checksum(metadata)
+        for number, episode in enumerate(_stored_episodes(episodes)):
+            group = file.create_group(f"episode_{number}")
+            group.attrs.update(id=number, total_steps=len(episode["rewards"]))
+            group.attrs[checksums.ATTRIBUTE] = layout.episode_checksum(episode, number)
+            for name, array in layout.members(episode, group.name):
+                if array is None:
+                    file.create_group(name)
+                else:
+                    file[name] = array
+    return content.getbuffer()
 
 
 def _is_partial(path: Path) -> bool:
@@ -89,21 +105,21 @@ def _dataset_id(path: Path) -> str:
     return name if re.search(r".-v\d+$", name) else f"{name}-v0"
 
 
-def _buffers(episodes: Episodes) -> Iterator[EpisodeBuffer]:
+def _stored_episodes(episodes: Episodes) -> Iterator[dict[str, Any]]:
     spec = episodes.spec
     observation, action = spaces.storable_spec(spec.observation), spaces.storable_spec(spec.action)
     for rows, terminated, truncated in episodes.each():
         steps = rows.at(slice(-1))
         is_last = np.arange(len(steps.rewards)) == len(steps.rewards) - 1
-        yield EpisodeBuffer(
-            observations=spaces.to_minari(spec.observation, observation, rows.views.observation),
-            actions=spaces.to_minari(spec.action, action, steps.actions),
-            rewards=hdf5.storable(steps.rewards),
-            terminations=is_last & terminated,
+        yield {
+            "observations": spaces.to_minari(spec.observation, observation, rows.views.observation),
+            "actions": spaces.to_minari(spec.action, action, steps.actions),
+            "rewards": hdf5.storable(steps.rewards),
+            "terminations": is_last & terminated,
             # Minari's own collector calls an unfinished episode truncated, too.
-            truncations=is_last & (truncated or not terminated),
-            infos=infos.to_infos(rows.views),
-        )
+            "truncations": is_last & (truncated or not terminated),
+            "infos": infos.to_infos(rows.views),
+        }
 
 
 def _notes(episodes: Episodes) -> dict[str, Any]:
