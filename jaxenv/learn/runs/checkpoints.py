@@ -6,10 +6,9 @@ A checkpoint holds named groups of named arrays, so that it can be read with no 
 import dataclasses
 import hashlib
 import itertools
-import tempfile
 from pathlib import Path
 
-from jaxenv.core.files import PARTIAL_PREFIX, write_atomically
+from jaxenv.core.files import staging, write_synced
 from jaxenv.learn import old_runs
 from jaxenv.learn.contract.arrays import Arrays
 from jaxenv.learn.runs import storage
@@ -45,12 +44,12 @@ def save(run_folder: Path, updates: int, groups: dict[str, Arrays], notes: Files
     """Write a checkpoint, which takes its name only once whole, and then remove stale ones."""
     files = storage.encoded({name: group for name, group in groups.items() if group}) | notes
     (run_folder / FOLDER).mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=run_folder) as partial:
+    with staging(path_of(run_folder, updates), run_folder) as partial:
         for name, content in (files | {CHECKSUMS_FILE: _checksums(files)}).items():
-            write_atomically(Path(partial, "new", name), content)
-        Path(partial, "new").rename(path_of(run_folder, updates))
+            write_synced(partial / "new" / name, content)
+        (partial / "new").rename(path_of(run_folder, updates))
         for stale in _whole(run_folder)[:-_KEPT]:
-            path_of(run_folder, stale).rename(Path(partial, str(stale)))
+            path_of(run_folder, stale).rename(partial / str(stale))
 
 
 def load(run_folder: Path, updates: int) -> dict[str, Arrays]:

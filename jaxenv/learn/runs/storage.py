@@ -1,21 +1,20 @@
 """Groups of named arrays as the files of an Orbax checkpoint, held in memory.
 
-Orbax never sees a user's folder. It takes parts of a path for a pattern or a URL, and it needs a
-file system with locks.
+TensorStore, on which Orbax rests, makes and reads them there. Orbax itself needs a folder on a file
+system with locks, and takes parts of its path for a pattern or a URL. It also handles all arrays at
+once, so that after one failure the rest would each print a traceback.
 """
 
 import json
-import tempfile
 from pathlib import Path
-from typing import TypeAlias
-
-import jax
+from typing import Any, TypeAlias
 
 from jaxenv.learn.contract.arrays import Arrays
 
 Files: TypeAlias = dict[str, bytes]
 
-_INDEX = "manifest.ocdbt"
+_INDEX, _METADATA = "manifest.ocdbt", "_METADATA"
+_KEY_OF_DICT = 2
 
 
 def files_in(folder: Path) -> Files:
@@ -25,26 +24,44 @@ def files_in(folder: Path) -> Files:
 
 
 def encoded(groups: dict[str, Arrays]) -> Files:
-    import orbax.checkpoint as orbax  # It takes a second, which a run with no folder is spared.
+    import tensorstore
 
-    # Only whole arrays reach here, so Orbax has no need to wait for other processes.
-    own = jax.process_index()
-    alone = orbax.options.MultiprocessingOptions(primary_host=own, active_processes={own})
-    handler = orbax.PyTreeCheckpointHandler(
-        use_ocdbt=True, use_zarr3=False, multiprocessing_options=alone
-    )
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "checkpoint").resolve()
-        orbax.Checkpointer(handler, multiprocessing_options=alone).save(path, groups)
-        return files_in(path)
+    context, transaction = tensorstore.Context(), tensorstore.Transaction(atomic=True)
+    store = {"driver": "ocdbt", "base": "memory://"}
+    entries = {}
+    for group, arrays in groups.items():
+        for name, array in arrays.items():
+            spec = {
+                "driver": "zarr",
+                "kvstore": store | {"path": f"{group}.{name}"},
+                "metadata": {"chunks": array.shape, "compressor": {"id": "zstd"}},
+                "store_data_equal_to_fill_value": True,
+            }
+            form = {"dtype": array.dtype, "shape": array.shape}
+            new = tensorstore.open(
+                spec, create=True, context=context, transaction=transaction, **form
+            )
+            new.result().write(array).result()
+            entries[str((group, name))] = _entry(group, name)
+    transaction.commit_sync()
+    memory = tensorstore.KvStore.open("memory://", context=context).result()
+    files = {name.decode(): memory[name] for name in memory.list().result()}
+    about = {"use_ocdbt": True, "use_zarr3": False, "store_array_data_equal_to_fill_value": True}
+    notes = json.dumps({"tree_metadata": entries} | about).encode()
+    # Orbax takes a folder without the last for one that is still being written.
+    return files | {_METADATA: notes, "commit_success.txt": b""}
+
+
+def _entry(*keys: str) -> dict[str, Any]:
+    """Return what Orbax notes of a NumPy array under these keys of nested dicts."""
+    return {
+        "key_metadata": [{"key": key, "key_type": _KEY_OF_DICT} for key in keys],
+        "value_metadata": {"value_type": "np.ndarray", "skip_deserialize": False},
+    }
 
 
 def decoded(files: Files) -> dict[str, Arrays]:
-    """Undo `encoded`, or raise `ValueError`.
-
-    Orbax's storage library reads the arrays one by one. Orbax itself would read them all at once,
-    and after a failure the rest would each print a traceback.
-    """
+    """Undo `encoded`, or raise `ValueError`."""
     import tensorstore
 
     context = tensorstore.Context()
@@ -58,7 +75,7 @@ def decoded(files: Files) -> dict[str, Arrays]:
     }
     groups: dict[str, Arrays] = {}
     try:
-        for entry in json.loads(files["_METADATA"])["tree_metadata"].values():
+        for entry in json.loads(files[_METADATA])["tree_metadata"].values():
             group, name = (step["key"] for step in entry["key_metadata"])
             kvstore = store | {"path": f"{group}.{name}"}
             spec = {"driver": "zarr", "kvstore": kvstore, "fill_missing_data_reads": False}

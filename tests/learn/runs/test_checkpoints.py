@@ -3,6 +3,7 @@ import shutil
 import time
 from pathlib import Path
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -108,3 +109,18 @@ def test_a_change_to_the_settings_is_told_and_one_to_the_spec_is_refused(run):
     edit("spec.json", '"low": -2.0', '"low": -3.0')
     with pytest.raises(SpecError, match=r"has changed; copy .*checkpoints/2/spec.json"):
         load_policy(run)
+
+
+def test_orbax_opens_what_we_write(tmp_path):
+    import orbax.checkpoint as orbax
+
+    arrays = {
+        "a.b%2F": np.arange(6, dtype=np.int64).reshape(2, 3),
+        "half": np.ones(2, jnp.bfloat16),
+        "flags": np.zeros((1, 2000), bool),
+        "large": np.random.default_rng(0).random((1, 2000), np.float32),
+    }
+    groups = dict.fromkeys(checkpoints.GROUPS, arrays)
+    checkpoints.save(tmp_path, 1, groups, {})
+    assert_trees_equal(orbax.PyTreeCheckpointer().restore(tmp_path / "checkpoints/1"), groups)
+    assert_trees_equal(checkpoints.load(tmp_path, 1), groups)
