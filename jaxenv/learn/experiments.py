@@ -65,6 +65,7 @@ def run(
         FileExistsError: `out` is not empty, and `resume` is not set.
         ValueError: `resume` is given other settings than the folder's.
         FloatingPointError: Training turned NaN. The last good checkpoint is kept.
+        SystemExit: SIGTERM or SIGHUP came during training, and the run has been saved in `out`.
     """
     options = dict(locals())
     if resume and out is not None and (stored := stored_plan(local_path(out))) and stored.sweep:

@@ -1,6 +1,5 @@
 """`train`: a whole run as one pure function."""
 
-import functools
 from typing import Any
 
 import jax
@@ -9,6 +8,7 @@ from jax.sharding import Mesh
 from jaxenv.learn.algorithms import PPO
 from jaxenv.learn.contract import loop
 from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.contract.caching import bounded_jit
 from jaxenv.learn.contract.episodes import with_gaps
 from jaxenv.learn.contract.loop import Metrics, Task
 
@@ -40,7 +40,7 @@ def train(
     return _train(key, env, settings, mesh=mesh, shuns_nans=jax.debug_nans.value)
 
 
-@functools.partial(jax.jit, static_argnames=("mesh", "shuns_nans"))
+@bounded_jit("mesh", "shuns_nans")
 def _train(
     key: jax.Array,
     env: Task,

@@ -330,6 +330,24 @@ def test_runs_are_compared_and_what_is_unfair_is_told(shell):
     assert "not more seeds of one method" in shell.complaint("compare good")
 
 
+def test_damaged_scores_are_told_and_computed_again_and_reformatted_ones_are_read(shell):
+    shell.result(f"{TRAIN} --out run")
+    path = Path("run/scores.json")
+    stored = json.loads(path.read_text())
+    path.write_text(json.dumps(stored, sort_keys=True).replace("8.0", "8"), "utf-8-sig")
+    assert shell.run("compare run --no-save")[::2] == (0, "")
+
+    stored[0]["seed_returns"] = [9.0]
+    path.write_text(json.dumps(stored))
+    status, out, err = shell.run("compare run --no-save --json")
+    assert (status, json.loads(out)["methods"][0]["iqm"]) == (0, 8)
+    assert "run/scores.json fails its checksum" in err
+
+    del stored[0]["crc32"]  # As an earlier release wrote it.
+    path.write_text(json.dumps(stored))
+    assert shell.result("compare run --no-save")["methods"][0]["iqm"] == 9
+
+
 def test_run_folders_know_no_algorithm_by_name():
     sources = "".join(path.read_text() for path in Path(checkpoints.__file__).parent.glob("*.py"))
     assert not re.findall(r"\b(?:ppo|pqn|sac|algorithms)\b[.\n]|PPO|PQN|SAC", sources)

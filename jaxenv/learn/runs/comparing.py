@@ -1,8 +1,6 @@
 """Run folders side by side: which runs are one method, how each scores, and what is unfair."""
 
-import contextlib
 import dataclasses
-import json
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -86,24 +84,13 @@ def _entries(folder: Path) -> Iterator[Entry]:
     plan = Plan.read(folder)
     groups = reading.open_checkpoint(folder, plan, None)[0].groups
     steps, variants = steps_of(plan, groups), plan.variants
-    each_returns = _stored_returns(folder, plan, int(steps[-1])) or _fresh_returns(folder, plan)
+    stored = scores.stored_returns(folder, plan, int(steps[-1]))
+    each_returns = stored or _fresh_returns(folder, plan)
     for index, (variant, returns) in enumerate(zip(variants, each_returns, strict=True)):
         if not np.isfinite(returns).all():
             raise ValueError(f"{folder} has a score that is NaN or infinite")
         metrics = {name: rows[:, plan.places(index)] for name, rows in groups["metrics"].items()}
         yield Entry(folder, plan, variant, returns, int(steps[-1]), Line.of("", steps, metrics))
-
-
-def _stored_returns(folder: Path, plan: Plan, steps: int) -> list[list[float]] | None:
-    """Return the scores that training left, if they are those of the newest checkpoint."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
-        stored = json.loads((folder / scores.SCORES_FILE).read_bytes())
-        returns = np.array(
-            [each["seed_returns"] for each in stored if each["steps"] == steps], float
-        )
-        if returns.shape == (len(plan.variants), plan.seeds):
-            return returns.tolist()
-    return None
 
 
 def _fresh_returns(folder: Path, plan: Plan) -> list[list[float]]:

@@ -1,8 +1,6 @@
 """One plan from start to finish: its folder, its training, its watchers, its score and pictures."""
 
 import contextlib
-import json
-import sys
 import warnings
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +10,7 @@ import jax
 from jaxenv.batch.filming import save_gif
 from jaxenv.batch.host import HostBatch
 from jaxenv.batch.tuning import UNTUNED
+from jaxenv.data.memory import check_fits_devices, size_in_bytes
 from jaxenv.learn.contract import loop
 from jaxenv.learn.contract.algorithm import Algorithm
 from jaxenv.learn.contract.loop import Task
@@ -21,6 +20,7 @@ from jaxenv.learn.runs.folder import Folder, claimed
 from jaxenv.learn.runs.history import steps_of
 from jaxenv.learn.runs.plan import Plan, label, settings_and_params
 from jaxenv.learn.runs.programs import Members
+from jaxenv.learn.runs.progress import lossy_stderr
 from jaxenv.learn.runs.run import Options, Run, RunWarning
 from jaxenv.learn.runs.training import train_plan
 from jaxenv.learn.runs.tuning import tune_plan
@@ -62,7 +62,7 @@ def conduct(job: Job, how: Options) -> list[Run]:
         if how.tune:
             tuning = tune_plan(members, folder, how.mesh)
             if hosts.is_leader() and how.progress:
-                print(f"tuned: {tuning}", file=sys.stderr)
+                print(f"tuned: {tuning}", file=lossy_stderr())
         with contextlib.ExitStack() as watching:
             measure = evaluator(plan, judges, algorithm, how.evaluate_every)
             report = reporter(plan, algorithm, out, how, watching)
@@ -91,7 +91,7 @@ def _checked(
     loop.check(task, algorithm, how.mesh)
     shared = plan.to_json(), how.mesh and how.mesh.size, out is None, how.tune
     hosts.require_same(str(shared), "flags or envs")
-    if isinstance(task, HostBatch) and len(plan.members) > 1:
+    if isinstance(task, HostBatch) and len(variants) * plan.seeds > 1:
         raise ValueError(f"{plan.id} runs outside JAX, so it trains one seed at a time")
     if isinstance(task, HostBatch) and how.tune:
         raise ValueError(f"{plan.id} runs outside JAX, so --tune has nothing to choose")
@@ -100,9 +100,18 @@ def _checked(
     if not (how.callback is None or callable(how.callback)):
         raise TypeError(f"callback must be a function of one report, got {how.callback!r}")
     trackers.check(how.tensorboard, how.wandb, out is not None)
-    members = Members.of(variants, plan.each_seed)
-    programs.begin.eval_shape(members, None)  # Here an algorithm refuses a spec.
-    return members
+    _check_memory(len(variants) * plan.seeds, task, algorithm)
+    return Members.of(variants, plan.each_seed)
+
+
+def _check_memory(count: int, task: Task, algorithm: Algorithm) -> None:
+    """Count only the states and one rollout. Here, too, an algorithm refuses a spec."""
+    lone = Members.of([(task, algorithm)], range(1))
+    state = programs.begin.eval_shape(lone, schedule=None)
+    lanes, steps = algorithm.lanes, algorithm.rollout_steps
+    size = size_in_bytes(state) + lanes * steps * size_in_bytes(loop.spec_of(task).observation)
+    runs = f"{count:,} runs" if count > 1 else "a run"
+    check_fits_devices(count * size, f"{runs} of {lanes:,} lanes by {steps:,} rollout steps")
 
 
 def _warn_of_idle_sweeps(plan: Plan, runs: list[Run]) -> None:
@@ -118,7 +127,7 @@ def _warn_of_idle_sweeps(plan: Plan, runs: list[Run]) -> None:
 
 
 def _illustrate(folder: Folder, plan: Plan, task: Task, runs: list[Run]) -> None:
-    folder.write(scores.SCORES_FILE, json.dumps([run.score for run in runs], indent=2).encode())
+    folder.write(scores.SCORES_FILE, scores.encoded([run.score for run in runs]))
     lines = [Line.of(label(run.values), run.row_steps, run.metrics) for run in runs]
     folder.write("curve.png", draw_curves({plan.id: lines}))
     if not isinstance(task, HostBatch):

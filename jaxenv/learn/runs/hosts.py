@@ -6,8 +6,8 @@ collective here follows a meeting, and a process that has failed brings its mess
 
 import contextlib
 import contextvars
+import dataclasses
 import signal
-import threading
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,11 +16,21 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
-_MESSAGE_BYTES = 1000
-_NOTE = np.dtype([("number", "<i8"), ("interrupted", "?"), ("message", f"S{_MESSAGE_BYTES}")])
+from jaxenv.learn.runs import signals
 
-_interrupted = threading.Event()
-_are_together = contextvars.ContextVar("are_together", default=False)
+_MESSAGE_BYTES = 1000
+_NOTE = np.dtype([("number", "<i8"), ("signal", "u1"), ("message", f"S{_MESSAGE_BYTES}")])
+
+
+@dataclasses.dataclass
+class _Stop:
+    """The signals that this process has received, and whether all have agreed to stop for one."""
+
+    received: list[int]
+    is_agreed: bool = False
+
+
+_stop: contextvars.ContextVar[_Stop | None] = contextvars.ContextVar("stop", default=None)
 
 
 class FailedElsewhereError(OSError):
@@ -42,12 +52,13 @@ def is_leader() -> bool:
 
 @contextlib.contextmanager
 def together(describe: Callable[[Exception], str]) -> Iterator[None]:
-    """End the block on every process at once, with the error or the Ctrl-C of any. Blocks nest."""
-    if is_alone() or _are_together.get():
+    """End the block on every process at once, with the error or the signal of any. Blocks nest."""
+    if is_alone() or _stop.get():
         yield
         return
-    with _deferred_interrupts(), contextlib.ExitStack() as held:
-        held.callback(_are_together.reset, _are_together.set(True))
+    with contextlib.ExitStack() as held:
+        received = held.enter_context(signals.deferred(signal.SIGINT, *signals.TERMINATING))
+        held.callback(_stop.reset, _stop.set(_Stop(received)))
         _meet()
         try:
             yield
@@ -56,7 +67,7 @@ def together(describe: Callable[[Exception], str]) -> Iterator[None]:
         except Exception as error:
             _exchange(0, describe(error))
             raise
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, SystemExit):
             _meet()  # The leader may still be saving.
             raise
         _meet()
@@ -98,16 +109,18 @@ def _meet(number: int = 0) -> int:
     for process, message in enumerate(notes["message"]):
         if message:
             raise FailedElsewhereError(f"process {process}: {message.decode(errors='ignore')}")
-    if notes["interrupted"].any():
-        raise KeyboardInterrupt
+    # Once only: a scheduler signals each process in turn, and a late one must not stop the save.
+    if (stop := _stop.get()) and not stop.is_agreed and notes["signal"].any():
+        stop.is_agreed = True
+        raise signals.exception_for(int(notes["signal"].max()))
     return int(notes["number"][0])
 
 
 def _exchange(number: int, message: str) -> np.ndarray:
     """Return every process's note."""
-    note = np.array([(number, _interrupted.is_set(), message.encode(errors="replace"))], _NOTE)
-    if note["interrupted"]:
-        _interrupted.clear()
+    stop = _stop.get()
+    received = stop.received[0] if stop and stop.received else 0
+    note = np.array([(number, received, message.encode(errors="replace"))], _NOTE)
     with _collective():
         return multihost_utils.process_allgather(note.view(np.uint8), tiled=True).view(_NOTE)
 
@@ -118,22 +131,3 @@ def _collective() -> Iterator[None]:
         yield
     except Exception as error:
         raise OutOfStepError from error
-
-
-@contextlib.contextmanager
-def _deferred_interrupts() -> Iterator[None]:
-    """Keep a Ctrl-C for the next meeting. A second one kills the process."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-        yield
-        return
-
-    def defer(*_: Any) -> None:
-        _interrupted.set()
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
-    signal.signal(signal.SIGINT, defer)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, signal.default_int_handler)

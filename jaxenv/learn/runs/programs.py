@@ -1,6 +1,5 @@
 """The compiled programs of a run, each over all its members: every seed of every variant."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -14,6 +13,7 @@ from jaxenv.core.arrays import is_key
 from jaxenv.core.pytree import Record
 from jaxenv.learn.contract import loop
 from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.contract.caching import bounded_jit
 from jaxenv.learn.contract.loop import Learner, Task
 
 
@@ -49,17 +49,17 @@ class Members(Record):
         return jax.tree.map(lambda x: x[None], one(jax.tree.map(lambda x: x[0], rows), {}))
 
 
-@functools.partial(jax.jit, static_argnames="schedule")
-def begin(members: Members, schedule: Any) -> Learner:
+@bounded_jit("schedule")
+def begin(members: Members, *, schedule: Any) -> Learner:
     return members.map(
         lambda seed, task, algorithm: loop.begin(jax.random.key(seed), task, algorithm, schedule),
         members.seeds,
     )
 
 
-@functools.partial(jax.jit, static_argnames=("mesh", "tuning"))
+@bounded_jit("mesh", "tuning")
 def advance(
-    learner: Learner, members: Members, count: Any, mesh: Mesh | None, tuning: Tuning
+    learner: Learner, members: Members, count: Any, *, mesh: Mesh | None, tuning: Tuning
 ) -> tuple[Learner, Any, Any, jax.Array]:
     """Make `count` updates, which is at most a report's.
 
@@ -81,7 +81,7 @@ def advance(
     return learner, rest[0], rest[1], rest[2]
 
 
-@jax.jit
+@bounded_jit()
 def agents(learner: Learner, members: Members) -> Any:
     return members.map(
         lambda state, task, algorithm: algorithm.policy(state, loop.spec_of(task)), learner.state

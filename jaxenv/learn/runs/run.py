@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 
 from jaxenv.learn.contract.algorithm import Algorithm
+from jaxenv.learn.contract.caching import bounded_jit
 from jaxenv.learn.runs.curve import Line, draw_curves
 
 
@@ -94,9 +94,18 @@ def place_of(seed: int | None, seeds: Any) -> int:
 def agent_picker(agents: Any, places: slice) -> Callable[[int], Any]:
     """Return a function from a seed's place to its agent, out of agents with a leading axis."""
 
-    def pick(each: Any, index: int) -> jax.Array:
+    def own(each: Any) -> Any:
         # Over several hosts, one process alone may ask, so it must use only its own copy.
-        own = each.addressable_data(0) if isinstance(each, jax.Array) else each
-        return jnp.asarray(jax.device_get(own[places.start + index]))
+        return each.addressable_data(0) if isinstance(each, jax.Array) else each
 
-    return lambda index: jax.tree.map(lambda each: pick(each, index), agents)
+    def pick(index: int) -> Any:
+        agent = _take(jax.tree.map(own, agents), places.start + index)
+        return jax.device_put(jax.device_get(agent))
+
+    return pick
+
+
+@bounded_jit()
+def _take(agents: Any, index: int) -> Any:
+    """Outside `jit` each new shape would compile a program, which JAX never lets go."""
+    return jax.tree.map(lambda each: each[index], agents)

@@ -1,6 +1,8 @@
 """Scoring a run's agents on fresh episodes, and the words for the result."""
 
-import functools
+import contextlib
+import json
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,15 +11,20 @@ import jax
 import numpy as np
 
 from jaxenv.batch.evaluate import Evaluation, evaluate
+from jaxenv.batch.host import HostBatch
 from jaxenv.batch.policies import random_policy
 from jaxenv.core import keys
+from jaxenv.data.formats import checksums
+from jaxenv.data.memory import check_fits_devices, size_in_bytes
+from jaxenv.learn.contract.caching import bounded_jit
 from jaxenv.learn.contract.episodes import shares, side_by_side
 from jaxenv.learn.contract.loop import Task, spec_of
 from jaxenv.learn.runs import reading, tasks
 from jaxenv.learn.runs.plan import Plan, label, settings_and_params
-from jaxenv.learn.runs.run import agent_picker
+from jaxenv.learn.runs.run import RunWarning, agent_picker
 
 SCORES_FILE = "scores.json"
+_CHECKSUM = "crc32"
 # Far from the seeds that people train with, so that the episodes are fresh.
 EVALUATION_SEED = 2**31 - 1
 EPISODES = 256
@@ -61,6 +68,28 @@ def score(
     return result | ({"values": values} if values else {})
 
 
+def encoded(results: list[dict[str, Any]]) -> bytes:
+    """Return the content of a scores file, in which each result has a checksum."""
+    checked = [each | {_CHECKSUM: checksums.of_json(each)} for each in results]
+    return json.dumps(checked, indent=2).encode()
+
+
+def stored_returns(folder: Path, plan: Plan, steps: int) -> list[list[float]] | None:
+    """Return the scores that training left, if they are sound and of the newest checkpoint."""
+    path = folder / SCORES_FILE
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+        stored = [dict(each) for each in json.loads(path.read_bytes())]
+        # Earlier releases wrote none.
+        if any(_CHECKSUM in x and x.pop(_CHECKSUM) != checksums.of_json(x) for x in stored):
+            message = f"{path} fails its checksum, so the run is scored again"
+            warnings.warn(message, RunWarning, stacklevel=1)
+            return None
+        returns = np.array([x["seed_returns"] for x in stored if x["steps"] == steps], float)
+        if returns.shape == (len(plan.variants), plan.seeds):
+            return returns.tolist()
+    return None
+
+
 def of_folder(
     folder: Path,
     plan: Plan,
@@ -76,10 +105,18 @@ def of_folder(
             plan, settings_and_params(variant, plan.settings)[1] | dict(params)
         ) as task:
             if agents is None:
+                _check_memory(task, how.get("episodes", EPISODES))
                 agents, steps = reading.stored_agents(folder, plan, spec_of(task), algorithm)
+                agents = jax.device_put(agents)
                 on_start()
             agent_at = agent_picker(agents, plan.places(index))
             yield score(plan, plan.swept | variant, task, agent_at, steps, **how)
+
+
+def _check_memory(task: Task, episodes: int) -> None:
+    if not isinstance(task, HostBatch):  # That plays in rounds, and an env all episodes at once.
+        start = jax.eval_shape(task.reset, jax.random.key(0))
+        check_fits_devices(episodes * size_in_bytes(start), f"{episodes:,} episodes")
 
 
 def play(
@@ -90,11 +127,11 @@ def play(
     Against itself, any player of a zero-sum game scores nothing. So it takes each seat in turn,
     with random players in the others, and keeps that seat's returns.
     """
-    return jax.device_get(_play(jax.random.key(seed), task, agent, episodes))
+    return jax.device_get(_play(jax.random.key(seed), task, agent, episodes=episodes))
 
 
-@functools.partial(jax.jit, static_argnames="episodes")
-def _play(key: jax.Array, task: Task, agent: Any, episodes: int) -> Evaluation:
+@bounded_jit("episodes")
+def _play(key: jax.Array, task: Task, agent: Any, *, episodes: int) -> Evaluation:
     key, players = keys.flat(key), spec_of(task).players
     if not players:
         played = evaluate(key, task, agent, episodes, memory=agent.memory)

@@ -1,8 +1,10 @@
 """The loop on the host: reports, evaluations, checkpoints, and stopping at a NaN."""
 
+import contextlib
 import dataclasses
+import functools
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -14,7 +16,7 @@ from jaxenv.batch.restarts import Schedule
 from jaxenv.batch.tuning import UNTUNED, Tuning
 from jaxenv.learn.contract.arrays import Arrays, filled, name_of, named
 from jaxenv.learn.contract.loop import Learner
-from jaxenv.learn.runs import hosts, programs
+from jaxenv.learn.runs import hosts, programs, signals
 from jaxenv.learn.runs.folder import Folder
 from jaxenv.learn.runs.history import History, pooled
 from jaxenv.learn.runs.plan import Plan, label
@@ -45,10 +47,13 @@ def train_plan(
 
     For each row of the history, `measure(steps before, steps, agents)` may add metrics, and then
     `report(steps, metrics, agents)` says whether to stop. Whatever else ends the run early, the
-    last good row is saved first.
+    last good row is saved first. SIGTERM and SIGHUP wait for the row in progress.
     """
     algorithm, stored = members.algorithm, folder.load() if folder else None
-    learner = _restored(members, stored) if stored else programs.begin(members, tuning.schedule)
+    if stored:
+        learner = _restored(members, stored)
+    else:
+        learner = programs.begin(members, schedule=tuning.schedule)
     history = History.from_checkpoint(stored) if stored else History([])
     # All that a checkpoint holds changes in one assignment, so a Ctrl-C cannot save half a step.
     good = _Moment(learner, stored and programs.agents(learner, members), len(history.rows))
@@ -58,14 +63,16 @@ def train_plan(
         if folder and good.rows:
             folder.save(_groups(good, History(history.rows[: good.rows])))
 
-    try:
-        if not hosts.is_alone():  # So that a failure to compile comes where it can be shared.
-            programs.advance.lower(learner, members, 1, mesh, tuning).compile()
-        stops = False
-        while (done := history.updates) < algorithm.updates and not stops:
+    advance = functools.partial(programs.advance, mesh=mesh, tuning=tuning)
+    if history.updates < algorithm.updates:
+        # Here a failure can be shared with other processes, and a signal need not wait.
+        programs.advance.lower(learner, members, 1, mesh=mesh, tuning=tuning).compile()
+    stops = False
+    with signals.deferred(*signals.TERMINATING if folder else ()) as received, _saving(save):
+        while (done := history.updates) < algorithm.updates and not (stops or received):
             count = min(algorithm.updates_per_report, algorithm.updates - done)
             with hosts.in_step():
-                learner, agents, *rest = programs.advance(learner, members, count, mesh, tuning)
+                learner, agents, *rest = advance(learner, members, count)
                 metrics, spoilt = jax.device_get(rest)
             row = pooled({name: values.T[:count] for name, values in metrics.items()})
             before, steps = (each * plan.steps_per_update for each in (done, done + count))
@@ -80,13 +87,9 @@ def train_plan(
             row |= measure(before, steps, agents)
             history.rows.append((done + count, row))
             good = _Moment(learner, agents, len(history.rows))
-            stops = _reported(lambda: report(steps, row, agents), save)  # noqa: B023
+            stops = bool(hosts.from_leader(report(steps, row, agents)))
             if folder and folder.checkpoint_is_due():
                 save()
-    except KeyboardInterrupt:
-        save()
-        raise
-    save()
     return good.agents, history
 
 
@@ -99,11 +102,17 @@ def stored_schedule(stored: dict[str, Arrays]) -> Schedule:
     return "spare" if has_spares else "plain"
 
 
-def _reported(report: Callable[[], bool], save: Callable[[], None]) -> bool:
+@contextlib.contextmanager
+def _saving(save: Callable[[], None]) -> Iterator[None]:
+    """Save when the block ends, however it does. If that save is interrupted, save again."""
     try:
-        return bool(hosts.from_leader(report()))
+        yield
+        save()
+    except (KeyboardInterrupt, SystemExit):
+        save()
+        raise
     except Exception:
-        if hosts.is_alone():  # A fault in a callback should not cost the run. Others cannot save.
+        if hosts.is_alone():  # A save takes every process, and the others know of no failure.
             save()
         raise
 
@@ -120,7 +129,7 @@ def _groups(moment: _Moment, history: History) -> dict[str, Arrays]:
 
 def _restored(members: Members, stored: dict[str, Arrays]) -> Learner:
     schedule = stored_schedule(stored)
-    like = programs.begin.eval_shape(members, schedule)
+    like = programs.begin.eval_shape(members, schedule=schedule)
     try:
         fields = filled(_fields(like, "learning"), stored["learning"])
     except ValueError as error:
@@ -131,7 +140,7 @@ def _restored(members: Members, stored: dict[str, Arrays]) -> Learner:
         except ValueError as error:
             message = f"starting new episodes, as the env's state has changed: {error}"
             warnings.warn(message, RunWarning, stacklevel=1)
-    return programs.begin(members, schedule).replace(**fields)
+    return programs.begin(members, schedule=schedule).replace(**fields)
 
 
 def _failure(plan: Plan, learner: Learner, row: Arrays, spoilt: np.ndarray) -> str | None:

@@ -1,5 +1,6 @@
 """Two threads play two processes here. `tests/cli/test_hardware.py` starts real ones."""
 
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -29,7 +30,7 @@ def on_two_hosts(monkeypatch):
             try:
                 with hosts.together(str):
                     return work(index)
-            except (Exception, KeyboardInterrupt) as error:
+            except BaseException as error:
                 return repr(error)
 
         with ThreadPoolExecutor(2) as pool:
@@ -66,3 +67,25 @@ def test_a_failure_within_a_collective_is_not_taken_to_a_meeting(on_two_hosts):
             raise MemoryError
 
     assert on_two_hosts(work) == ["OutOfStepError()"] * 2
+
+
+@pytest.mark.parametrize(
+    ("number", "ending"),
+    [(signal.SIGINT, "KeyboardInterrupt()"), (signal.SIGTERM, "SystemExit(143)")],
+)
+def test_a_signal_to_one_stops_both_and_a_later_one_does_not_stop_their_save(
+    on_two_hosts, number, ending
+):
+    saved = []
+
+    def work(index):
+        received = hosts._stop.get().received  # Only the main thread could have a real handler.
+        received += [number] * index
+        try:
+            hosts.from_leader(0)
+        finally:
+            received.append(number)
+            saved.append(hosts.gathered(np.array([index])).tolist())
+
+    assert on_two_hosts(work) == [ending] * 2
+    assert saved == [[0, 1]] * 2
