@@ -1,6 +1,7 @@
 """The `jaxenv` command. Results go to standard output, and progress to standard error."""
 
 import argparse
+import contextlib
 import json
 import math
 import os
@@ -10,6 +11,7 @@ from typing import Any, NoReturn
 
 import jaxenv
 from jaxenv.cli import compare, datasets, environments, faults, play, runs, serve, settings
+from jaxenv.learn.runs.progress import lossy_stderr, silence
 
 
 class _Parser(argparse.ArgumentParser):
@@ -21,23 +23,30 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit status."""
     words = list(sys.argv[1:] if argv is None else argv)
     sys.path.append(os.getcwd())  # For an id such as my_module:MyEnv.
-    try:
-        with faults.warnings_as_lines():
-            arguments = _parser(words).parse_args(words)
-            result, text = arguments.run(arguments)
-    except KeyboardInterrupt:
-        print("jaxenv: interrupted", file=sys.stderr)
-        return 130
-    except Exception as error:
-        if "--traceback" in words or not faults.is_users(error):
-            raise
-        print("jaxenv:", faults.one_line(error), file=sys.stderr)
-        return 1
-    try:
-        print(json.dumps(_strict(result)) if arguments.json else text, flush=True)
-    except BrokenPipeError:  # A reader such as `head` has left. Python would flush again at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with contextlib.redirect_stderr(lossy_stderr()):
+        try:
+            with faults.warnings_as_lines():
+                arguments = _parser(words).parse_args(words)
+                result, text = arguments.run(arguments)
+            _print_result(json.dumps(_strict(result)) if arguments.json else text)
+        except KeyboardInterrupt:
+            print("jaxenv: interrupted", file=sys.stderr)
+            return 130
+        except Exception as error:
+            if "--traceback" in words or not faults.is_users(error):
+                raise
+            print("jaxenv:", faults.one_line(error), file=sys.stderr)
+            return 1
     return 0
+
+
+def _print_result(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        silence(sys.stdout)
+        if not isinstance(error, BrokenPipeError):  # A reader such as `head` is free to leave.
+            raise OSError(f"cannot print the result: {error.strerror}") from None
 
 
 def _parser(words: list[str]) -> _Parser:

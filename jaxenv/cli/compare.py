@@ -1,13 +1,12 @@
 """The command that sets runs side by side."""
 
 import argparse
-import itertools
 from pathlib import Path
 from typing import Any
 
 from jaxenv.cli import flags
 from jaxenv.cli.flags import Command, Result
-from jaxenv.core.files import check_writable, write_atomically
+from jaxenv.core.files import check_writable, claim_number, write_atomically
 from jaxenv.learn.runs import comparing
 from jaxenv.learn.runs.curve import draw_curves
 
@@ -28,16 +27,29 @@ def declare(parser: argparse.ArgumentParser) -> None:
 
 def compare(arguments: argparse.Namespace) -> Result:
     """Print interquartile means with bootstrap intervals, and draw the curves together."""
-    names = (Path(f"compare-{number}.png") for number in itertools.count(1))
-    path = arguments.out or next(name for name in names if not name.exists())
-    if path.suffix.lower() != ".png":
-        raise ValueError(f"the picture is a PNG, so its name must end in .png, got {path}")
-    check_writable(path, arguments.overwrite)
+    if (path := arguments.out) is not None:
+        if path.suffix.lower() != ".png":
+            raise ValueError(f"the picture is a PNG, so its name must end in .png, got {path}")
+        check_writable(path, arguments.overwrite)
     methods, panels = comparing.compare(arguments.folders)
     if arguments.no_save:
         return {"methods": methods}, _table(methods)
-    write_atomically(path, draw_curves(panels), overwrite=arguments.overwrite)
+    if path is None:
+        path = _write_under_new_name(draw_curves(panels))
+    else:
+        write_atomically(path, draw_curves(panels), overwrite=arguments.overwrite)
     return {"methods": methods, "out": str(path)}, f"{_table(methods)}\nwrote {path}"
+
+
+def _write_under_new_name(picture: bytes) -> Path:
+    name = "compare-{}.png".format
+    path = Path(name(claim_number(lambda number: Path(name(number)).touch(exist_ok=False))))
+    try:
+        write_atomically(path, picture, overwrite=True)
+    except BaseException:
+        path.unlink()
+        raise
+    return path
 
 
 def _table(methods: list[dict[str, Any]]) -> str:

@@ -9,7 +9,7 @@ import jaxenv
 from jaxenv import specs
 from jaxenv.batch.timing import race_workloads, rollout_workload, steps_that_fit
 from jaxenv.batch.tuning import Tuning, fastest
-from jaxenv.cli import devices, flags
+from jaxenv.cli import devices, flags, sizes
 from jaxenv.cli.flags import Command, Result
 from jaxenv.cli.players import player
 from jaxenv.core.pytree import parameters
@@ -49,6 +49,7 @@ def bench(arguments: argparse.Namespace) -> Result:
     batch = jaxenv.Batch(jaxenv.make(arguments.id, **dict(arguments.param)), n)
     devices.announce()
     steps = arguments.steps or steps_that_fit(batch)
+    sizes.check_rollout(batch.env, n, steps)
     if arguments.tune:
         batch = fastest(batch, steps)
     (timing,) = race_workloads({"jaxenv": rollout_workload(batch, steps)}, n, steps).values()
@@ -78,6 +79,7 @@ def declare_render(parser: argparse.ArgumentParser) -> None:
 def render(arguments: argparse.Namespace) -> Result:
     """Make a GIF of one episode, or of several side by side."""
     env, policy, memory = player(arguments)
+    sizes.check_film(env, arguments.episodes)
     devices.announce()
     path = jaxenv.save_gif(
         jax.random.key(arguments.seed),

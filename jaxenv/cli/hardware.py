@@ -12,7 +12,7 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from jaxenv.cli import faults, flags
+from jaxenv.cli import coordinator, faults, flags
 from jaxenv.learn.runs import hosts
 
 _SILENT_SECONDS = 30
@@ -87,26 +87,30 @@ def _join(arguments: argparse.Namespace) -> bool:
         arguments.processes,
         arguments.process_id,
     )
-    if by_hand == (None, None, None):
-        if arguments.distributed:
-            jax.distributed.initialize(
-                local_device_ids=arguments.local_device_ids,
-                heartbeat_timeout_seconds=_SILENT_SECONDS,
+    ids = arguments.local_device_ids
+    if by_hand != (None, None, None):
+        if None in by_hand or own >= processes:
+            raise ValueError(
+                "give --coordinator, --processes, and a --process-id below that, together"
             )
-        elif arguments.local_device_ids:
-            raise ValueError("--local-device-ids needs --coordinator or --distributed")
-        return arguments.distributed
-    if None in by_hand or own >= processes:
-        raise ValueError("give --coordinator, --processes, and a --process-id below that, together")
-    if not re.fullmatch(r".+:\d+", address):
-        raise ValueError(f"--coordinator must be HOST:PORT, got {address!r}")
+        if not re.fullmatch(r".+:\d+", address):
+            raise ValueError(f"--coordinator must be HOST:PORT, got {address!r}")
+        bind_address = coordinator.bind_address(address)
+        ids = ids or _own_share(address, own, arguments.devices)
+    elif arguments.distributed:
+        address, bind_address = coordinator.of_cluster()
+    elif ids:
+        raise ValueError("--local-device-ids needs --coordinator or --distributed")
+    else:
+        return False
+    jax.config.update("jax_enable_preemption_service", False)  # It would swallow SIGTERM.
     jax.distributed.initialize(
         address,
         processes,
         own,
-        local_device_ids=arguments.local_device_ids or _own_share(address, own, arguments.devices),
+        local_device_ids=ids,
         heartbeat_timeout_seconds=_SILENT_SECONDS,
-        coordinator_bind_address=address,  # JAX would listen on every interface.
+        coordinator_bind_address=bind_address,
     )
     return True
 

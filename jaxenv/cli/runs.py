@@ -1,10 +1,11 @@
 """The commands that make and judge runs: train and eval."""
 
 import argparse
+import contextlib
 import functools
-import itertools
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ import jax
 from jaxenv import learn
 from jaxenv.cli import devices, flags, hardware, settings
 from jaxenv.cli.flags import Command, Result
+from jaxenv.core.files import claim_number
 from jaxenv.learn.algorithms import BUILT_IN, DEFAULT, find
 from jaxenv.learn.runs import hosts, scores
 from jaxenv.learn.runs.plan import Plan
 
+_RUNS = Path("runs")
 _OPTIONS_OF_RUN = (
     *("seed", "seeds", "resume", "checkpoint_seconds"),
     *("evaluate_every", "tensorboard", "wandb", "tune"),
@@ -59,9 +62,9 @@ def declare_train(parser: argparse.ArgumentParser) -> None:
 def train(arguments: argparse.Namespace) -> Result:
     """Train an algorithm, and score it on 256 fresh episodes."""
     began, out = time.monotonic(), arguments.out
-    with hardware.joined(arguments) as mesh:
+    with hardware.joined(arguments) as mesh, contextlib.ExitStack() as held:
         if out is None and not (arguments.no_save or arguments.resume):
-            out = _new_folder(arguments.id)
+            out = held.enter_context(_new_folder(arguments.id))
         runs = learn.sweep(
             arguments.id,
             arguments.algorithm,
@@ -109,11 +112,28 @@ def _together(results: list[dict[str, Any]]) -> Result:
     return max(results, key=lambda each: each["mean_return"]) | {"sweep": results}, text
 
 
-def _new_folder(id: str) -> Path:
-    """Every process takes the leader's number, as that may have made the folder by now."""
+@contextlib.contextmanager
+def _new_folder(id: str) -> Iterator[Path]:
+    """Make the folder at once, so that no other command picks it. It goes if it stays empty."""
     name = re.sub(r"[^\w.-]+", "-", id)
-    free = next(n for n in itertools.count(1) if not Path("runs", f"{name}-{n}").exists())
-    return Path("runs", f"{name}-{hosts.from_leader(free)}")
+
+    def path(number: int) -> Path:
+        return _RUNS / f"{name}-{number}"
+
+    with contextlib.ExitStack() as held:
+        number = 0
+        if hosts.is_leader():
+            if not _RUNS.is_dir():
+                _RUNS.mkdir(exist_ok=True)
+                held.callback(_remove_if_empty, _RUNS)
+            number = claim_number(lambda each: path(each).mkdir(parents=True))
+            held.callback(_remove_if_empty, path(number))
+        yield path(hosts.from_leader(number))
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
 
 
 COMMANDS: dict[str, Command] = {"train": (declare_train, train), "eval": (declare_eval, evaluate)}

@@ -1,3 +1,5 @@
+import contextlib
+import io
 import sys
 from pathlib import Path
 
@@ -110,3 +112,13 @@ def test_a_lack_of_memory_is_one_line(shell, monkeypatch, allocate):
 def test_a_url_is_refused_wherever_a_path_goes(shell, line):
     assert "is a URL" in shell.complaint(line.format("gs:///run"))
     assert not list(Path().iterdir())
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_under_the_result_is_one_line_and_under_the_log_is_no_matter(shell):
+    with open("/dev/full", "w") as full, contextlib.redirect_stdout(full):
+        assert "cannot print the result: No space left" in shell.complaint("list")
+    with open("/dev/full", "wb", 0) as full:
+        log = io.TextIOWrapper(full, write_through=True)
+        with contextlib.redirect_stderr(log):
+            assert shell.result("collect tests.learn.toys:Stairs --out a.h5")["num_episodes"] == 100

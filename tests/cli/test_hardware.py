@@ -1,5 +1,7 @@
 import contextlib
 import json
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -73,6 +75,40 @@ def test_two_hosts_agree_and_resume_after_one_is_killed(shell):
     assert_trees_close(contents(folder)[0], contents("one-host")[0], tolerance=1e-4)
 
 
+def terminate_in_training(children):
+    """The first line of progress comes after a tenth of the steps."""
+    next(line for line in children[0].stderr if "steps, return" in line)
+    for child in reversed(children):
+        child.send_signal(signal.SIGTERM)
+    for child in children:
+        errors = child.communicate(timeout=120)[1]
+        assert (child.returncode, "Traceback" in errors) == (143, False), errors
+
+
+LONG = "train tests.learn.toys:Stairs --algorithm tests.learn.toys:QTable --checkpoint-seconds inf"
+
+
+@pytest.mark.slow
+def test_sigterm_saves_and_ends_a_process_that_has_joined_a_coordinator(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        joining = f"--coordinator 127.0.0.1:{probe.getsockname()[1]} --processes 1 --process-id 0"
+    line = f"{LONG} --steps 4M --devices 1 --out {tmp_path} {joining}"
+    command = [sys.executable, "-m", "jaxenv", *line.split()]
+    with subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True) as child:
+        try:
+            terminate_in_training([child])
+        finally:
+            child.kill()
+    assert 400_000 <= checkpoints.newest(tmp_path) * 64 < 4_000_000
+
+
+@pytest.mark.exhaustive
+def test_sigterm_to_two_hosts_saves_and_ends_both(tmp_path):
+    with two_hosts(f"{LONG} --steps 200k --out {tmp_path}", stderr=subprocess.PIPE) as children:
+        terminate_in_training(children)
+    assert 20_000 <= checkpoints.newest(tmp_path) * 64 < 200_000
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("second", "message"),
@@ -117,6 +153,60 @@ def test_processes_on_one_machine_get_their_own_devices(shell, monkeypatch, flag
         raise ValueError(local_device_ids)
 
     monkeypatch.setattr(hardware.jax.distributed, "initialize", initialize)
+    monkeypatch.setenv("JAX_COORDINATOR_PORT", "7000")
     monkeypatch.setattr(hardware, "os", types.SimpleNamespace(environ=variables))
     rank = "--processes 2 --process-id 1" * ("coordinator" in flags)
     assert shell.complaint(f"train CartPole-v1 {flags} {rank}").endswith(f": {ids}")
+
+
+SLURM = {"SLURM_JOB_ID": "4101", "SLURM_PROCID": "0", "SLURM_STEP_NODELIST": "gpu[07-09,12],b1"}
+OPEN_MPI = {"OMPI_MCA_orte_hnp_uri": "196608.0;tcp://10.0.0.1,10.1.0.1:34911"}
+BIND = {"JAX_COORDINATOR_BIND_ADDRESS": "127.0.0.1:7001"}
+BY_HAND = "--coordinator 127.0.0.1:7000 --processes 2 --process-id 0"
+
+
+@pytest.fixture
+def join(shell, monkeypatch):
+    """Neither JAX's start nor any name's lookup is real, so nothing here touches a network."""
+
+    def initialize(address, *_, coordinator_bind_address, **options):
+        raise ValueError(f"{address} {coordinator_bind_address}")
+
+    def run(flags, variables, own_address="10.0.0.7"):
+        monkeypatch.setattr(os, "environ", dict(variables))
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *_: [(0, 0, 0, "", (own_address, 0))])
+        return shell.complaint(f"train CartPole-v1 {flags}")
+
+    monkeypatch.setattr(hardware.jax.distributed, "initialize", initialize)
+    monkeypatch.setattr(socket, "gethostname", lambda: "pod-0")
+    return run
+
+
+@pytest.mark.parametrize(
+    ("flags", "variables", "dialled", "bound"),
+    [
+        (BY_HAND, {}, "127.0.0.1:7000", None),
+        (BY_HAND, BIND, "127.0.0.1:7000", "127.0.0.1:7001"),
+        ("--distributed", SLURM, "gpu07:61445", None),
+        ("--distributed", SLURM | {"SLURM_STEP_NODELIST": "a,b[1-2]"}, "a:61445", None),
+        ("--distributed", SLURM | {"SLURM_STEP_NODELIST": "r[1-2]n[3,5]"}, "r1n3:61445", None),
+        ("--distributed", SLURM | {"JAX_COORDINATOR_PORT": "7000"}, "gpu07:7000", None),
+        ("--distributed", SLURM | {"JAX_COORDINATOR_ADDRESS": "a:7000"}, "a:7000", None),
+        ("--distributed", SLURM | BIND, "gpu07:61445", "127.0.0.1:7001"),
+        ("--distributed", SLURM | OPEN_MPI, "10.0.0.1:61443", None),
+        ("--distributed", {"OMPI_MCA_orte_hnp_uri": "0.0;tcp6://[::1,::2]:9"}, "[::1]:61440", None),
+        ("--distributed", {"JAX_COORDINATOR_PORT": "7000"}, None, "pod-0:7000"),
+    ],
+)
+def test_process_0_listens_at_one_address(join, flags, variables, dialled, bound):
+    assert join(flags, variables).endswith(f": {dialled} {bound or dialled}")
+
+
+def test_where_jax_finds_the_host_it_is_told_the_port_that_is_bound(join):
+    assert join("--distributed", {}).endswith(f"pod-0:{os.environ['JAX_COORDINATOR_PORT']}")
+
+
+def test_a_node_whose_name_is_a_loopback_address_cannot_lead_others(join):
+    assert "set JAX_COORDINATOR_BIND_ADDRESS" in join("--distributed", SLURM, "127.0.1.1")
+    alone = SLURM | {"SLURM_STEP_NODELIST": "gpu07"}
+    assert join("--distributed", alone, "127.0.1.1").endswith("gpu07:61445")
