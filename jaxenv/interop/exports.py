@@ -14,11 +14,14 @@ from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.platforms import by_platform
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.wrapper import layers
+from jaxenv.interop import flax_states
 from jaxenv.interop.values import in_containers_of
 from jaxenv.specs import SpecError
 from jaxenv.specs.leaves import Leaf, Spec
 from jaxenv.specs.membership import as_array, shaped
 from jaxenv.specs.trees import map_paired
+
+flax_states.register(State)
 
 
 def task_name(env: Env) -> str:

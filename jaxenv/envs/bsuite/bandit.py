@@ -1,6 +1,6 @@
 """Find the best arm of a bandit."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,7 @@ class Bandit(Env[BanditState]):
 
     mapping_seed: int = static(0, at_least=0, at_most=2**32 - 1)
     num_actions: int = static(11, at_least=1)
+    _longest_episode: ClassVar[int] = 1
 
     @property
     def payouts(self) -> np.ndarray:

@@ -37,6 +37,10 @@ class Catch(Env[CatchState]):
     columns: int = static(5, at_least=1)
 
     @property
+    def _longest_episode(self) -> int:
+        return self.rows - 1
+
+    @property
     def spec(self) -> EnvSpec:
         return EnvSpec(observation=Box(0, 1, (self.rows, self.columns)), action=Discrete(3))
 

@@ -45,6 +45,10 @@ class DeepSea(Env[DeepSeaState]):
     mapping_seed: int = static(42, at_least=0, at_most=2**32 - 1)
 
     @property
+    def _longest_episode(self) -> int:
+        return self.size
+
+    @property
     def action_mapping(self) -> np.ndarray:
         """The action that goes right in each cell."""
         shape = self.size, self.size

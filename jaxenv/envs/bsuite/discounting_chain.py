@@ -1,6 +1,6 @@
 """Choose between rewards that come sooner and later."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -33,6 +33,7 @@ class DiscountingChain(Env[DiscountingChainState]):
     """
 
     mapping_seed: int = static(0)
+    _longest_episode: ClassVar[int] = LENGTH
 
     @property
     def best_chain(self) -> int:

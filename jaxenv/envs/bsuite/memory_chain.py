@@ -39,6 +39,10 @@ class MemoryChain(Env[MemoryChainState]):
     num_bits: int = static(1, at_least=1)
 
     @property
+    def _longest_episode(self) -> int:
+        return self.memory_length + 1
+
+    @property
     def spec(self) -> EnvSpec:
         ones = np.ones(self.num_bits)
         observation = Box([[0, 0, *-ones]], [[1, self.num_bits - 1, *ones]])

@@ -38,6 +38,10 @@ class UmbrellaChain(Env[UmbrellaChainState]):
     n_distractor: int = static(0, at_least=0)
 
     @property
+    def _longest_episode(self) -> int:
+        return self.chain_length
+
+    @property
     def spec(self) -> EnvSpec:
         return EnvSpec(observation=Box(0, 1, (1, 3 + self.n_distractor)), action=Discrete(2))
 

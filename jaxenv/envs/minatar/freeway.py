@@ -64,6 +64,7 @@ class Freeway(Game):
         Look(colours.TEAL, 0.39, 1),
         Look(colours.BLUE, 0.32, 1),
     )
+    _longest_episode: ClassVar[int] = LAST_STEP
 
     def start(self, key: jax.Array) -> FreewayWorld:
         deal = self.luck(list(draws.words(key, self.random_words)))

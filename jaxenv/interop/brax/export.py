@@ -17,7 +17,7 @@ from jaxenv import specs
 from jaxenv.core import keys
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import State, TimeStep
-from jaxenv.interop import exports
+from jaxenv.interop import exports, flax_states
 from jaxenv.specs import Box, SpecError
 from jaxenv.specs.leaves import is_float
 from jaxenv.specs.trees import leaves
@@ -42,6 +42,9 @@ class BraxState(envs.State):
             truncation = jnp.maximum(state.info["truncation"], state.info["time_out"])
             state = dataclasses.replace(state, info=state.info | {"truncation": truncation})
         return state
+
+
+flax_states.register(BraxState)
 
 
 class ExportedEnv(envs.Env):

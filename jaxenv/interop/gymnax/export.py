@@ -3,23 +3,22 @@
 from typing import Any, Self
 
 import jax
-import jax.numpy as jnp
 from gymnax.environments.environment import Environment
 
 from jaxenv import specs
 from jaxenv.core import episode
 from jaxenv.core.env import Env
 from jaxenv.core.pytree import Record
-from jaxenv.core.timestep import State, TimeStep
+from jaxenv.core.timestep import State
 from jaxenv.core.wrapper import locate
-from jaxenv.interop import exports
+from jaxenv.interop import exports, flax_states
+from jaxenv.interop.gymnax import infos
+from jaxenv.interop.gymnax.limits import NoLimit, most_steps
 from jaxenv.interop.gymnax.spaces import learners_space
 from jaxenv.specs import Discrete
-from jaxenv.specs.leaves import Leaf
 
 # Version 1 split `done` in two, and added this method for the second flag.
 _INSTALLED_IS_LEGACY = not hasattr(Environment, "is_truncated")
-_NO_LIMIT = 2**31 - 1
 
 
 class EnvParams(Record):
@@ -28,12 +27,13 @@ class EnvParams(Record):
     env: Env
 
     @property
-    def max_steps_in_episode(self) -> int:
-        return self.env.max_steps or _NO_LIMIT
+    def max_steps_in_episode(self) -> Any:
+        return most_steps(self.env)
 
     def replace(self, **changes: Any) -> Self:
         if "max_steps_in_episode" in changes:
-            changes["max_steps"] = changes.pop("max_steps_in_episode")
+            limit = changes.pop("max_steps_in_episode")
+            changes["max_steps"] = None if isinstance(limit, NoLimit) else limit
         return type(self)(self.env.replace(**changes))
 
     def __getattr__(self, name: str) -> Any:
@@ -43,13 +43,17 @@ class EnvParams(Record):
             raise AttributeError(*error.args) from None
 
 
+flax_states.register(EnvParams)
+
+
 class ExportedEnv(Environment):
     """Every method runs the env that is in its `params`. A state is that env's own `State`."""
 
     _supports_transition_gradients = _transition_gradients_enabled = True
 
-    def __init__(self, env: Env, legacy_step: bool) -> None:
+    def __init__(self, env: Env, legacy_step: bool, full_info: bool) -> None:
         self._default_params, self._legacy_step = EnvParams(env), legacy_step
+        self._info = infos.whole if full_info else infos.numbers
 
     @property
     def default_params(self) -> EnvParams:
@@ -91,7 +95,7 @@ class ExportedEnv(Environment):
         state, timestep = exports.step_and_restart(env, key, state, _accepted(env, state, action))
         flags = [timestep.done] if self._legacy_step else [timestep.terminated, timestep.truncated]
         reward = exports.reward_of_each(timestep)
-        return timestep.observation, state, reward, *flags, _info(env, timestep)
+        return timestep.observation, state, reward, *flags, self._info(env, timestep)
 
     def step_env(
         self, key: jax.Array, state: State, action: Any, params: EnvParams | None = None
@@ -100,7 +104,7 @@ class ExportedEnv(Environment):
         state, timestep = exports.step(env, key, state, _accepted(env, state, action))
         flag = timestep.done if self._legacy_step else timestep.terminated
         reward = exports.reward_of_each(timestep)
-        return timestep.observation, state, reward, flag, _info(env, timestep)
+        return timestep.observation, state, reward, flag, self._info(env, timestep)
 
     def get_obs(self, state: State, params: EnvParams | None = None, key: Any = None) -> Any:
         return episode.observation(self.task(params), state.inner)
@@ -119,44 +123,31 @@ class ExportedEnv(Environment):
         return state.done if self._legacy_step else state.terminated
 
     def discount(self, state: State, params: EnvParams | None = None) -> jax.Array:
-        return _discount(state)
+        return infos.discount(state)
 
     def render(self, state: State, params: EnvParams | None = None) -> jax.Array:
         return self.task(params).render(state.inner)
 
 
-def to_gymnax(env: Env, *, legacy_step: bool | None = None) -> tuple[Any, Any]:
+def to_gymnax(
+    env: Env, *, legacy_step: bool | None = None, full_info: bool | None = None
+) -> tuple[Any, Any]:
     """Return `(env, params)` for a task of one agent, as `gymnax.make` does.
 
     `step` returns what the installed gymnax's does, so that its wrappers fit: six values from
     version 1 on, and five before. `legacy_step=True` asks for five, with one `done`, and `False`
-    for six. Either way the info has "terminated", "truncated" and "final_observation".
+    for six. Either way the info has "terminated" and "truncated".
+
+    Learners that take five average every entry of the info, so there it holds only single numbers,
+    with the task's measures among them. With six, or with `full_info=True`, the task's info is
+    whole, and joined by "final_observation" and any masks and global states.
     """
     exports.require_exportable(env, "gymnax", has_agents=False)
-    exported = ExportedEnv(env, _INSTALLED_IS_LEGACY if legacy_step is None else legacy_step)
+    legacy_step = _INSTALLED_IS_LEGACY if legacy_step is None else legacy_step
+    exported = ExportedEnv(env, legacy_step, not legacy_step if full_info is None else full_info)
     exported.action_space()  # It refuses now what gymnax has no space for.
     return exported, exported.default_params
 
 
 def _accepted(env: Env, state: State, action: Any) -> Any:
     return exports.accepted(env, state, exports.fitted(env.spec.action, action))
-
-
-def _discount(ending: State | TimeStep) -> jax.Array:
-    return jnp.where(ending.terminated, jnp.float32(0), jnp.float32(1))
-
-
-def _info(env: Env, timestep: TimeStep) -> dict[str, Any]:
-    reward = env.spec.reward
-    own = {
-        "terminated": timestep.terminated,
-        "truncated": timestep.truncated,
-        "discount": _discount(timestep),
-        "final_observation": timestep.final_observation,
-        "action_mask": timestep.action_mask,
-        "final_action_mask": timestep.final_action_mask,
-        "global_state": timestep.global_state,
-        "final_global_state": timestep.final_global_state,
-        "rewards": None if isinstance(reward, Leaf) and not reward.shape else timestep.reward,
-    }
-    return timestep.info | {name: value for name, value in own.items() if value is not None}

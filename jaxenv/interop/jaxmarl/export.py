@@ -43,6 +43,12 @@ class ExportedEnv(MultiAgentEnv):
     def agent_classes(self) -> dict[str, list[str]]:
         return names_by_team(self.task.spec)
 
+    def observation_space(self, agent: str | None = None) -> Any:
+        return self.observation_spaces[agent or self._anyone("observation")]
+
+    def action_space(self, agent: str | None = None) -> Any:
+        return self.action_spaces[agent or self._anyone("action")]
+
     def reset(self, key: jax.Array) -> tuple[dict[str, Any], State]:
         state, timestep = exports.reset(self.task, key)
         return self._seen(View.of(timestep)), state
@@ -81,6 +87,13 @@ class ExportedEnv(MultiAgentEnv):
         masks = leaf_masks(action, episode.mask(self.task, state.inner))
         return self._by_name(filled(action, map(available, leaves(action), masks)))
 
+    def _anyone(self, part: str) -> str:
+        """Return an agent who stands for all, since learners for Overcooked name none."""
+        first, *others = (getattr(own, part) for own in self._specs.values())
+        if any(other != first for other in others):
+            raise TypeError(f"{self.name}'s agents differ in {part}, so name one of {self.agents}")
+        return self.agents[0]
+
     def _joint(self, state: State, actions: dict[str, Any]) -> Any:
         if not isinstance(actions, dict) or actions.keys() != self._specs.keys():
             found = list(actions) if isinstance(actions, dict) else type(actions).__name__
@@ -113,13 +126,22 @@ class ExportedEnv(MultiAgentEnv):
             return jnp.broadcast_to(value, shape) if value.shape in ((), shape) else None
 
         flags = {"terminated": timestep.terminated, "truncated": timestep.truncated}
+        hints = self._hints(timestep.info)
         if self._full_info:
             final = self._seen(View.of(timestep, "final_"))
             whole = {"final_observation": final, "rewards": timestep.reward}
-            return timestep.info | jax.tree.map(for_each_agent, flags) | whole
+            return timestep.info | jax.tree.map(for_each_agent, flags) | whole | hints
         # JaxMARL's learners reshape every array of the info to one number for each agent.
         info = jax.tree.map(for_each_agent, timestep.info | flags)
-        return {name: value for name, value in info.items() if jax.tree.leaves(value)}
+        return {name: value for name, value in info.items() if jax.tree.leaves(value)} | hints
+
+    def _hints(self, info: dict[str, Any]) -> dict[str, Any]:
+        """Return any shaped reward by agent, like the rewards to which learners add it."""
+        if (hints := info.get("shaped_reward")) is None:
+            return {}
+        if getattr(hints, "shape", None) in ((), (self.num_agents,)):
+            hints = self._by_name(jnp.broadcast_to(hints, (self.num_agents,)))
+        return {"shaped_reward": hints}
 
     def _seen(self, view: View) -> dict[str, Any]:
         seen, shared = self._by_name(view.observation), self.task.spec.global_state
@@ -137,8 +159,8 @@ def to_jaxmarl(env: Env, *, full_info: bool = False) -> Any:
     Agents are named after their teams, as "prey_0", or else "agent_0" and so on. A dead one is
     done, and a global state is the vector `obs["world_state"]`. Each array of the info has one
     number for each agent, as JaxMARL's learners require, and "terminated" and "truncated" are
-    among them. With `full_info` the task's info is whole, and joined by "final_observation" and
-    by "rewards", which has the reward's parts.
+    among them; a "shaped_reward" is a dict by agent. With `full_info` the task's info is whole,
+    and joined by "final_observation" and by "rewards", which has the reward's parts.
     """
     exports.require_exportable(env, "JaxMARL", has_agents=True)
     rewards.require_one_each(env.spec, "JaxMARL")

@@ -2,12 +2,14 @@
 
 import copy
 from importlib.metadata import version
+from types import SimpleNamespace
 
 import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import serialization
 
 import jaxenv
 from jaxenv import specs, wrappers
@@ -18,6 +20,7 @@ with default_settings():
     gymnax = pytest.importorskip("gymnax")
     purerl = pytest.importorskip("gymnax.wrappers.purerl")
 adapter = jaxenv.interop.gymnax
+infos = adapter.infos
 IS_LEGACY = version("gymnax").startswith("0.")
 
 
@@ -93,7 +96,7 @@ def test_steps_as_gymnaxs_own_cartpole_does(key, as_they_run):
 
 @pytest.mark.parametrize("legacy_step", [True, False])
 def test_endings(legacy_step):
-    env, params = adapter.to_gymnax(Tally(), legacy_step=legacy_step)
+    env, params = adapter.to_gymnax(Tally(), legacy_step=legacy_step, full_info=True)
     seen, reward, *flags, info = played(env, params, [[0, 0, 0, 1, 0, 0, 1], [0] * 7])
     terminated, truncated = np.array([[0, 0, 0, 1, 0, 0, 1], [0, 0, 1, 0, 0, 0, 1]], bool)
     expected = [terminated | truncated] if legacy_step else [terminated, truncated]
@@ -127,6 +130,79 @@ def test_step_env_never_restarts(legacy_step, key):
     )
 
 
+def test_with_five_values_the_info_is_numbers_that_a_learner_can_average():
+    class Scored(Tally, jaxenv.Measured):
+        def info(self, state):
+            return {"count": state[0, 1], "passed": state[0, 1] > jnp.arange(3.0)}
+
+        def measures(self, info):
+            return {"passed/two": 100 * info["passed"][:, 2].astype(float).mean()}
+
+    env, params = adapter.to_gymnax(Scored(), legacy_step=True)
+    *_, done, info = played(env, params, [[0, 0, 0, 1], [0, 1, 0, 0]])
+    means = {name: (entry * done).sum() / done.sum() for name, entry in info.items()}
+    thirds = {"count": 6, "passed/two": 100, "terminated": 2, "truncated": 1, "discount": 1}
+    assert means == pytest.approx({name: total / 3 for name, total in thirds.items()})
+
+
+def test_craftaxs_achievements_are_logged_as_craftax_logs_them(key, as_they_run):
+    common = pytest.importorskip("craftax.craftax_classic.envs.common")
+    task, earned = jaxenv.make("Craftax-Classic-Symbolic-v1"), jnp.arange(22) % 3 == 0
+    blank = jax.eval_shape(task.reset, key)[1]
+    for done in jnp.array([True, False]):
+        timestep = blank.replace(info={"achievements": earned}, terminated=done, truncated=done)
+        ours = infos.numbers(task, timestep)
+        for name, theirs in common.compute_score(
+            SimpleNamespace(achievements=earned), done
+        ).items():
+            assert ours[name.lower()] == pytest.approx(float(theirs), rel=1e-5)
+
+
+def test_params_may_be_static_and_states_selected_as_in_craftaxs_baselines(key):
+    env, params = adapter.to_gymnax(jaxenv.make("CartPole-v1"), legacy_step=True)
+
+    def restarted_by_hand(key, params):
+        first = env.reset(key, params)[1]
+        _, after, _, done, _ = env.step(key, first, 0, params)
+        return jax.tree.map(lambda a, b: jax.lax.select(done, a, b), first, after).time
+
+    assert jax.jit(restarted_by_hand, static_argnums=1)(key, params) == 1
+
+
+def test_flax_saves_states_and_params(key):
+    env, params = adapter.to_gymnax(jaxenv.make("CartPole-v1"))
+    saved = env.reset(key)[1], params.replace(gravity=1.5)
+    blank = env.reset(jax.random.key(1))[1], params
+    restored = serialization.from_bytes(blank, serialization.to_bytes(saved))
+    chex.assert_trees_all_equal(restored, saved)
+
+
+@pytest.mark.parametrize(
+    "env_id",
+    [
+        *(id for id in jaxenv.registered() if id.startswith("bsuite")),
+        pytest.param("MinAtar/Freeway-v1", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_a_task_that_ends_itself_gives_the_length_of_its_episodes(env_id):
+    env, params = adapter.to_gymnax(jaxenv.make(env_id), legacy_step=True)
+    *_, info = played(env, params, [[0] * params.max_steps_in_episode])
+    assert np.flatnonzero(info["terminated"]).tolist() == [params.max_steps_in_episode - 1]
+    assert not info["truncated"].any()
+
+
+def test_no_limit_bounds_no_loop_and_is_refused_as_a_length():
+    _, params = adapter.to_gymnax(jaxenv.make("MinAtar/Breakout-v1"))
+    limit = params.max_steps_in_episode
+    is_running = jax.jit(lambda time, limit: (time < limit) & ~jnp.array(time >= limit))
+    assert is_running(2**31 - 1, limit)
+    with pytest.raises(ValueError, match="max_steps"):
+        jax.lax.scan(lambda carry, _: (carry, carry), 0, None, limit)
+    assert params.replace(max_steps_in_episode=limit).max_steps is None
+    trials = wrappers.Trials(jaxenv.make("bsuite/Catch-v0"), 3)
+    assert adapter.to_gymnax(trials)[1].max_steps_in_episode > 9
+
+
 def test_gymnaxs_wrappers_fit(as_they_run):
     env, params = adapter.to_gymnax(Tally(wage=2))
     env = purerl.LogWrapper(purerl.FlattenObservationWrapper(env))
@@ -157,7 +233,7 @@ def test_params_reach_through_wrappers_and_can_be_mapped_and_differentiated(key)
         [2, 10],
         [2, 2],
     ]
-    assert copy.deepcopy(params).replace(max_steps=None).max_steps_in_episode == 2**31 - 1
+    assert copy.deepcopy(params).replace(max_steps=7).max_steps_in_episode == 7
     assert adapter.from_gymnax(env, params.replace(wage=3)).env.wage == 3
 
 
@@ -228,12 +304,16 @@ def test_trees_of_actions_and_rewards(key):
 
         action_mask = jaxenv.Env.action_mask
 
-    env, params = adapter.to_gymnax(Parts())
+    env, params = adapter.to_gymnax(Parts(), full_info=True)
     with default_settings():
         action = env.action_space(params).sample(key)
     seen, _, reward, *_, info = env.step(key, env.reset(key)[1], action)
     assert (reward, info["rewards"]["wage"]) == (6.5, 1.5)
     assert env.observation_space(params).contains(seen)
+    numbers = adapter.to_gymnax(Parts(), full_info=False)[0].step(key, env.reset(key)[1], action)[
+        -1
+    ]
+    assert numbers["rewards/wage"] == 1.5
     assert env.action_space().spaces["push"].low.tolist() == [0, 1]
 
 

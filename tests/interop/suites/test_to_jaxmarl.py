@@ -120,6 +120,26 @@ def test_endings(key):
     assert env.step(key, start, chosen(3, 3, 3), reset_state=middle)[0]["red_1"] == 2
 
 
+def test_overcooked_gives_what_jaxmarls_own_gives_its_learners(key, as_they_run):
+    task, peer = jaxenv.make("Overcooked-v0"), jaxmarl.make("overcooked")
+    env, stay = adapter.to_jaxmarl(task), dict.fromkeys(peer.agents, 4)
+    theirs = jax.eval_shape(lambda: peer.step(key, peer.reset(key)[1], stay))[-1]["shaped_reward"]
+    for same in (
+        adapter.to_jaxmarl(task, full_info=True),
+        adapter.to_jaxmarl(adapter.from_jaxmarl(peer)),
+    ):
+        ours = jax.eval_shape(lambda e=same: e.step(key, e.reset(key)[1], stay))[-1]
+        chex.assert_trees_all_equal_shapes_and_dtypes(ours["shaped_reward"], theirs)
+    assert (env.action_space().n, env.observation_space().shape) == (6, (5, 4, 26))
+
+    logged = baselines.LogWrapper(env)
+    state = logged.reset(key)[1]
+    for action in 2, 5, 3, 0, 5:  # The second cook takes an onion and pots it.
+        _, state, _, _, info = logged.step(key, state, stay | {"agent_1": action})
+    assert listed(info.pop("shaped_reward")) == {"agent_0": 0, "agent_1": 3}
+    assert {array.shape for array in jax.tree.leaves(info)} == {(2,)}
+
+
 def test_a_reward_in_parts_is_added_up(key):
     env = adapter.to_jaxmarl(Wages())
     assert listed(env.step(key, env.reset(key)[1], chosen(1, 2, 0))[2]) == chosen(11, 12, 10)
@@ -149,5 +169,7 @@ def test_bad_input(key):
     ]:
         with pytest.raises(specs.SpecError, match=complaint):
             env.step(key, state, actions)
+    with pytest.raises(TypeError, match="differ in observation, so name one"):
+        env.observation_space()
     with pytest.raises(NotImplementedError, match="no global_state"):
         env.get_world_state(state)
