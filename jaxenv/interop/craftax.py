@@ -10,8 +10,8 @@ import numpy as np
 from jaxenv.core.env import Env
 from jaxenv.core.measured import Measured
 from jaxenv.core.names import unknown
-from jaxenv.core.platforms import by_platform
 from jaxenv.envs.craftax.achievements import rates_and_score
+from jaxenv.interop.craftax_worlds import safely_made
 from jaxenv.interop.peers import (
     PeerEnv,
     PeerState,
@@ -42,12 +42,9 @@ class CraftaxEnv(Measured, PeerEnv):
 
     def begin(self, key: jax.Array) -> PeerState:
         def world(key: jax.Array, params: Any) -> Any:
-            with default_settings():  # A later `vmap` traces this again.
-                return self.peer.reset_env(key, params)[1]
+            return self.peer.reset_env(key, params)[1]
 
-        # JAX 0.10.2 miscompiles Craftax's noise for a CPU when it makes many worlds at once.
-        one_by_one = jax.custom_batching.sequential_vmap(world)
-        return PeerState(by_platform(key, self._untimed, cpu=one_by_one, default=world), None, {})
+        return PeerState(safely_made(world, key, self._untimed), None, {})
 
     def advance(self, key: jax.Array, inner: Any, action: Any) -> tuple[PeerState, Any, Any]:
         _, after, reward, done, _ = self.peer.step_env(key, inner, action, self._untimed)

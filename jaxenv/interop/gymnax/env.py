@@ -15,6 +15,7 @@ from jaxenv.core.arrays import copied
 from jaxenv.core.env import Env
 from jaxenv.core.fields import frozen, static
 from jaxenv.core.names import unknown
+from jaxenv.interop.craftax_worlds import is_craftax, safely_made
 from jaxenv.interop.gymnax import fields
 from jaxenv.interop.gymnax.export import ExportedEnv
 from jaxenv.interop.gymnax.task import Task, shared_task, spec_of
@@ -42,7 +43,11 @@ class GymnaxEnv(PeerEnv):
         return spec_of(self._task, self.max_steps, frozen(statics))
 
     def begin(self, key: jax.Array) -> PeerState:
-        observation, inner = self.peer.reset_env(key, self.params)
+        def reset(key: jax.Array, env: GymnaxEnv) -> Any:
+            return env.peer.reset_env(key, env.params)
+
+        is_fragile = is_craftax(self.peer)
+        observation, inner = safely_made(reset, key, self) if is_fragile else reset(key, self)
         return PeerState(inner, observation, None)
 
     def advance(self, key: jax.Array, inner: Any, action: Any) -> tuple[PeerState, Any, Any]:

@@ -199,5 +199,17 @@ def test_a_peer_cannot_edit_the_callers_state(key):
     assert (state.inner.inner["clock"], after.inner["clock"]) == (0, 1)
 
 
+@pytest.mark.slow
+def test_craftaxs_worlds_made_together_are_those_that_it_makes_alone(key):
+    with default_settings():
+        craftax = pytest.importorskip("craftax.craftax_env")
+        game = craftax.make_craftax_env_from_name("Craftax-Classic-Symbolic-v1", auto_reset=False)
+    env, keys = adapter.from_gymnax(game), jax.random.split(key, 64)
+    with default_settings():
+        together = jax.jit(jax.vmap(lambda key: env.begin(key).inner.map))(keys)
+        alone = [game.reset(key)[1].map for key in keys]
+    assert np.mean(together != np.array(alone)) < 1e-4
+
+
 def test_trains(trained):
     assert trained("gymnax:CartPole-v1 --steps 20k --lanes 16") > 100
