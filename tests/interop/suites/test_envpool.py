@@ -33,6 +33,49 @@ def test_a_pool_is_stepped_and_restarted_through_its_wrappers(key):
     assert np.abs(seen.observation[1:][~going_on]).max() <= 0.05
 
 
+def steps_of(pool, actions):
+    """Return what the adapter gives for one lane's first episode."""
+    simulator = from_envpool(pool).simulator
+    simulator.reset(0)
+    steps = []
+    for action in actions:
+        steps.append(simulator.step(action))
+        if steps[-1].done:
+            break
+    simulator.close()
+    return steps
+
+
+@pytest.mark.parametrize("id", ["CartPole-v1", "FrozenLake-v1", "Hopper-v5", "LunarLander-v3"])
+@pytest.mark.parametrize("wrap", [lambda pool: pool, lambda pool: TransformReward(pool, np.copy)])
+def test_a_termination_on_the_last_allowed_step_is_kept(id, wrap):
+    def made(limit):
+        return envpool.make_gymnasium(id, num_envs=1, seed=3, max_episode_steps=limit)
+
+    original, seen = made(1000), []
+    action = np.ones((1, *original.action_space.shape), original.action_space.dtype)
+    original.reset()
+    while not (seen and seen[-1][2]):
+        seen.append(original.step(action))
+    for limit, flags in (len(seen), (True, True)), (len(seen) - 1, (False, True)):
+        pool = made(limit)
+        steps = steps_of(wrap(pool), [action] * 1000)
+        assert (len(steps), steps[-1].terminated, steps[-1].truncated) == (limit, *flags)
+        for ours, (observation, reward, *_) in zip(steps, seen, strict=False):
+            np.testing.assert_array_equal(ours.final_observation, observation)
+            np.testing.assert_array_equal(ours.reward, reward)
+        assert "step" not in vars(pool)
+
+
+def test_atari_says_itself_whether_the_game_ended_on_the_last_step():
+    def played(limit):
+        pool = envpool.make_gymnasium("Breakout-v5", num_envs=1, seed=3, max_episode_steps=limit)
+        return steps_of(pool, [np.ones(1, np.int32)] * 1000)
+
+    length = len(played(1000))
+    assert [played(limit)[-1].terminated for limit in (length - 1, length)] == [False, True]
+
+
 def test_what_has_no_fixed_batch_is_refused():
     with pytest.raises(ValueError, match="without batch_size"):
         from_envpool(envpool.make_gymnasium("CartPole-v1", num_envs=4, batch_size=2))

@@ -1,4 +1,4 @@
-"""An EnvPool pool as a `HostBatch`."""
+"""A pool as a `Simulator`."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxenv.batch.host import HostBatch, Simulator
 from jaxenv.core.timestep import TimeStep
+from jaxenv.interop.envpool.endings import keep_last_terminations
 from jaxenv.interop.gymnasium.reading import from_member, observation_spec, to_action
 from jaxenv.interop.gymnasium.spaces import from_space
 from jaxenv.interop.values import overwrite, rows
@@ -24,6 +25,7 @@ class PoolSimulator(Simulator):
         )
         limit = pool.unwrapped.config["max_episode_steps"]
         self.max_steps = limit if limit < 2**31 - 1 else None
+        self._restore = keep_last_terminations(pool.unwrapped, self.max_steps)
 
     def reset(self, seed: int) -> tuple[Any, None]:
         return self._starts(np.arange(self.n)), None
@@ -41,6 +43,7 @@ class PoolSimulator(Simulator):
 
     def close(self) -> None:
         self.pool.close()
+        self._restore()
 
     def _starts(self, lanes: np.ndarray) -> Any:
         if self.pool is self.pool.unwrapped:
