@@ -1,7 +1,7 @@
 """Swing the tip of a double pendulum above a line."""
 
 import math
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -49,6 +49,7 @@ class Acrobot(Env[AcrobotState]):
     max_vel_2: float = static(9 * math.pi, at_least=0.1)
     book_or_nips: str = static("book", choices=("book", "nips"))
     max_steps: int | None = static(500)
+    render_fps: ClassVar[int] = 15
 
     @property
     def spec(self) -> EnvSpec:

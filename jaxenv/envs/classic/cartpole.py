@@ -1,7 +1,7 @@
 """Balance a pole on a cart."""
 
 import math
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -49,6 +49,7 @@ class CartPole(Env[CartPoleState]):
     kinematics_integrator: str = static("euler", choices=("euler", "semi-implicit"))
     sutton_barto_reward: bool = static(False)
     max_steps: int | None = static(500)
+    render_fps: ClassVar[int] = 50
 
     @property
     def total_mass(self) -> float:

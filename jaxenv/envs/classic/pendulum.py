@@ -1,7 +1,7 @@
 """Swing a pendulum up and hold it there."""
 
 import math
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -39,6 +39,7 @@ class Pendulum(Env[PendulumState]):
     max_speed: float = static(8.0, at_least=1)
     max_torque: float = static(2.0, above=0)
     max_steps: int | None = static(200)
+    render_fps: ClassVar[int] = 30
 
     @property
     def spec(self) -> EnvSpec:

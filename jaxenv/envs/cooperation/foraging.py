@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -84,6 +84,7 @@ class Foraging(Env[ForagingState]):
     observe_agent_levels: bool = static(True)
     penalty: float = 0.0
     max_steps: int | None = static(50)
+    render_fps: ClassVar[int] = 5
 
     def _assign(self, values: dict[str, Any]) -> None:
         if "field_size" in values:

@@ -29,6 +29,7 @@ class MiniGrid(Env[GridState]):
     agent_view_size: int = static(7, at_least=3, at_most=view.WIDEST)
     see_through_walls: bool = static(False)
     _steps_per_cell: ClassVar[int | None] = None
+    render_fps: ClassVar[int] = 10
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -1,6 +1,6 @@
 """Beat the dealer at blackjack."""
 
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -83,6 +83,7 @@ class Blackjack(Env[BlackjackState]):
 
     natural: bool = static(False)
     sab: bool = static(True)
+    render_fps: ClassVar[int] = 4
 
     @property
     def spec(self) -> EnvSpec:

@@ -1,6 +1,6 @@
 """Walk along the edge of a cliff."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +37,7 @@ class CliffWalking(Env[CliffWalkingState]):
     """
 
     is_slippery: bool = static(False)
+    render_fps: ClassVar[int] = 4
 
     @property
     def spec(self) -> EnvSpec:

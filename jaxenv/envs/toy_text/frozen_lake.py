@@ -1,6 +1,6 @@
 """Cross a frozen lake without falling through."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -47,6 +47,7 @@ class FrozenLake(Env[FrozenLakeState]):
     success_rate: float = leaf(1 / 3, at_least=0, at_most=1)
     reward_schedule: tuple[float, float, float] = (1.0, 0.0, 0.0)
     max_steps: int | None = static(100)
+    render_fps: ClassVar[int] = 4
 
     def __post_init__(self) -> None:
         if self.desc is not None:

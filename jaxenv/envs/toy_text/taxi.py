@@ -1,6 +1,6 @@
 """Fetch a passenger and drive them to their destination."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -66,6 +66,7 @@ class Taxi(Env[TaxiState]):
     rainy_probability: float = leaf(0.8, at_least=0, at_most=1)
     fickle_probability: float = leaf(0.3, at_least=0, at_most=1)
     max_steps: int | None = static(200)
+    render_fps: ClassVar[int] = 4
 
     @property
     def spec(self) -> EnvSpec:

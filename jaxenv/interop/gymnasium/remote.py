@@ -34,6 +34,8 @@ class RemoteEnv(gymnasium.Env[Any, Any]):
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             )
         settings = {name: getattr(jax.config, name) for name in _SETTINGS}
+        # One episode gains nothing from an accelerator, and only one process can hold a TPU.
+        settings["jax_platforms"] = settings["jax_platforms"] or "cpu"
         vars(self).update(self._ask("make", recipe, render_mode, settings))
 
     def reset(

@@ -8,17 +8,16 @@ from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop import rewards
 from jaxenv.interop.episode import Episode, render_modes, whole_info
+from jaxenv.interop.frame_rates import USUAL_FPS, render_fps
 from jaxenv.interop.gymnasium.spaces import to_mask, to_member, to_space
-
-METADATA = {"render_modes": ["rgb_array"], "render_fps": 20}
 
 
 class GymnasiumEnv(gymnasium.Env[Any, Any]):
-    metadata = METADATA
+    metadata = {"render_modes": ["rgb_array"], "render_fps": USUAL_FPS}  # noqa: RUF012
 
     def __init__(self, env: Env, render_mode: str | None = None) -> None:
         self._episode = Episode(env)
-        self.metadata = METADATA | {"render_modes": render_modes(env, render_mode)}
+        self.metadata = metadata_of(env, render_mode)
         self.render_mode = render_mode
         self.observation_space = to_space(self._episode.spec.observation)
         self.action_space = to_space(self._episode.spec.action)
@@ -56,6 +55,10 @@ def to_gymnasium(env: Env, *, render_mode: str | None = None) -> gymnasium.Env[A
     them, "player", "alive" and "global_state" are in the info too, and go with the observation.
     """
     return GymnasiumEnv(env, render_mode)
+
+
+def metadata_of(env: Env, render_mode: str | None) -> dict[str, Any]:
+    return {"render_modes": render_modes(env, render_mode), "render_fps": render_fps(env)}
 
 
 def refuse_options(options: dict[str, Any] | None) -> None:

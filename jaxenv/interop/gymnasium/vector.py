@@ -12,10 +12,10 @@ from jaxenv import specs
 from jaxenv.batch.batch import Batch
 from jaxenv.core.env import Env
 from jaxenv.interop import forks, rewards
-from jaxenv.interop.episode import first_timestep, key_words, on_device, render_modes, whole_info
+from jaxenv.interop.episode import first_timestep, key_words, on_device, whole_info
 from jaxenv.interop.gymnasium import programs
 from jaxenv.interop.gymnasium.restarting import Restarting
-from jaxenv.interop.gymnasium.single import METADATA, refuse_options
+from jaxenv.interop.gymnasium.single import metadata_of, refuse_options
 from jaxenv.interop.gymnasium.spaces import to_mask, to_member, to_space
 from jaxenv.interop.packing import Packed, pack
 from jaxenv.interop.values import ActionReader, to_numpy
@@ -33,8 +33,7 @@ class GymnasiumVectorEnv(VectorEnv[Any, Any, np.ndarray]):
         self._state: Packed | None = None
         self._alive: Any = None
         self.num_envs, self.render_mode = n, render_mode
-        modes = render_modes(env, render_mode)
-        self.metadata = METADATA | {"render_modes": modes, "autoreset_mode": mode}
+        self.metadata = metadata_of(env, render_mode) | {"autoreset_mode": mode}
         self.single_observation_space = to_space(self._spec.observation)
         self.single_action_space = to_space(self._spec.action)
         self.observation_space = batch_space(self.single_observation_space, n)

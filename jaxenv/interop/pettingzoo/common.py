@@ -8,8 +8,8 @@ from jaxenv.core.env import Env
 from jaxenv.core.timestep import TimeStep
 from jaxenv.interop import rewards
 from jaxenv.interop.agents import head_count, teams
-from jaxenv.interop.episode import Episode, render_modes
-from jaxenv.interop.gymnasium.single import METADATA
+from jaxenv.interop.episode import Episode
+from jaxenv.interop.gymnasium.single import metadata_of
 from jaxenv.interop.gymnasium.spaces import to_member, to_space
 from jaxenv.interop.values import to_numpy
 from jaxenv.specs import SpecError
@@ -31,7 +31,7 @@ class Common:
         self._adds_up = getattr(spec.reward, "shape", ())[:1] != (head_count(spec),)
         if self._adds_up:
             rewards.require_one_each(spec, "PettingZoo")
-        self.metadata = METADATA | {"name": name, "render_modes": render_modes(env, render_mode)}
+        self.metadata = metadata_of(env, render_mode) | {"name": name}
         self.render_mode = render_mode
         self.agents: list[str] = []
         self.possible_agents = [

@@ -1,4 +1,6 @@
-"""Workers that are forked after JAX has started."""
+"""Workers, above all those that are forked after JAX has started."""
+
+import os
 
 import gymnasium
 import numpy as np
@@ -37,3 +39,29 @@ def test_any_other_env_is_refused_with_the_cure():
             envs.reset_wait(timeout=60)
     finally:
         envs.close(terminate=True)
+
+
+def reporting_its_setting():
+    env = to_gymnasium(Relay())
+    env.preallocates = os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE")
+    return env
+
+
+@pytest.mark.parametrize(
+    ("context", "chosen", "expected"),
+    [
+        ("fork", None, "false"),
+        ("fork", "true", "true"),
+        pytest.param("spawn", None, "false", marks=pytest.mark.slow),
+    ],
+)
+def test_a_worker_does_not_claim_most_of_a_gpu(monkeypatch, context, chosen, expected):
+    monkeypatch.delenv("XLA_PYTHON_CLIENT_PREALLOCATE", raising=False)
+    if chosen:
+        monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", chosen)
+    envs = AsyncVectorEnv([reporting_its_setting], context=context)
+    try:
+        assert envs.get_attr("preallocates") == (expected,)
+    finally:
+        envs.close(terminate=True)
+    assert os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") == chosen

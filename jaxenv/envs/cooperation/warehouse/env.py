@@ -1,6 +1,6 @@
 """The warehouse as an `Env`."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -56,6 +56,7 @@ class Warehouse(Env[WarehouseState]):
     normalised_coordinates: bool = static(False)
     max_inactivity_steps: int | None = static(None, at_least=1, at_most=2**31 - 1)
     max_steps: int | None = static(500)
+    render_fps: ClassVar[int] = 10
 
     def _assign(self, values: dict[str, Any]) -> None:
         if values.get("layout") is not None:
