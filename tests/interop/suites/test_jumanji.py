@@ -79,7 +79,7 @@ def test_specs_both_ways_and_bad_names():
     assert adapter.to_spec(spec).generate_value().a.c.tolist() == [0, 0]
     with pytest.raises(jaxenv.SpecError, match="no spec for a tuple"):
         adapter.to_spec((specs.Discrete(2),))
-    with pytest.raises(ValueError, match="other tasks.*Maze-v0"):
+    with pytest.raises(ValueError, match=r"other tasks.*Maze-v0"):
         jaxenv.make("jumanji:Maze-v1")
     with pytest.raises(TypeError, match="without its wrappers"):
         adapter.from_jumanji(wrappers.AutoResetWrapper(jumanji.make("Maze-v0")))
