@@ -37,9 +37,13 @@ def encoded(groups: dict[str, Arrays]) -> Files:
                 "metadata": {"chunks": array.shape, "compressor": {"id": "zstd"}},
                 "store_data_equal_to_fill_value": True,
             }
-            form = {"dtype": array.dtype, "shape": array.shape}
             new = tensorstore.open(
-                spec, create=True, context=context, transaction=transaction, **form
+                spec,
+                create=True,
+                dtype=array.dtype,
+                shape=array.shape,
+                context=context,
+                transaction=transaction,
             )
             new.result().write(array).result()
             entries[str((group, name))] = _entry(group, name)

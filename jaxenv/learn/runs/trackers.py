@@ -1,11 +1,10 @@
 """Sending reports to TensorBoard and to Weights & Biases, as a run there for each seed."""
 
 import contextlib
-import functools
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from jaxenv.core.extras import require
 from jaxenv.core.files import write_atomically
@@ -24,23 +23,31 @@ def check(tensorboard: bool, wandb: str | None, has_folder: bool) -> None:
             require(module, module)
 
 
-@contextlib.contextmanager
-def to_tensorboard(folder: Path) -> Iterator[Callable[[Report], None]]:
-    from tensorboard.summary import Writer
+def to_tensorboard(folder: Path) -> Callable[[Report], None]:
+    """TensorBoard's own writer has a thread for each file, whose errors nobody could catch."""
+    from tensorboard.compat.proto.event_pb2 import Event
+    from tensorboard.plugins.scalar.summary_v2 import scalar_pb
+    from tensorboard.summary.writer.record_writer import RecordWriter
 
-    with contextlib.ExitStack() as held:
+    # TensorBoard reads a folder's files in the order of their names.
+    name = f"events.out.tfevents.{time.time():.6f}"
 
-        @functools.cache
-        def writer(variant: str, seed: int) -> Any:
-            path = (folder / TENSORBOARD / variant / f"seed-{seed}").resolve()
-            return held.enter_context(contextlib.closing(Writer(str(path))))
+    def log(report: Report) -> None:
+        for seed, scalars in _by_seed(report):
+            path = folder / TENSORBOARD / file_name(report.values) / f"seed-{seed}" / name
+            now = time.time()
+            events = [
+                Event(wall_time=now, step=report.steps, summary=scalar_pb(tag, value))
+                for tag, value in scalars.items()
+            ]
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                events.insert(0, Event(wall_time=now, file_version="brain.Event:2"))
+            with path.open("ab") as file:
+                for event in events:
+                    RecordWriter(file).write(event.SerializeToString())
 
-        def log(report: Report) -> None:
-            for seed, scalars in _by_seed(report):
-                for name, value in scalars.items():
-                    writer(file_name(report.values), seed).add_scalar(name, value, report.steps)
-
-        yield log
+    return log
 
 
 @contextlib.contextmanager

@@ -53,7 +53,7 @@ def reporter(
         return lambda *_: False
     watchers = []
     if how.tensorboard and out is not None:
-        watchers.append(held.enter_context(trackers.to_tensorboard(out)))
+        watchers.append(trackers.to_tensorboard(out))
     if how.wandb is not None:
         watchers.append(held.enter_context(trackers.to_wandb(how.wandb, plan, out)))
     watchers += [how.callback] if how.callback else []

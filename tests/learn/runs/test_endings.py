@@ -105,6 +105,13 @@ def test_a_full_disk_names_the_checkpoint_and_keeps_those_before(tmp_path, capfd
     assert train(tmp_path, resume=True).score["mean_return"] == 8
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_full_disk_under_tensorboard_is_one_error(tmp_path):
+    with contextlib.ExitStack() as held, pytest.raises(OSError, match="too large"):
+        train(tmp_path, lambda: held.enter_context(full_disk(100)), tensorboard=True)
+    assert not list(tmp_path.glob("*/*"))
+
+
 def test_a_run_needs_no_temporary_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
     train(tmp_path / "run")
