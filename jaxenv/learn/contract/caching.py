@@ -10,7 +10,8 @@ from typing import Any
 
 import jax
 
-KEPT_PROGRAMS = 16
+# The programs of a run of Walker2d, one of the largest, hold about 2,700 maps in all.
+KEPT_PROGRAMS = 8
 
 
 class BoundedJit:
