@@ -1,3 +1,4 @@
+import contextlib
 import os
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 CACHE = Path(__file__).parents[1] / ".cache" / "jax"
 MEMORY_MAPS = Path("/proc/self/maps")
+# JAX's caches of traces tell its values apart.
+PRETENDED_PLATFORM = jax.make_user_context(default_value="cpu")
 
 
 def configure_jax(**options):
@@ -70,3 +73,28 @@ def quick_compiles():
     jax.config.update("jax_disable_most_optimizations", True)
     yield
     jax.config.update("jax_disable_most_optimizations", before)
+
+
+@pytest.fixture
+def pretending(monkeypatch):
+    """Return a context in which programs run here, with the choices made for another platform."""
+
+    def choose(*arguments, default, **special):
+        return special.get(PRETENDED_PLATFORM.value, default)(*arguments)
+
+    @contextlib.contextmanager
+    def context(platform):
+        with monkeypatch.context() as patch, PRETENDED_PLATFORM(platform):
+            patch.setattr(jax.lax, "platform_dependent", choose)
+            yield
+
+    return context
+
+
+@pytest.fixture
+def as_on(pretending):
+    def run(platform, function, *arguments):
+        with pretending(platform):
+            return jax.device_get(jax.jit(function)(*arguments))
+
+    return run

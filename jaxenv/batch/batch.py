@@ -14,7 +14,7 @@ from jaxenv.batch.devices import lanes_per_device, on_each_device
 from jaxenv.batch.lanes import Lanes
 from jaxenv.batch.restarts import Restarts, Schedule, choose
 from jaxenv.batch.starter import Starter
-from jaxenv.core import actions, episode, keys
+from jaxenv.core import episode, keys
 from jaxenv.core.arrays import select, strongly_typed, varying_like
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
@@ -177,10 +177,8 @@ def check_state(batch: Batch, state: BatchState) -> None:
 
 def _accepted(batch: Batch, state: BatchState, action: Any) -> Any:
     check_state(batch, state)
-    spec = batch.env.spec
-    alive = _alive(batch, state.inner) if spec.mortal else None
-    action_spec = specs.batched(spec.action, batch.n)
-    return actions.accept(action_spec, action, checked=batch.env.checked, alive=alive)
+    alive = _alive(batch, state.inner) if batch.env.spec.mortal else None
+    return episode.accept_action(batch.env, action, alive, batch.n)
 
 
 @jax.jit

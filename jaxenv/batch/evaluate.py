@@ -16,6 +16,7 @@ from jaxenv.batch.rollout import RolloutState, first_state
 from jaxenv.batch.seating import Seating
 from jaxenv.core import loops, sums
 from jaxenv.core.arrays import select, typed_key
+from jaxenv.core.compiling import call_compiled
 from jaxenv.core.env import Env
 from jaxenv.core.measured import measured_layers, measures
 from jaxenv.core.pytree import Record
@@ -98,24 +99,42 @@ def evaluate(
     if not (callable(policy) or isinstance(policy, list | tuple)):
         raise TypeError(f"expected a policy or a list of them, got {type(policy).__name__}")
     key, limit = typed_key(key), max_steps or env.max_steps or DEFAULT_MAX_STEPS
-
-    def play(key: jax.Array, batch: Batch | HostBatch, first_episode: Any) -> Evaluation:
-        if callable(policy):
-            return _scored(key, batch, policy, limit, memory)
-        shifts = (first_episode + jnp.arange(batch.n, dtype=jnp.int32)) * int(swap_sides)
-        seating = Seating(policy, env.env_spec if isinstance(env, HostBatch) else env.spec, shifts)
-        score = _scored(key, batch, seating, limit, seating.first_memory(memory))
-        return score.replace(returns=seating.by_policy(score.returns))
-
+    play = functools.partial(_played, limit=limit, swap_sides=swap_sides)
     if not isinstance(env, HostBatch):
-        return play(key, Batch(env, episodes, per_env=per_env, autoreset=False), 0)
+        batch = Batch(env, episodes, per_env=per_env, autoreset=False)
+        return call_compiled(play, key, 0, batch, policy, memory)
     if per_env:
         raise TypeError("a HostBatch has no parameters for `per_env` to set")
-    firsts = jnp.arange(0, episodes, env.n, dtype=jnp.int32)
-    rounds = jax.lax.map(
-        lambda each: play(each[0], env, each[1]), (jax.random.split(key, len(firsts)), firsts)
-    )
-    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:episodes], rounds)
+
+    def in_rounds(key: jax.Array, policy: Any, memory: Any) -> Evaluation:
+        firsts = jnp.arange(0, episodes, env.n, dtype=jnp.int32)
+        rounds = jax.lax.map(
+            lambda each: play(*each, env, policy, memory),
+            (jax.random.split(key, len(firsts)), firsts),
+        )
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:episodes], rounds)
+
+    return call_compiled(in_rounds, key, policy, memory)
+
+
+def _played(
+    key: jax.Array,
+    first_episode: Any,
+    batch: Batch | HostBatch,
+    policy: Policy | Sequence[Policy],
+    memory: Any,
+    *,
+    limit: int,
+    swap_sides: bool,
+) -> Evaluation:
+    """Score one policy, or a match between several."""
+    if callable(policy):
+        return _scored(key, batch, policy, limit, memory)
+    shifts = (first_episode + jnp.arange(batch.n, dtype=jnp.int32)) * int(swap_sides)
+    spec = batch.env_spec if isinstance(batch, HostBatch) else batch.env.spec
+    seating = Seating(policy, spec, shifts)
+    score = _scored(key, batch, seating, limit, seating.first_memory(memory))
+    return score.replace(returns=seating.by_policy(score.returns))
 
 
 def _scored(

@@ -3,7 +3,6 @@
 import abc
 import contextlib
 import functools
-import warnings
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NoReturn, Self
@@ -18,7 +17,7 @@ from jaxenv.core import actions, keys
 from jaxenv.core.arrays import typed_key
 from jaxenv.core.pytree import Record
 from jaxenv.core.timestep import TimeStep
-from jaxenv.core.views import UNDECLARING, View, view_spec
+from jaxenv.core.views import UNDECLARING, View, declared_names, view_spec
 from jaxenv.specs import EnvSpec, SpecError
 from jaxenv.specs.leaves import Leaf, Spec, is_float
 from jaxenv.specs.membership import shaped
@@ -93,7 +92,6 @@ class HostBatch:
         self._resets, self._steps = 0, 0
         self._running, self._closed = False, False
         self._failure: BaseException | None = None
-        self._stand_ins: dict[str, Any] = {}
         self._jitted_reset = jax.jit(functools.partial(self._call, self._reset_on_host))
         self._jitted_step = jax.jit(functools.partial(self._call, self._step_on_host))
 
@@ -190,8 +188,13 @@ class HostBatch:
         seed = int(np.random.SeedSequence(key_words).generate_state(1)[0] >> 2)
         observation, mask, *declared = self.simulator.reset(seed)
         blank = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self._layout())
-        self._stand_ins = {} if declared else _stand_ins(blank)
-        seen = View(observation, mask, **dict(*declared), **self._stand_ins)
+        seen = View(observation, mask, **dict(*declared))
+        for name in declared_names(self.env_spec):
+            if getattr(seen, name) is None:
+                raise SpecError(
+                    f"the simulator's {name} is in its spec, but `reset` does not give it; "
+                    f"return it in a dict, third, or use spec.replace({UNDECLARING[name]})"
+                )
         return blank.replace(**seen.named(), **seen.named("final_"))
 
     def _step_on_host(self, ticket: np.ndarray, action: Any) -> TimeStep:
@@ -201,23 +204,7 @@ class HostBatch:
                 "real one; call reset to start new episodes"
             )
         self._steps, self._running = self._steps + 1, False
-        timestep = self.simulator.step(action)
-        for name, zeros in self._stand_ins.items():
-            if getattr(timestep, name) is None:
-                timestep = timestep.replace(**{name: zeros, f"final_{name}": zeros})
-        return timestep
-
-
-def _stand_ins(blank: TimeStep) -> dict[str, Any]:
-    """Return zeros for what a simulator declares only because it has borrowed a task's spec."""
-    lacking = View.of(blank).replace(alive=None).extras()  # Zeros would be all dead.
-    for name in lacking:
-        warnings.warn(
-            f"the simulator's reset gives no {name}, so zeros stand in for it; "
-            f"return it in a dict, third, or use spec.replace({UNDECLARING[name]})",
-            stacklevel=1,
-        )
-    return lacking
+        return self.simulator.step(action)
 
 
 def _is_report_of(failure: BaseException, error: BaseException | None) -> bool:

@@ -13,6 +13,7 @@ from jaxenv.batch.host import HostBatch
 from jaxenv.batch.policies import Policy, RandomPolicy, act, for_each_lane
 from jaxenv.core import actions, keys, loops
 from jaxenv.core.arrays import select, typed_key
+from jaxenv.core.compiling import call_compiled
 from jaxenv.core.env import Env
 from jaxenv.core.platforms import by_platform
 from jaxenv.core.pytree import Record
@@ -79,6 +80,19 @@ def first_state(key: jax.Array, batch: Batch | HostBatch, memory: Any) -> Rollou
     return RolloutState(state, timestep, for_each_lane(memory, timestep))
 
 
+def step_record(before: TimeStep, action: Any, after: TimeStep) -> Trajectory:
+    """Return one row of a trajectory."""
+    return Trajectory(
+        **View.of(before).named(),
+        **View.of(after, "final_").named("next_"),
+        action=action,
+        reward=after.reward,
+        terminated=after.terminated,
+        truncated=after.truncated,
+        info=after.info,
+    )
+
+
 def rollout(
     key: jax.Array,
     batch: Batch | HostBatch,
@@ -90,7 +104,7 @@ def rollout(
 ) -> tuple[RolloutState, Trajectory]:
     """Take `steps` steps in every lane, and return where they ended and what happened.
 
-    Call it inside `jax.jit`: it then compiles once, and the fields that you drop cost nothing.
+    Call it inside `jax.jit`: it is then traced once, and the fields that you drop cost nothing.
 
     Args:
         key: The source of all randomness. Without `start`, the batch is reset with this very key.
@@ -109,7 +123,19 @@ def rollout(
         raise TypeError("rollout takes a Batch; pass jaxenv.Batch(env, n)")
     if steps < 0:
         raise ValueError(f"steps must be at least 0, got {steps}")
-    key = typed_key(key)
+    play = functools.partial(_rollout, steps=steps)
+    return call_compiled(play, typed_key(key), batch, policy, start, memory)
+
+
+def _rollout(
+    key: jax.Array,
+    batch: Batch | HostBatch,
+    policy: Policy,
+    start: RolloutState | None,
+    memory: Any,
+    *,
+    steps: int,
+) -> tuple[RolloutState, Trajectory]:
     if start is None:
         start = RolloutState(*batch.reset(key))
     blank = for_each_lane(memory, start.timestep)
@@ -122,6 +148,7 @@ def rollout(
     # LLVM can hang when XLA fuses that with the hash of a flat key.
     key_pairs = jax.random.split(key, (steps, 2))
     drawn = _drawn_ahead(batch, policy, key_pairs, start)
+    clamp = isinstance(batch, HostBatch) or batch.env.clamps_actions
     carries_outcomes = steps > 0 and _is_cheaper_to_carry_outcomes(batch, start)
     stepper = _by_outcomes(batch, start) if carries_outcomes else _by_timesteps(batch, start)
 
@@ -133,15 +160,8 @@ def rollout(
             action, memory = act(policy, policy_key, shown, memory)
         state, latest = stepper.step(step_key, state, action)
         timestep = stepper.look(state, latest)
-        record = Trajectory(
-            **View.of(seen).named(),
-            **View.of(timestep, "final_").named("next_"),
-            action=actions.accept(batch.spec.action, action, checked=False),
-            reward=timestep.reward,
-            terminated=timestep.terminated,
-            truncated=timestep.truncated,
-            info=timestep.info,
-        )
+        taken = actions.accept(batch.spec.action, action, checked=False, clamp=clamp)
+        record = step_record(seen, taken, timestep)
         return (state, latest, select(timestep.done, blank, memory)), record
 
     (state, latest, memory), trajectory = loops.scan(

@@ -18,6 +18,7 @@ from jaxenv.batch import start_analysis
 from jaxenv.batch.lanes import Lanes
 from jaxenv.core.arrays import take
 from jaxenv.core.episode import initial_state
+from jaxenv.core.fingerprints import fingerprint
 from jaxenv.core.programs import Code, Program, traced
 from jaxenv.core.pytree import Record
 
@@ -79,14 +80,12 @@ class Starter(Record):
     @property
     def has_only_known_inputs(self) -> bool:
         """Whether `input_bits` has all that a start reads. Not so if it calls the host or a ref."""
-        return start_analysis.fingerprint(self.program.code) is not None
+        return not fingerprint(self.program.code).opaque
 
     def input_bits(self, n: int) -> jax.Array:
         """Return, for each lane, the bits of everything but the key that its start depends on."""
-        fingerprint = np.frombuffer(
-            start_analysis.fingerprint(self.program.code) or bytes(8), np.uint32
-        )
-        shared = [_bits(leaf, 1) for leaf in [fingerprint, *self.program.captured]]
+        digest = np.frombuffer(fingerprint(self.program.code, size=8).digest, np.uint32)
+        shared = [_bits(leaf, 1) for leaf in [digest, *self.program.captured]]
         own = [_bits(leaf, n) for leaf in self._own_read()]
         return jnp.hstack([jnp.broadcast_to(row, (n, row.shape[1])) for row in shared] + own)
 

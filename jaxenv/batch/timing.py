@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
@@ -113,16 +114,22 @@ def race(
 
 
 def race_workloads(
-    workloads: Mapping[str, Workload], n: int, steps: int, rounds: int = 11
+    workloads: Mapping[str, Workload], n: int, steps: int, rounds: int = 11, threads: int = 1
 ) -> dict[str, Timing]:
-    """Let the workloads take turns, each going on from its last state; the median round counts."""
+    """Let the workloads take turns, each going on from its last state; the median round counts.
+
+    Several `threads` compile them sooner, but then the times to compile include waiting.
+    """
 
     def runner(entry: Workload) -> _Runner:
         key = jax.random.key(0, impl=entry.key_impl)
         begin_key, *play_keys = jax.random.split(key, 1 + _WARM_UP_ROUNDS + rounds)
         return _Runner(entry.play, jax.jit(entry.begin)(begin_key), play_keys)
 
-    return _take_turns({name: runner(entry) for name, entry in workloads.items()}, n * steps)
+    with ThreadPoolExecutor(threads) as pool:
+        # JAX's contexts, such as that for x64, hold only in the caller's thread.
+        runners = list((pool.map if threads > 1 else map)(runner, workloads.values()))
+    return _take_turns(dict(zip(workloads, runners, strict=True)), n * steps)
 
 
 def peak_bytes(compiled: Any) -> int:

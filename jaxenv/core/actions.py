@@ -15,17 +15,20 @@ from jaxenv.specs.masks import allowed, leaf_masks
 from jaxenv.specs.membership import bounds_in, ranked, require_within, shaped, within
 from jaxenv.specs.trees import dtype_of, filled, map_paired, paired
 
+OUT_OF_RANGE = -1
 
-def accept(spec: Spec, action: Any, *, checked: bool, alive: Any = None) -> Any:
+
+def accept(spec: Spec, action: Any, *, checked: bool, alive: Any = None, clamp: bool = True) -> Any:
     """Return `action` in the spec's dtypes, or raise `SpecError`.
 
     Bad numbers are refused whenever they are concrete. Traced ones are refused at run time if
-    `checked`; otherwise a choice is clamped into range and a NaN is left to spoil its own episode.
-    The numbers of agents that are not `alive` are not looked at.
+    `checked`. Otherwise a NaN is left to the task, and a choice is brought into range if `clamp`,
+    and else becomes `OUT_OF_RANGE`. The numbers of agents that are not `alive` are not looked at.
     """
     if alive is not None:
         action = of_the_living(spec, map_paired(shaped, spec, action, "action"), alive)
-    return map_paired(functools.partial(_accept_leaf, checked=checked), spec, action, "action")
+    accept_leaf = functools.partial(_accept_leaf, checked=checked, clamp=clamp)
+    return map_paired(accept_leaf, spec, action, "action")
 
 
 def of_the_living(spec: Spec, action: Any, alive: Any) -> Any:
@@ -56,7 +59,7 @@ def refuse_masked(spec: Spec, action: Any, mask: Any, done: jax.Array) -> Any:
     return filled(spec, parts)
 
 
-def _accept_leaf(path: str, leaf: Leaf, part: Any, *, checked: bool) -> jax.Array:
+def _accept_leaf(path: str, leaf: Leaf, part: Any, *, checked: bool, clamp: bool) -> jax.Array:
     array: Any = shaped(path, leaf, part)
     traced = isinstance(array, jax.core.Tracer)
     if isinstance(leaf, Box):
@@ -68,6 +71,8 @@ def _accept_leaf(path: str, leaf: Leaf, part: Any, *, checked: bool) -> jax.Arra
     elif traced:
         if checked:
             array = _guarded(array, ~within(leaf, array), f"{path}: expected a member of {leaf}")
+        if not clamp:
+            return jnp.where(within(leaf, array), array.astype(dtype_of(leaf)), OUT_OF_RANGE)
         array = _clamp(leaf, array)
     else:
         require_within(path, leaf, np.asarray(array))

@@ -1,21 +1,21 @@
 """`Env`: the hooks that an author writes, and the `reset` and `step` that a user calls."""
 
 import abc
+import contextlib
 import dataclasses
 import warnings
 from typing import Any, Generic, final
 
 import jax
 
-from jaxenv.core import actions, episode
+from jaxenv.core import episode
 from jaxenv.core.arrays import typed_key
 from jaxenv.core.fields import static
 from jaxenv.core.pytree import Configurable
-from jaxenv.core.spelling import misspellings
+from jaxenv.core.spelling import misspellings, undeclared_hooks
 from jaxenv.core.timestep import Inner, State, TimeStep
-from jaxenv.core.views import UNDECLARING, declared_names, view_spec
+from jaxenv.core.views import DECLARING, UNDECLARING, declared_names
 from jaxenv.specs import EnvSpec, SpecError
-from jaxenv.specs.env_spec import has_optional_hooks
 
 
 class Env(Configurable, abc.ABC, Generic[Inner]):
@@ -29,8 +29,7 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
     Attributes:
         max_steps: The step on which an episode is truncated; `None` for no limit.
         checked: Whether to raise, under `jit` too, for an action that is out of a discrete range,
-            NaN or masked, and for physics that has not converged. It costs a call to the host on
-            every step.
+            NaN or masked, and for physics that has not converged. It costs a test on every step.
     """
 
     _: dataclasses.KW_ONLY
@@ -82,19 +81,39 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
         raise NotImplementedError(f"{type(self).__name__} cannot render: it has no `render` method")
 
     def player(self, state: Inner) -> Any:
-        """Return who moves in a state. It is called only if the spec declares `players`."""
+        """Return who moves in a state. The spec must declare `players`."""
         return self._unwritten("player", state)
 
     def alive(self, state: Inner) -> Any:
-        """Return a bool for each agent. It is called only if the spec declares `mortal`.
+        """Return a bool for each agent. The spec must declare `mortal`.
 
         `transition` gets the action spec's zero in place of a dead agent's action.
         """
         return self._unwritten("alive", state)
 
     def global_state(self, state: Inner) -> Any:
-        """Return what a central critic sees. It is called only if the spec declares it."""
+        """Return what a central critic sees. The spec must declare it."""
         return self._unwritten("global_state", state)
+
+    @property
+    def clamps_actions(self) -> bool:
+        """Whether a traced choice that is out of range becomes the nearest one in range.
+
+        If not, `transition` gets -1 for it, and must treat that as an illegal move.
+        """
+        return True
+
+    def _check_hooks(self) -> None:
+        """Raise `SpecError` for a hook that is written, and that the spec would leave uncalled."""
+        for hook in undeclared_hooks(type(self), self.spec):
+            state = jax.eval_shape(lambda: self.initial(jax.random.key(0)))
+            with contextlib.suppress(Exception):  # It may count on the part that the spec lacks.
+                if jax.eval_shape(getattr(self, hook), state) is None:
+                    continue
+            raise SpecError(
+                f"{type(self).__name__} has a method `{hook}`, which would be ignored; give "
+                f"its spec {DECLARING[hook]}, or have the method return None, or rename it"
+            )
 
     def _check_lanes(self, per_env: dict[str, Any], n: int) -> None:
         """Raise `ValueError` if one of `n` lanes' own parameters are impossible together."""
@@ -113,12 +132,10 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
         ]
         if len(lenders) == 1:
             return episode.declared(lenders[0][0], hook, lenders[0][1])
-        lack = f"{type(self).__name__}'s spec calls for a method `{hook}(self, state)`"
-        if hook == "alive" or not has_optional_hooks(self.spec):
-            raise SpecError(lack)
-        cure = f"write it, or use spec.replace({UNDECLARING[hook]})"
-        warnings.warn(f"{lack}, so zeros stand in for it; {cure}", stacklevel=1)
-        return episode.zeros_of(getattr(view_spec(self.spec), hook))
+        raise SpecError(
+            f"{type(self).__name__}'s spec calls for a method `{hook}(self, state)`; "
+            f"write it, or use spec.replace({UNDECLARING[hook]})"
+        )
 
     @final
     def reset(self, key: jax.Array) -> tuple[State[Inner], TimeStep]:
@@ -162,6 +179,6 @@ class Env(Configurable, abc.ABC, Generic[Inner]):
         if type(state) is not State:
             raise TypeError("this state holds the lanes of a Batch, so pass it to Batch.step")
         alive = episode.declared(self, "alive", state.inner)
-        action = actions.accept(self.spec.action, action, checked=self.checked, alive=alive)
+        action = episode.accept_action(self, action, alive)
         state, reward = episode.advance_unless_done(self, typed_key(key), state, action)
         return state, episode.timestep(self, state, reward)

@@ -17,7 +17,7 @@ from jaxenv.core.arrays import copied, strongly_typed
 from jaxenv.core.discarding import unless
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.views import View, declared_names, open_to_the_dead, view_spec
-from jaxenv.specs import SpecError
+from jaxenv.specs import SpecError, batched
 from jaxenv.specs.leaves import FLAG
 from jaxenv.specs.masks import cast_mask
 from jaxenv.specs.membership import cast
@@ -36,13 +36,20 @@ def initial_state(env: Env, key: jax.Array) -> Any:
             f"{type(env).__name__}'s spec declares done as {env.spec.done}, but an episode has "
             "one bool, for all its agents; leave `done` out"
         )
+    env._check_hooks()
     return strongly_typed(env.initial(key))
 
 
 def starting(inner: Any) -> State:
-    # Each flag has its own buffer, so that a caller can donate the state.
     """Return the `State` of an episode that begins at `inner`."""
+    # Each flag has its own buffer, so that a caller can donate the state.
     return State(inner, jnp.zeros((), jnp.int32), jnp.zeros((), bool), jnp.zeros((), bool))
+
+
+def accept_action(env: Env, action: Any, alive: Any, lanes: int | None = None) -> Any:
+    """Return the action of one episode, or of several `lanes`, as `transition` takes it."""
+    spec = env.spec.action if lanes is None else batched(env.spec.action, lanes)
+    return actions.accept(spec, action, checked=env.checked, alive=alive, clamp=env.clamps_actions)
 
 
 def advance(env: Env, key: jax.Array, state: State, action: Any) -> tuple[State, jax.Array]:

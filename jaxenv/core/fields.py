@@ -3,6 +3,7 @@
 import dataclasses
 import numbers
 import operator
+import re
 import reprlib
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -12,6 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 
 _LIMITS = {"above": operator.gt, "at_least": operator.ge, "at_most": operator.le}
+_NUMBERS = "float", "int", "bool"
+_OR_ARRAY = re.compile(r" \| [\w.]*\bArray$")  # Its module differs between releases of JAX.
+_PAIR = "tuple[float, float]"
 
 
 class _Frozen(NamedTuple):
@@ -47,7 +51,8 @@ def leaf(
     """Declare an ordinary parameter, with a `default` unless it is required.
 
     Whenever it is concrete, `ValueError` is raised unless it is `above`, `at_least` and `at_most`
-    any such limits.
+    any such limits. A float must also be finite, unless its default or a limit is that infinity,
+    as in `at_most=math.inf`.
     """
     return field_with(default, {"above": above, "at_least": at_least, "at_most": at_most})
 
@@ -72,20 +77,36 @@ def canonical(owner: type, field: dataclasses.Field[Any], value: Any) -> Any:
     """Check `value`, and return it in the form that gives equal settings one compiled program."""
     name = f"{owner.__name__}.{field.name}"
     annotation = annotation_of(field)
-    kind = annotation.removesuffix(" | None")
-    if value is None and kind != annotation:
+    kind = _OR_ARRAY.sub("", annotation.removesuffix(" | None"))
+    if value is None and annotation.endswith(" | None"):
         return None
     if is_static(field):
         value = _static_value(name, kind, value)
         _check_limits(name, field, value)
         return value
-    if isinstance(value, str) and kind == "tuple[float, float]":
+    if isinstance(value, str) and kind == _PAIR:
         value = _typed_pair(name, value)
     if isinstance(value, list) and not kind.startswith("list"):
         value = jnp.asarray(value) if is_traced(value) else np.asarray(value)
-    if kind in ("float", "int", "bool"):
-        return _leaf_value(name, field, kind, value)
-    return jax.tree.map(lambda part: _leaf_value(name, field, "", part), value)
+    if kind in _NUMBERS:
+        value = _leaf_value(name, field, kind, value)
+    else:
+        value = jax.tree.map(lambda part: _leaf_value(name, field, "", part), value)
+    # A pair is a range, which may be open at either end.
+    if kind.startswith(("float", "tuple[float")) and kind != _PAIR:
+        _check_finite(name, field, value)
+    return value
+
+
+def check_scalar(owner: type, field: dataclasses.Field[Any], value: Any) -> None:
+    """Refuse several numbers for a leaf that is declared as one. They would be broadcast."""
+    kind = annotation_of(field).removesuffix(" | None")
+    if kind in _NUMBERS and np.ndim(value) and not np.ndim(_default_of(field)):
+        raise ValueError(
+            f"{owner.__name__}.{field.name} must be one number, got shape {np.shape(value)}; "
+            "for a value in each lane, pass `per_env` to a Batch. A parameter that takes an array "
+            f"is annotated `{kind} | jax.Array`"
+        )
 
 
 def cast_like(name: str, old: Any, new: Any) -> Any:
@@ -182,7 +203,8 @@ def _leaf_value(name: str, field: dataclasses.Field[Any], kind: str, value: Any)
 
 def _narrowed(name: str, given: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Return `given` in `dtype`, which may round a float but must not wrap an integer."""
-    narrow = given.astype(dtype)
+    with np.errstate(over="ignore"):
+        narrow = given.astype(dtype)
     if dtype.kind in "iu" and (wrapped := given[narrow != given]).size:
         cure = "; turn on jax_enable_x64" if dtype.itemsize == 4 else ""
         raise ValueError(f"{name} does not fit in {dtype}, got {wrapped[0]}{cure}")
@@ -194,6 +216,20 @@ def _saturated(traced: jax.Array, dtype: np.dtype) -> jax.Array:
     if dtype.kind == "i" and traced.dtype.kind == "u" and traced.dtype.itemsize >= dtype.itemsize:
         return jnp.minimum(traced, traced.dtype.type(np.iinfo(dtype).max))
     return traced
+
+
+def _default_of(field: dataclasses.Field[Any]) -> Any:
+    return field.default_factory() if callable(field.default_factory) else field.default
+
+
+def _check_finite(name: str, field: dataclasses.Field[Any], value: Any) -> None:
+    declared = _default_of(field), field.metadata.get("at_least"), field.metadata.get("at_most")
+    allowed = [number for each in jax.tree.leaves(declared) for number in np.ravel(each)]
+    for part in jax.tree.leaves(value):
+        numbers = np.ravel([] if is_traced(part) else np.asarray(part))
+        for infinity in set(numbers[np.isinf(numbers)]):
+            if infinity not in allowed:
+                raise ValueError(f"{name} must be finite in {part.dtype}, got {infinity}")
 
 
 def _check_limits(name: str, field: dataclasses.Field[Any], value: Any) -> None:

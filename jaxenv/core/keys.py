@@ -11,11 +11,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import jaxlib.version
 import numpy as np
 from jax import lax
 from jax.extend.random import define_prng_impl
 
 from jaxenv.core.arrays import typed_key
+from jaxenv.core.platforms import computed_once
 
 DEFAULT = "threefry2x32"
 
@@ -28,6 +30,9 @@ _MULTIPLIERS = 0x85EBCA6B, 0xC2B2AE35, 0xCC9E2D51
 
 _ROTATIONS = (13, 15, 26, 6), (17, 29, 16, 24)
 _PARITY = np.uint32(0x1BD11BDA)
+
+# The vectoriser in these releases takes exponential time over a kernel with two hashes in a row.
+_HANGS_ON_TWO_HASHES = (0, 11) <= jaxlib.version.__version_info__ < (0, 12, 1)
 
 
 def words(key: jax.Array) -> jax.Array:
@@ -100,7 +105,8 @@ def _strided(key_words: Any, numbers: jax.Array) -> jax.Array:
 
 def _derive(key_words: jax.Array, high: Any, low: Any) -> jax.Array:
     """Return the key words for a 64-bit counter. Both pairs of words lie along the last axis."""
-    return jnp.stack(_hash(key_words, high, low), axis=-1)
+    derived = _hash(key_words, high, low)
+    return jnp.stack(computed_once(derived) if _HANGS_ON_TWO_HASHES else derived, axis=-1)
 
 
 def _hash(key_words: jax.Array, high: Any, low: Any) -> tuple[jax.Array, jax.Array]:

@@ -33,22 +33,29 @@ class Program:
     code: Code = dataclasses.field(metadata={"static": True})
 
     def __call__(self, *arguments: Any) -> Any:
+        return self.code.results.unflatten(self.flat_results(jax.tree.leaves(arguments)))
+
+    def flat_results(self, leaves: list[Any]) -> list[Any]:
         captured = iter(self.captured)
         constants = [next(captured) if each is None else each for each in self.code.constants]
-        results = jax.core.eval_jaxpr(self.code.jaxpr, [], *constants, *jax.tree.leaves(arguments))
-        return self.code.results.unflatten(results)
-
-
-def traced(function: Callable[..., Any], *arguments: Any) -> Program:
-    """Run `function` once, and return what does the same for arguments of these types."""
-    closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
-    constants = tuple(None if _is_traced(each) else each for each in closed.consts)
-    # The constants become inputs. A newer JAX keeps them in the jaxpr, and traced ones would leak
-    # from there into its caches.
-    jaxpr = closed.jaxpr.replace(constvars=[], invars=closed.jaxpr.constvars + closed.jaxpr.invars)
-    code = Code(jaxpr, constants, jax.tree.structure(shapes))
-    return Program(list(filter(_is_traced, closed.consts)), code)
+        return jax.core.eval_jaxpr(self.code.jaxpr, [], *constants, *leaves)
 
 
 def _is_traced(value: Any) -> bool:
     return isinstance(value, jax.core.Tracer) and isinstance(value, jax.Array)
+
+
+def traced(
+    function: Callable[..., Any], *arguments: Any, captures: Callable[[Any], bool] = _is_traced
+) -> Program:
+    """Run `function` once, and return what does the same for arguments of these types.
+
+    Of the values that it closes over, those for which `captures` is true become the leaves.
+    """
+    closed, shapes = jax.make_jaxpr(function, return_shape=True)(*arguments)
+    constants = tuple(None if captures(each) else each for each in closed.consts)
+    # The constants become inputs. A newer JAX keeps them in the jaxpr, and traced ones would leak
+    # from there into its caches.
+    jaxpr = closed.jaxpr.replace(constvars=[], invars=closed.jaxpr.constvars + closed.jaxpr.invars)
+    code = Code(jaxpr, constants, jax.tree.structure(shapes))
+    return Program(list(filter(captures, closed.consts)), code)

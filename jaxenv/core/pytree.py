@@ -100,6 +100,7 @@ class Configurable(Checked):
                     )
             else:
                 value = fields.canonical(cls, declared[name], value)
+                fields.check_scalar(cls, declared[name], value)
             vars(self)[name] = value
         try:
             return self.__post_init__()

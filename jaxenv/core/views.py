@@ -14,6 +14,13 @@ from jaxenv.specs.masks import mask_spec
 DECLARED = "player", "alive", "global_state"
 """The parts that exist only where a spec declares them. Each has a hook of its name."""
 
+DECLARING = {
+    "player": "players=<how many>",
+    "alive": "mortal=True",
+    "global_state": "global_state=<its spec>",
+}
+"""What to pass to a spec to have each."""
+
 UNDECLARING = {
     "player": "players=None",
     "alive": "mortal=False",

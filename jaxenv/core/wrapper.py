@@ -61,6 +61,15 @@ class Wrapper(Env[Any]):
         env, inner = self.unwrap(state)
         return env.render(copied(inner))
 
+    @property
+    def clamps_actions(self) -> bool:
+        # A wrapper with actions of its own would not know what to make of -1.
+        return self.env.clamps_actions or self.spec.action != self.env.spec.action
+
+    def _check_hooks(self) -> None:
+        super()._check_hooks()
+        self.env._check_hooks()
+
     def _unwritten(self, hook: str, state: Any) -> Any:
         env, inner = self.unwrap(state)
         if type(self).unwrap is Wrapper.unwrap and type(self).initial is not Wrapper.initial:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxenv import specs
-from jaxenv.core import actions, episode, keys
+from jaxenv.core import episode, keys
 from jaxenv.core.arrays import is_key, select, varying_like
 from jaxenv.core.env import Env
 from jaxenv.core.loops import largest_under_vmap
@@ -62,7 +62,7 @@ def accepted(env: Env, state: State, action: Any) -> Any:
     if type(state) is not State:
         raise TypeError(f"expected the state from reset or step, got a {type(state).__name__}")
     alive = episode.declared(env, "alive", state.inner)
-    return actions.accept(env.spec.action, action, checked=env.checked, alive=alive)
+    return episode.accept_action(env, action, alive)
 
 
 def reward_of_each(timestep: TimeStep, agents: int | None = None) -> jax.Array:

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 from jaxenv.core.env import Env
 from jaxenv.interop.peers import PeerEnv, PeerState, built, imported, require_known, reset_shapes
 from jaxenv.specs import Discrete, EnvSpec
-from jaxenv.specs.env_spec import with_optional_hooks
 from jaxenv.specs.trees import unbounded
 
 pgx = imported("pgx", "pgx")
@@ -25,7 +24,7 @@ _HIDDEN_LIMITS = {
 
 
 class PgxEnv(PeerEnv):
-    """A Pgx game. A masked action ends it with a penalty, as in Pgx.
+    """A Pgx game. A masked action ends it with a penalty, as in Pgx. So does one out of range.
 
     A game of several declares `players`, numbered as in Pgx, which draws who opens each game.
     `info["current_player"]` equals the timestep's `player`.
@@ -35,10 +34,17 @@ class PgxEnv(PeerEnv):
     def spec(self) -> EnvSpec:
         return _spec(self.peer)
 
+    @property
+    def clamps_actions(self) -> bool:
+        return False
+
     def begin(self, key: jax.Array) -> PeerState:
         return self._kept(self.peer.init(key))
 
     def advance(self, key: jax.Array, inner: Any, action: Any) -> tuple[PeerState, Any, Any]:
+        # Pgx would take -1 for the last action, so it is told that none is legal.
+        inner = inner.replace(legal_action_mask=inner.legal_action_mask & (action >= 0))
+        action = jnp.maximum(action, 0)
         if (limit := _HIDDEN_LIMITS.get(self.peer.id)) is None:
             after = self.peer.step(inner, action, key)
             return self._kept(after, after.truncated), after.rewards, after.terminated
@@ -58,8 +64,8 @@ class PgxEnv(PeerEnv):
     def action_mask(self, state: PeerState) -> jax.Array:
         return state.inner.legal_action_mask
 
-    def player(self, state: PeerState) -> jax.Array:
-        return state.inner.current_player
+    def player(self, state: PeerState) -> jax.Array | None:
+        return state.inner.current_player if self.peer.num_players > 1 else None
 
     def _kept(self, inner: Any, truncated: Any = False) -> PeerState:
         info = {"current_player": inner.current_player} if self.peer.num_players > 1 else {}
@@ -87,4 +93,4 @@ def _clock_moved(state: Any, steps: jax.Array) -> Any:
 def _spec(peer: Any) -> EnvSpec:
     state, players = reset_shapes(peer.init), peer.num_players if peer.num_players > 1 else None
     action = Discrete(len(state.legal_action_mask))
-    return with_optional_hooks(EnvSpec(unbounded(state.observation), action, players=players))
+    return EnvSpec(unbounded(state.observation), action, players=players)

@@ -94,10 +94,7 @@ class EnvSpec:
             self.players, new["agents"], new["reward"], new["done"]
         ):
             changes.setdefault("players", None)
-        spec = dataclasses.replace(self, **changes)
-        if has_optional_hooks(self):
-            with_optional_hooks(spec)
-        return spec
+        return dataclasses.replace(self, **changes)
 
     def _repr_markdown_(self) -> str:
         """Return a table, for a notebook to show."""
@@ -120,19 +117,6 @@ def summary(spec: EnvSpec) -> dict[str, Any]:
     rows = {jax.tree_util.keystr(path)[1:]: leaf for path, leaf in jax.tree.leaves_with_path(spec)}
     actors = {"agents": dict(spec.teams) or spec.agents, "players": spec.players}
     return rows | {name: each for name, each in (actors | {"mortal": spec.mortal}).items() if each}
-
-
-def with_optional_hooks(spec: EnvSpec) -> EnvSpec:
-    """Mark the spec of a task that was first released without its players or global state.
-
-    Users' envs that were written then borrow it, and must keep working without the hooks.
-    """
-    vars(spec)["_optional_hooks"] = True
-    return spec
-
-
-def has_optional_hooks(spec: EnvSpec) -> bool:
-    return "_optional_hooks" in vars(spec)
 
 
 def _objection_to_turns(players: int, agents: int | None, reward: Spec, done: Spec) -> str | None:

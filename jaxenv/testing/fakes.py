@@ -62,8 +62,9 @@ class FakeEnv(Env[FakeState]):
     def player(self, state: FakeState) -> jax.Array:
         return specs.sample(jax.random.fold_in(state.key, 2), view_spec(self.spec).player)
 
-    def alive(self, state: FakeState) -> jax.Array:
-        assert state.lifetimes is not None
+    def alive(self, state: FakeState) -> jax.Array | None:
+        if state.lifetimes is None:
+            return None
         return state.time.astype(state.lifetimes.dtype) <= state.lifetimes
 
     def global_state(self, state: FakeState) -> Any:

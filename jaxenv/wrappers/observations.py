@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxenv import specs
 from jaxenv.core import episode, sums
+from jaxenv.core.actions import accept
 from jaxenv.core.arrays import select
 from jaxenv.core.env import Env
 from jaxenv.core.fields import static
@@ -116,6 +117,8 @@ class LastStep(Remembering):
     def transition(self, key: jax.Array, state: Layered, action: Any) -> tuple[Layered, Any, Any]:
         inner, reward, terminated = episode.transition(self.env, key, state.inner, action)
         mover = episode.declared(self.env, "player", state.inner)
+        if not self.clamps_actions:  # An observation stays in its spec.
+            action = accept(self.spec.action, action, checked=False)
         unpaid = sums.zeros_like(players_own(reward, mover))
         actions, paid = with_players_own(state.kept, mover, (action, unpaid))
         return Layered(inner, (actions, sums.plus(paid, reward))), reward, terminated

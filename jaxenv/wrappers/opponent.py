@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxenv import specs
 from jaxenv.batch.policies import act
-from jaxenv.core import actions, episode, sums
+from jaxenv.core import episode, sums
 from jaxenv.core.arrays import nearest, select, strongly_typed, varying_like
 from jaxenv.core.fields import leaf
 from jaxenv.core.loops import largest_under_vmap
@@ -151,8 +151,7 @@ class FixedOpponent(Remembering):
         if self.policy is None:
             return specs.sample(key, spec, timestep.action_mask), memory
         action, memory = act(self.policy, key, *jax.tree.map(lambda x: x[None], (timestep, memory)))
-        spec, counts = specs.batched(spec, 1), ~game.done[None]
-        action = actions.accept(spec, action, checked=self.env.checked, alive=counts)
+        action = episode.accept_action(self.env, action, ~game.done[None], lanes=1)
         return jax.tree.map(lambda x: x[0], (action, memory))
 
 

@@ -1,7 +1,6 @@
 """The code meant for a GPU or a TPU gives the CPU's results, and lowers with no call to a host."""
 
 import re
-from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,6 @@ from jax.experimental import io_callback
 
 import jaxenv
 from jaxenv import learn
-from jaxenv.core import platforms
 from jaxenv.envs.boards.rules.cells import Grid
 from jaxenv.envs.boards.rules.spreading import spread
 from jaxenv.learn.contract import loop
@@ -20,23 +18,6 @@ from tests.toys import Clock, Drift, assert_trees_close
 
 ACCELERATORS = ["cuda", "tpu"]
 FALLBACK = re.compile(r" private @chlo\.scan")
-# JAX's caches of traces tell its values apart.
-pretended = jax.make_user_context(default_value="cpu")
-
-
-@pytest.fixture
-def as_on(monkeypatch):
-    """Return a function that runs a program here, with the choices made for another platform."""
-
-    def choose(*arguments, default, **special):
-        return special.get(pretended.value, default)(*arguments)
-
-    def run(platform, function, *arguments):
-        with monkeypatch.context() as patch, pretended(platform):
-            patch.setattr(platforms, "lax", SimpleNamespace(platform_dependent=choose))
-            return jax.device_get(jax.jit(function)(*arguments))
-
-    return run
 
 
 def lowered(platform, function, *arguments):
@@ -67,6 +48,26 @@ def test_a_rollout_lowers(key, platform, env_id):
 def test_a_ppo_update_with_pictures_masks_and_memory_lowers(key, platform):
     env, settings = jaxenv.make("Courier-v0"), learn.Settings(lanes=96, memory_size=8)
     assert_lowers(platform, lambda k: loop.update(loop.begin(k, env, settings), env, settings), key)
+
+
+LEARNERS = {
+    "ppo": ("CartPole-v1", learn.PPO(epochs=1, minibatches=2)),
+    "pqn": ("CartPole-v1", learn.PQN(epochs=1, minibatches=2)),
+    "sac": ("Pendulum-v1", learn.SAC(gradient_steps=2, batch_size=8, capacity=512, random_steps=0)),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", LEARNERS)
+def test_a_gpu_learns_alike(key, as_on, name):
+    env_id, algorithm = LEARNERS[name]
+    # Eleven steps leave some over, after passes of any length.
+    small = algorithm.replace(steps=176, lanes=8, rollout_steps=11, hidden=(8,))
+
+    def train(key):
+        return learn.train(key, jaxenv.make(env_id, max_steps=7), small)
+
+    assert_trees_close(as_on("cuda", train, key), as_on("cpu", train, key), 1e-3)
 
 
 def test_the_target_decides_and_not_the_default_device(key):

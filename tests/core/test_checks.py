@@ -83,6 +83,52 @@ def test_a_number_that_its_dtype_cannot_hold_is_refused(make, message):
         make()
 
 
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: Purse(share=math.inf), "share must be finite in float32, got inf"),
+        (lambda: Purse(share=1e39), "share must be finite in float32"),
+        (lambda: Drift().replace(pull=-np.inf), "pull must be finite"),
+        (lambda: jaxenv.Batch(Purse(), 2, per_env={"share": [1, np.inf]}), "must be finite"),
+        (lambda: jaxenv.make("Hopper-v5", mass_scale=[1, 1, np.inf, 1]), "must be finite"),
+        (lambda: jaxenv.make("FrozenLake-v1", reward_schedule=(np.inf, 0, 0)), "must be finite"),
+        (lambda: Purse(share=[0.5]), r"share must be one number, got shape \(1,\).*per_env"),
+        (lambda: Purse().replace(coins=np.ones(2, int)), "coins must be one number"),
+        (lambda: jax.eval_shape(lambda x: Purse(share=x), jnp.ones(2)), "must be one number"),
+    ],
+)
+def test_a_leaf_is_finite_and_one_number_unless_declared_otherwise(make, message):
+    with pytest.raises(ValueError, match=message):
+        make()
+
+
+def test_a_leaf_may_be_declared_infinite_or_an_array():
+    class Open(Clock):
+        ceiling: float = math.inf
+        floor: float = jaxenv.leaf(0.0, at_least=-math.inf)
+        gains: float | jax.Array = 1.0
+        band: tuple[float, float] = (0.0, 1.0)
+
+    env = Open(floor=-math.inf, gains=[1, 2], band=(-math.inf, math.inf))
+    assert (env.ceiling, env.floor, env.gains.dtype) == (math.inf, -math.inf, np.float32)
+    with pytest.raises(ValueError, match="ceiling must be finite"):
+        env.replace(ceiling=-math.inf)
+
+
+def test_a_check_raises_though_nothing_uses_its_result_and_names_the_bad_lanes_value(key):
+    env = Clock(checked=True)
+    state, _ = env.reset(key)
+
+    def ignore_steps(actions):
+        jax.vmap(lambda action: env.step(key, state, action))(actions)
+        return actions
+
+    assert "pure_callback" not in str(jax.make_jaxpr(ignore_steps)(jnp.zeros(3, int)))
+    assert jax.jit(ignore_steps)(jnp.array([0, 1, 0])).sum() == 1
+    with pytest.raises(Exception, match="expected a member of Discrete.*got -7"):
+        jax.block_until_ready(jax.jit(ignore_steps)(jnp.array([0, -7, 1])))
+
+
 def test_integers_that_fit_are_kept_and_a_traced_one_saturates():
     assert Purse(coins=2**31 - 1).coins == 2**31 - 1
     assert jax.jit(lambda coins: Purse(coins=coins).coins)(np.uint32(2**31 + 5)) == 2**31 - 1

@@ -1,4 +1,5 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
@@ -64,3 +65,22 @@ def test_draws_are_independent_across_lanes_and_time(make):
         nibble = bits >> shift & 15
         assert_frequencies(nibble[::2] * 16 + nibble[1::2], np.ones(256))
         assert_frequencies(nibble[:, ::2] * 16 + nibble[:, 1::2], np.ones(256))
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda key: jnp.unstack(jax.random.uniform(key, (4,))),
+        lambda key: jax.vmap(jax.random.uniform)(jax.random.split(key, 64)),
+    ],
+    ids=["from a lane's first key", "from many split keys"],
+)
+def test_two_hashes_in_a_row_compile(key, draw):
+    """With optimising on, some releases of JAX never finish unless the first hash is stored."""
+
+    def in_lanes(key, impl):
+        words = keys.first_starts(keys.words(key), jnp.arange(256))
+        return jax.vmap(draw)(jax.random.wrap_key_data(words, impl=impl))
+
+    flat, default = (jax.jit(in_lanes, static_argnums=1)(key, x) for x in (keys.FLAT, keys.DEFAULT))
+    np.testing.assert_array_equal(flat, default)

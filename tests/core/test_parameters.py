@@ -123,7 +123,7 @@ def test_tables_are_leaves_and_static_fields_must_hash():
         Tabled(name="text")
 
 
-@pytest.mark.parametrize("typed", ["CartPole-v0", "cartpole", "Cartpole-v1 "])
+@pytest.mark.parametrize("typed", ["CartPol-v1", "cartpole", "Cartpole-v1 "])
 def test_an_unknown_id_suggests_the_nearest(typed):
     with pytest.raises(ValueError, match="did you mean 'CartPole-v1'"):
         jaxenv.make(typed)

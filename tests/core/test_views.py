@@ -104,17 +104,50 @@ def test_an_env_that_borrows_a_spec_borrows_its_hooks_unless_that_is_ambiguous(k
 
 
 @pytest.mark.parametrize("id", ["Tag-v0", "MPE/SimpleSpread-v0"])
-def test_an_env_built_on_a_released_task_that_it_does_not_hold_still_runs(id, key):
+def test_a_borrowed_spec_gets_no_made_up_global_state(id, key):
     task = jaxenv.make(id)
 
     class Rebuilt(jaxenv.Env):
         spec = task.spec.replace(teams=())
         initial, transition, observe = task.initial, task.transition, task.observe
 
-    with pytest.warns(UserWarning, match=r"zeros stand in.*replace\(global_state=None\)"):
-        _, timestep = jax.jit(Rebuilt().reset)(key)
-    np.testing.assert_array_equal(timestep.observation, jax.jit(task.reset)(key)[1].observation)
-    assert not timestep.global_state.any()
+    with pytest.raises(SpecError, match=r"calls for a method.*replace\(global_state=None\)"):
+        jax.eval_shape(Rebuilt().reset, key)
+
+
+@pytest.mark.parametrize("wrap", [lambda env: env, jaxenv.Wrapper, lambda env: Batch(env, 2)])
+@pytest.mark.parametrize(
+    ("hook", "cure"),
+    [("global_state", "global_state=<"), ("player", "players=<"), ("alive", "mortal=True")],
+)
+def test_a_hook_that_the_spec_leaves_out_is_refused(key, wrap, hook, cure):
+    spec = EnvSpec(Clock().spec.observation, COIN, reward=Clock().spec.reward, agents=2)
+    members = {"spec": spec, hook: lambda self, state: 1, "__module__": __name__}
+    forgetful = type(Clock)("Forgetful", (Clock,), members)()
+    with pytest.raises(SpecError, match=f"Forgetful has a method `{hook}`.*{cure}"):
+        jax.eval_shape(wrap(forgetful).reset, key)
+
+
+def test_a_hook_may_be_switched_off_or_dropped_and_a_helper_is_no_hook(key):
+    class SwitchedOff(Clock):
+        def global_state(self, state):
+            return None
+
+    class Dropped(Siege):
+        spec = Siege().spec.replace(global_state=None)
+
+    class Helped(Clock):
+        def player(self, state):
+            return 0
+
+        def alive(self, state):
+            return True
+
+        def truncated(self, state):
+            return self.player(state) > 0
+
+    for env in SwitchedOff(), Dropped(), Helped():
+        assert jax.eval_shape(env.reset, key)[1].global_state is None
 
 
 def test_the_player_goes_with_its_observation_across_restarts(key):
@@ -208,23 +241,21 @@ def test_a_host_batch_carries_them(key):
         batch.reset(key)
 
 
-def test_a_simulator_that_borrows_a_spec_and_gives_no_player_is_warned(key):
+def test_a_simulator_must_give_all_that_its_spec_declares(key):
     class Bare(Replay):
         def reset(self, seed):
             return super().reset(seed)[:2]
 
+    class Tiring(Replay):
         def step(self, action):
             return self.first.replace(player=None, final_player=None)
 
-    batch = jaxenv.HostBatch(Bare(Nim(), key))
-    with pytest.warns(UserWarning, match=r"gives no player.*replace\(players=None\)"):
-        state, _ = batch.reset(key)
-    timestep = batch.step(key, state, np.zeros(2, int))[1]
-    assert timestep.player.tolist() == timestep.final_player.tolist() == [0, 0]
-    mortals = Bare(Siege(), key)
-    mortals.spec = mortals.spec.replace(global_state=None)
-    with pytest.raises(SpecError, match="the simulator's alive"):
-        jaxenv.HostBatch(mortals).reset(key)
+    with pytest.raises(SpecError, match=r"simulator's player.*replace\(players=None\)"):
+        jaxenv.HostBatch(Bare(Nim(), key)).reset(key)
+    batch = jaxenv.HostBatch(Tiring(Nim(), key))
+    state, _ = batch.reset(key)
+    with pytest.raises(SpecError, match="player"):
+        batch.step(key, state, np.zeros(2, int))
 
 
 def test_fake_agents_die_for_good_and_one_survives(key):

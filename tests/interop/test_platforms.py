@@ -8,7 +8,6 @@ import pytest
 import jaxenv
 from jaxenv import specs
 from jaxenv.interop import exports
-from tests.batch.test_platforms import as_on as as_on
 from tests.toys import Drift, assert_trees_close
 
 pytestmark = pytest.mark.usefixtures("quick_compiles")

@@ -25,7 +25,7 @@ class BoardState(NamedTuple):
 class BoardGame(Env[BoardState]):
     """Two players alternate, player 0 first. A win pays 1 and a loss -1, and an illegal move loses.
 
-    Once the game is over, the mask allows nothing.
+    So does a move that is off the board. Once the game is over, the mask allows nothing.
     """
 
     @property
@@ -40,6 +40,10 @@ class BoardGame(Env[BoardState]):
     def spec(self) -> EnvSpec:
         board = Box(0, 1, (*self._rules.grid, self._planes), bool)
         return EnvSpec(board, Discrete(self._rules.actions), players=2)
+
+    @property
+    def clamps_actions(self) -> bool:
+        return False
 
     def initial(self, key: jax.Array) -> BoardState:
         return BoardState(self._rules.start(), jnp.bool(False))

@@ -1,12 +1,13 @@
 """Drive a weak car out of a valley, with a discrete or a continuous throttle."""
 
-from typing import NamedTuple
+import math
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxenv.core.env import Env
-from jaxenv.core.fields import static
+from jaxenv.core.fields import leaf, static
 from jaxenv.ops import clipped, computed_once, sin_cos
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
@@ -21,11 +22,12 @@ class _Valley(Env[CarState]):
     """The track that both cars share."""
 
     gravity: float = 0.0025
-    goal_position: float = 0.5
-    goal_velocity: float = 0.0
+    goal_position: float = leaf(0.5, at_most=math.inf)
+    goal_velocity: float = leaf(0.0, at_least=-math.inf)
     min_position: float = static(-1.2, at_most=-0.6)
     max_position: float = static(0.6, at_least=-0.4)
     max_speed: float = static(0.07, above=0)
+    render_fps: ClassVar[int] = 30
 
     @property
     def _observation_spec(self) -> Box:

@@ -50,7 +50,7 @@ class Courier(Env[CourierState]):
 
     speed: float = leaf(0.06, above=0)
     turn_rate: float = leaf(0.6, above=0)
-    reach: float = leaf(0.2, above=0)
+    reach: float = leaf(0.2, above=0, at_most=math.inf)
     camera: bool = static(True)
     max_steps: int | None = static(200)
 

@@ -1,7 +1,7 @@
 """Cover every landmark without bumping into each other."""
 
 import functools
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,6 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
-from jaxenv.specs.env_spec import with_optional_hooks
 
 STAY, LEFT, RIGHT, DOWN, UP = range(5)
 SECONDS_PER_STEP = 0.1
@@ -56,16 +55,16 @@ class SimpleSpread(Env[SpreadState]):
     continuous_actions: bool = static(False)
     terminate_on_success: bool = static(False)
     max_steps: int | None = static(25)
+    render_fps: ClassVar[int] = 10
 
     @property
     def spec(self) -> EnvSpec:
-        spec = EnvSpec(
+        return EnvSpec(
             observation=Box(-np.inf, np.inf, (self.N, 6 * self.N)),
             action=Box(0, 1, (self.N, 5)) if self.continuous_actions else Discrete(5, (self.N,)),
             agents=self.N,
             global_state=Box(-np.inf, np.inf, (self.N * 6 * self.N,)),
         )
-        return with_optional_hooks(spec)
 
     def initial(self, key: jax.Array) -> SpreadState:
         position, landmarks = jax.random.uniform(key, (2, self.N, 2), minval=-1, maxval=1)

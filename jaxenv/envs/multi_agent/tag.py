@@ -10,7 +10,6 @@ from jaxenv.core.env import Env
 from jaxenv.core.fields import leaf, static
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
-from jaxenv.specs.env_spec import with_optional_hooks
 
 STAY, EAST, WEST, NORTH, SOUTH = range(5)
 # Up to here, float32 tells every cell from its neighbour.
@@ -70,14 +69,13 @@ class Tag(Env[TagState]):
     @property
     def spec(self) -> EnvSpec:
         features = 6 if self.partial_observation else 4 * self.agents + 1
-        spec = EnvSpec(
+        return EnvSpec(
             observation=Box(0, 1, (self.agents, features)),
             action=Discrete(5, (self.agents,)),
             agents=self.agents,
             teams={"predators": self.predator_num, "prey": 1},
             global_state=Box(0, 1, (2 * self.agents + 1,)),
         )
-        return with_optional_hooks(spec)
 
     @property
     def _is_prey(self) -> jax.Array:

@@ -1,5 +1,6 @@
 """PQN: Q-learning with no replay buffer and no target network."""
 
+import math
 from typing import Any
 
 import jax
@@ -58,9 +59,9 @@ class PQN(Algorithm):
     q_lambda: float = leaf(0.65, at_least=0, at_most=1)
     first_epsilon: float = leaf(1.0, at_least=0, at_most=1)
     last_epsilon: float = leaf(0.05, at_least=0, at_most=1)
-    exploration: float = leaf(0.1, above=0)
+    exploration: float = leaf(0.1, above=0, at_most=math.inf)
     reward_scale: float = leaf(1.0, above=0)
-    max_gradient_norm: float = leaf(10.0, above=0)
+    max_gradient_norm: float = leaf(10.0, above=0, at_most=math.inf)
     hidden: tuple[int, ...] = static((128,))
     convolution: bool = static(True)
     normalise_observations: bool = static(True)

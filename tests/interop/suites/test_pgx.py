@@ -125,3 +125,11 @@ def test_bad_names():
 
 def test_trains(trained):
     assert trained("pgx:minatar-breakout --steps 40k --no-convolution") > 1.5
+
+
+@pytest.mark.parametrize("move", [-1, 9])
+def test_a_traced_move_off_the_board_loses(key, move):
+    env = jaxenv.make("pgx:tic_tac_toe")
+    state, first = jax.jit(env.reset)(key)
+    _, timestep = jax.jit(env.step)(key, state, move)
+    assert (timestep.terminated, timestep.reward[first.player]) == (True, -1)

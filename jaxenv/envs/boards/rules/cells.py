@@ -77,7 +77,7 @@ class Grid(NamedTuple):
         return self.where(lambda row, column: True)
 
     def only(self, cell: jax.Array) -> Cells:
-        """Return the set of one cell, which is empty for a number past the last, such as a pass."""
+        """Return the set of one cell, which is empty for a number off the grid, such as a pass."""
         # A shift by a wrapped negative distance leaves nothing, as one by 32 or more does.
         distances = (
             cell.astype(jnp.uint32) - np.uint32(first) for first in range(0, self.size, 32)

@@ -1,6 +1,7 @@
 """`PPO`: its settings, its state, and one update."""
 
 import functools
+import math
 from typing import Any
 
 import jax
@@ -66,10 +67,10 @@ class PPO(Algorithm):
     learning_rate: float = leaf(2e-3, at_least=0)
     gamma: float = leaf(0.99, at_least=0, at_most=1)
     gae_lambda: float = leaf(0.95, at_least=0, at_most=1)
-    clip: float = leaf(0.2, above=0)
+    clip: float = leaf(0.2, above=0, at_most=math.inf)
     entropy_weight: float = 0.01
     value_weight: float = leaf(0.5, at_least=0)
-    max_gradient_norm: float = leaf(0.5, above=0)
+    max_gradient_norm: float = leaf(0.5, above=0, at_most=math.inf)
     hidden: tuple[int, ...] = static((64, 64))
     shared: tuple[int, ...] = static(())
     memory_size: int = static(0, at_least=0)
