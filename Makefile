@@ -3,15 +3,15 @@ PYTHON ?= python3
 VENV ?= .venv
 # More to install, such as WITH='jax[cuda13]'.
 WITH ?=
-# The chips to compile for. Their compilers need no such device.
-CHIPS ?= h100 tpu
+# The release that test-jax tries. This one's compiler hangs on programs that others take.
+JAX ?= 0.11.2
 
 INSTALL = $(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D)
 PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
-COMPILERS = $(patsubst %,.venv-accelerators/%.installed,accelerators $(CHIPS))
+COMPILER = .venv-accelerators/accelerators.installed
 REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)
 
-.PHONY: run test test-all test-floors test-peers test-rejax test-accelerators budgets lint docs bench counts scores
+.PHONY: run test test-all test-floors test-jax test-peers test-rejax test-accelerators budgets lint docs bench counts scores wheels recordings
 
 run: $(VENV)/run.installed
 	$(VENV)/bin/python examples/rollout.py
@@ -26,6 +26,9 @@ test-all: $(VENV)/test.installed
 test-floors: .venv-floors/floors.installed
 	.venv-floors/bin/pytest -q -n 2 --dist worksteal --quick-compiles -m "not exhaustive" $(ARGS)
 
+test-jax: .venv-jax-$(JAX)/compilers.installed
+	.venv-jax-$(JAX)/bin/pytest -q -n 2 --dist worksteal tests/testing/test_recordings.py tests/core/test_keys.py $(ARGS)
+
 test-peers: .venv-peers/peers.installed
 	.venv-peers/bin/python -c "import brax, envpool, gymnax, jaxmarl, jumanji, mctx, pettingzoo, pgx"
 	.venv-peers/bin/pytest -q -n 2 tests/interop/suites $(ARGS)
@@ -35,10 +38,10 @@ test-rejax: .venv-rejax/rejax.installed
 	.venv-rejax/bin/python -c "import rejax"
 	.venv-rejax/bin/pytest -q tests/interop/suites/test_rejax.py tests/interop/suites/test_to_gymnax.py $(ARGS)
 
-test-accelerators: $(COMPILERS)
+test-accelerators: $(COMPILER)
 	.venv-accelerators/bin/pytest -q -n 2 --dist worksteal tests/accelerators $(ARGS)
 
-budgets: $(COMPILERS)
+budgets: $(COMPILER)
 	.venv-accelerators/bin/python -m benchmarks.counts.budgets $(ARGS)
 
 lint: $(VENV)/test.installed $(VENV)/lint.installed
@@ -63,8 +66,16 @@ scores: $(VENV)/test.installed
 	$(VENV)/bin/python -m benchmarks.scores $(ARGS)
 	$(VENV)/bin/python -m docs.make_reference
 
-counts: $(COMPILERS)
+counts: $(COMPILER)
 	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) accelerators accelerators_bodies accelerators_survival accelerators_boards
+
+# The peers of benchmarks.on_device, and what they import that a bare machine lacks.
+wheels: | $(VENV)/bin/uv
+	$(VENV)/bin/pip download --quiet --no-deps --only-binary :all: --dest wheels \
+		"gymnax>=1.1" pgx craftax "gymnasium<1.4" cloudpickle farama-notifications imageio svgwrite
+
+recordings: $(VENV)/run.installed
+	$(VENV)/bin/python -m scripts.record_plays $(ARGS)
 
 .PRECIOUS: %/bin/uv
 %/bin/uv:
@@ -93,7 +104,9 @@ $(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv
 .venv-peers/peers.installed: pyproject.toml | .venv-peers/bin/uv
 .venv-rejax/rejax.installed: pyproject.toml | .venv-rejax/bin/uv
 .venv-d3rlpy/d3rlpy.installed: pyproject.toml | .venv-d3rlpy/bin/uv
-$(COMPILERS): pyproject.toml | .venv-accelerators/bin/uv
+.venv-jax-$(JAX)/compilers.installed: override WITH += jax==$(JAX)
+.venv-jax-$(JAX)/compilers.installed: pyproject.toml | .venv-jax-$(JAX)/bin/uv
+$(COMPILER): pyproject.toml | .venv-accelerators/bin/uv
 %.installed:
 	$(INSTALL) --editable . --group $(notdir $*) $(WITH)
 	touch $@

@@ -13,11 +13,11 @@ def report() -> None:
         *("Game", "Kernels", "Ratio", "Waits", "Operations a lane", "Bytes a lane", "Compile, s"),
     )
     for name, (id, params) in GAMES.items():
-        ours, our_seconds = programs.rollout(jaxenv.make(id, **params)).count("H100")
+        ours, our_seconds = programs.rollout(jaxenv.make(id, **params)).count()
         variants = (
             programs.playing(legal_play(name, LANES, draw)) for draw in (its_draw, our_draw)
         )
-        counted = (program.count("H100") for program in variants)
+        counted = (program.count() for program in variants)
         theirs, their_seconds = min(counted, key=lambda each: each[0].kernels)
         row(
             id,

@@ -17,8 +17,8 @@ def report() -> None:
     for id in BRAX_NAMES:
         env = jaxenv.make(id)
         peer = programs.playing(looped_workload(mjx(id, LANES), env.spec.action, LANES, STEPS))
-        ours, our_seconds = programs.rollout(env).count("H100")
-        theirs, their_seconds = peer.count("H100")
+        ours, our_seconds = programs.rollout(env).count()
+        theirs, their_seconds = peer.count()
         row(
             id,
             f"{ours.kernels:,.0f} / {theirs.kernels:,.0f}",

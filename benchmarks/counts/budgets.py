@@ -35,11 +35,11 @@ PROGRAMS = {
 }
 
 
-def recorded() -> dict[tuple[str, str], Counts]:
-    """Return the budget of each target and program."""
+def recorded() -> dict[str, Counts]:
+    """Return the budget of each program."""
     with FILE.open(newline="") as file:
         return {
-            (row["target"], row["program"]): Counts(*(float(row[name]) for name in MEASURES))
+            row["program"]: Counts(*(float(row[name]) for name in MEASURES))
             for row in csv.DictReader(file)
         }
 
@@ -48,15 +48,14 @@ def record(word: str = "") -> None:
     compilers.use_no_device()
     budgets = recorded()
     for name in (name for name in PROGRAMS if word in name):
-        for target in compilers.INSTALLED:
-            budgets[target, name], _ = PROGRAMS[name]().count(target)
-            print(target, name, budgets[target, name], flush=True)
+        budgets[name], _ = PROGRAMS[name]().count()
+        print(name, budgets[name], flush=True)
     text = io.StringIO()
     table = csv.writer(text, lineterminator="\n")
-    table.writerow(["target", "program", *MEASURES])
-    for (target, name), counts in sorted(budgets.items()):
+    table.writerow(["program", *MEASURES])
+    for name, counts in sorted(budgets.items()):
         if name in PROGRAMS:
-            table.writerow([target, name, *(f"{x:.4g}" for x in dataclasses.astuple(counts))])
+            table.writerow([name, *(f"{x:.4g}" for x in dataclasses.astuple(counts))])
     write_atomically(FILE, text.getvalue().encode(), overwrite=True)
 
 

@@ -1,10 +1,9 @@
-"""Compiling for a device that this machine lacks. `make counts` installs the compilers."""
+"""Compiling for an H100 on a machine that has none. `make counts` installs the compiler."""
 
 import functools
 import os
 import time
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import jax
@@ -12,20 +11,6 @@ from jax.experimental import topologies
 
 from benchmarks.counts.hlo import Counts, Module
 
-_COMPILERS = {"H100": "jax_cuda12_plugin", "TPU v5e": "libtpu"}
-TARGETS = tuple(_COMPILERS)
-INSTALLED = tuple(target for target, module in _COMPILERS.items() if find_spec(module))
-
-_WITHOUT_A_DEVICE = {
-    "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
-    # libtpu asks the cloud's metadata server for whichever of these it is not told.
-    "TPU_SKIP_MDS_QUERY": "1",
-    "TPU_ACCELERATOR_TYPE": "v5litepod-4",
-    "TPU_WORKER_HOSTNAMES": "localhost",
-    # No chip is opened, so several processes may load it at once.
-    "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
-    "TPU_LOG_DIR": "disabled",
-}
 _H100 = {
     "core_count": 132,
     "fpus_per_core": 128,
@@ -51,39 +36,34 @@ _H100 = {
 class Compiled(NamedTuple):
     """A program's text, and the processor time that tracing and compiling it took."""
 
-    target: str
     text: str
     seconds: float
 
     def counts(self, steps: int = 1) -> Counts:
         """Return what each of the program's `steps` steps costs."""
-        return Module(self.text, is_tpu=self.target != "H100").counts() * (1 / steps)
+        return Module(self.text).counts() * (1 / steps)
 
 
 def use_no_device() -> None:
-    """Keep JAX on the CPU and off the network. Call it before JAX's first computation."""
-    os.environ.update(_WITHOUT_A_DEVICE)
+    """Keep JAX on the CPU. Call it before JAX's first computation."""
+    os.environ["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1"
     jax.config.update("jax_platforms", "cpu")
 
 
-def compile_for(target: str, function: Callable[..., Any], *arguments: Any) -> Compiled:
+def compile_for_h100(function: Callable[..., Any], *arguments: Any) -> Compiled:
     """Compile `function` for arguments of these shapes."""
-    there = jax.sharding.SingleDeviceSharding(_device(target))
-    options = {"xla_gpu_autotune_level": 0} if target == "H100" else {}  # That would run kernels.
+    there = jax.sharding.SingleDeviceSharding(_h100())
+    options = {"xla_gpu_autotune_level": 0}  # That would run kernels.
     shapes = jax.tree.map(
         lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype, sharding=there), arguments
     )
     start = time.process_time()
     program = jax.jit(function).lower(*shapes).compile(options)
-    return Compiled(target, program.as_text(), time.process_time() - start)
+    return Compiled(program.as_text(), time.process_time() - start)
 
 
 @functools.cache
-def _device(target: str) -> Any:
-    if not _WITHOUT_A_DEVICE.items() <= os.environ.items():
-        raise RuntimeError("call use_no_device() first, or libtpu will reach for the network")
-    if target != "H100":
-        return topologies.get_topology_desc("v5e:2x2", "tpu").devices[0]
+def _h100() -> Any:
     card = " ".join(f"{name}: {value}" for name, value in _H100.items())
     description = (
         f'gpu_device_info {{ {card} }} platform_name: "CUDA" '

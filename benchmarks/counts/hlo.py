@@ -24,7 +24,6 @@ class Counts:
         kernels: Launches.
         waits: Loops of unknown length. A GPU's host waits for each of their tests.
         branches: Conditionals, which a GPU can keep within a CUDA graph.
-        cycles: The TPU compiler's own estimate.
         operations: Elements that arithmetic instructions produce, a stand-in for flops.
         traffic: Bytes that kernels read and write, without padding.
     """
@@ -32,7 +31,6 @@ class Counts:
     kernels: float = 0
     waits: float = 0
     branches: float = 0
-    cycles: float = 0
     operations: float = 0
     traffic: float = 0
 
@@ -62,6 +60,17 @@ class Instruction(NamedTuple):
     def size(self) -> int:
         return sum(bits * elements for bits, elements in self._arrays()) // 8
 
+    @property
+    def is_kernel(self) -> bool:
+        is_free = self.opcode in _BOOKKEEPING or self.opcode.endswith("-done")
+        return not (is_free or "AllocateBuffer" in self.attributes)
+
+    @property
+    def trips(self) -> int | None:
+        """How often a loop runs, if the compiler knows."""
+        stated = re.search(r"known_trip_count\D+(\d+)", self.attributes)
+        return int(stated[1]) if stated else None
+
     def called(self, role: str) -> list[str]:
         """Return the names of the computations in an attribute such as `body`."""
         found = re.search(rf"\b{role}=(\{{.*?\}}|\S+)", self.attributes)
@@ -75,8 +84,7 @@ class Instruction(NamedTuple):
 
 
 class Module:
-    def __init__(self, text: str, *, is_tpu: bool) -> None:
-        self.is_tpu = is_tpu
+    def __init__(self, text: str) -> None:
         self.computations: dict[str, dict[str, Instruction]] = {}
         for is_entry, name, body in _COMPUTATION.findall(text):
             lines = map(Instruction._make, _INSTRUCTION.findall(body))
@@ -90,7 +98,7 @@ class Module:
 
     def cost(self, line: Instruction, scope: dict[str, Instruction]) -> Counts:
         if line.opcode == "while":
-            body, trips = self.counts(*line.called("body")), self._trips(line)
+            body, trips = self.counts(*line.called("body")), line.trips
             return body + Counts(waits=1) if trips is None else body * trips
         if line.opcode == "conditional":
             arms = line.called("branch_computations")
@@ -98,9 +106,8 @@ class Module:
             return max(map(self.counts, arms), key=lambda arm: arm.kernels) + Counts(branches=1)
         if line.opcode == "call":
             return self.counts(*line.called("to_apply"))
-        if not self._is_kernel(line):
+        if not line.is_kernel:
             return Counts()
-        cycles = sum(map(int, re.findall(r'"estimated_cycles":"(\d+)"', line.attributes)))
         if line.opcode == "fusion":
             work = self._fused(*line.called("calls"))
         else:
@@ -109,28 +116,7 @@ class Module:
             if line.opcode == "dynamic-update-slice":
                 moved = 2 * scope[line.inputs[1]].size
             work = Counts(operations=_operations(line, scope), traffic=moved)
-        return work + Counts(kernels=1, cycles=cycles)
-
-    def _is_kernel(self, line: Instruction) -> bool:
-        if line.opcode in _BOOKKEEPING or line.opcode.endswith("-done"):
-            return False
-        if "AllocateBuffer" in line.attributes:
-            return False
-        on_scalar_unit = (
-            self.is_tpu and line.opcode != "fusion" and re.match(r"\w+\[\]", line.shape)
-        )
-        return not on_scalar_unit
-
-    def _trips(self, loop: Instruction) -> int | None:
-        if stated := re.search(r"known_trip_count\D+(\d+)", loop.attributes):
-            return int(stated[1])
-        # The TPU compiler states none, but a scan's test is just `counter < constant`.
-        [name] = loop.called("condition")
-        test = self.computations[name].values()
-        work = [line for line in test if line.opcode not in _BOOKKEEPING]
-        limits = [line.operands for line in test if line.opcode == "constant"]
-        is_counted = len(work) == len(limits) == 1 and "direction=LT" in work[0].attributes
-        return int(limits[0]) if self.is_tpu and is_counted else None
+        return work + Counts(kernels=1)
 
     def _fused(self, name: str) -> Counts:
         """Return a fusion's work. Of a sliced or updated array it touches just that part."""

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 import jaxenv
-from benchmarks.counts.compilers import compile_for
+from benchmarks.counts.compilers import compile_for_h100
 from benchmarks.counts.hlo import Counts
 from jaxenv import learn, specs
 from jaxenv.batch.timing import Workload, contender, rollout_workload
@@ -21,9 +21,9 @@ class Program(NamedTuple):
     arguments: tuple[Any, ...]
     steps: int
 
-    def count(self, target: str) -> tuple[Counts, float]:
+    def count(self) -> tuple[Counts, float]:
         """Return what one step costs, and the processor's seconds to trace and compile it all."""
-        compiled = compile_for(target, self.function, *self.arguments)
+        compiled = compile_for_h100(self.function, *self.arguments)
         return compiled.counts(self.steps), compiled.seconds
 
 

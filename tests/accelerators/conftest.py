@@ -1,5 +1,4 @@
 import jax
-import pytest
 
 from benchmarks.counts import compilers
 
@@ -9,10 +8,3 @@ jax.config.update("jax_enable_compilation_cache", False)
 # Users' programs are traced with JAX's defaults.
 jax.config.update("jax_numpy_rank_promotion", "allow")
 jax.config.update("jax_numpy_dtype_promotion", "standard")
-
-
-@pytest.fixture(params=compilers.TARGETS)
-def target(request):
-    if request.param not in compilers.INSTALLED:
-        pytest.skip(f"the compiler for {request.param} is not installed")
-    return request.param

@@ -1,4 +1,4 @@
-"""The vendors' compilers accept each program, and make it no dearer than it is recorded to be."""
+"""The H100's compiler accepts each program, and makes it no dearer than it is recorded to be."""
 
 import pytest
 
@@ -18,23 +18,20 @@ SAMPLE = {
 SLACK = 1.05
 
 
-def test_every_program_has_a_budget_for_the_gpu():
-    assert {name for target, name in recorded() if target == "H100"} == set(PROGRAMS)
+def test_every_program_has_a_budget():
+    assert set(recorded()) == set(PROGRAMS)
 
 
 def test_only_evaluate_may_make_a_gpu_wait():
-    waiting = {name for (target, name), x in recorded().items() if target == "H100" and x.waits}
+    waiting = {name for name, counts in recorded().items() if counts.waits}
     assert waiting == {"evaluate CartPole-v1"}
 
 
 @pytest.mark.parametrize(
     "name", [pytest.param(n, marks=() if n in SAMPLE else pytest.mark.exhaustive) for n in PROGRAMS]
 )
-def test_keeps_within_its_budget(name, target):
-    found = vars(PROGRAMS[name]().count(target)[0])
-    if (target, name) not in recorded():
-        pytest.skip("it compiles, but has no budget: run `make budgets`")
-    budget = vars(recorded()[target, name])
+def test_keeps_within_its_budget(name):
+    found, budget = vars(PROGRAMS[name]().count()[0]), vars(recorded()[name])
     assert {m: found[m] for m in MEASURES if found[m] > SLACK * budget[m]} == {}, budget
     # A count that has collapsed is a fault in the counting, or a gain that should be recorded.
     assert found["kernels"] > budget["kernels"] / 2

@@ -1,5 +1,6 @@
 """`make bench` takes over an hour, so a suite that lacks a package should fail here instead."""
 
+import json
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -17,3 +18,15 @@ def test_the_peers_environment_can_import_every_suite():
     root = Path(__file__).parents[3]
     done = subprocess.run([sys.executable, "-c", imports], cwd=root, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif(find_spec("xminigrid") is None, reason="needs the peers")
+def test_the_race_on_a_device_reports_each_peer_and_what_it_had_no_time_for(tmp_path):
+    def race(*words):
+        command = [sys.executable, "-m", "benchmarks.on_device", "CartPole-v1", "--lanes=8", *words]
+        return subprocess.check_output(command, cwd=Path(__file__).parents[3], text=True)
+
+    assert "x |" in race(f"--out={tmp_path / 'race.json'}")
+    (found,) = json.loads((tmp_path / "race.json").read_text())["races"]
+    assert list(found["steps_per_second"])[:2] == ["jaxenv", "gymnax"]
+    assert "no time left" in race("--minutes=0")
