@@ -46,9 +46,7 @@ def claim_number(create: Callable[[int], object]) -> int:
             return number
 
 
-def write_atomically(
-    path: PathLike, content: bytes | memoryview, *, overwrite: bool = False
-) -> None:
+def write_atomically(path: PathLike, content: bytes, *, overwrite: bool = False) -> None:
     path = local_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     # A folder rather than a temporary file, whose permissions would shut out other users.
@@ -70,7 +68,7 @@ def staging(target: Path, within: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror, str(target)) from None
 
 
-def write_synced(path: Path, content: bytes | memoryview) -> None:
+def write_synced(path: Path, content: bytes) -> None:
     """Return only once it is on the disk, which may not say before then that it is full."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:

@@ -71,7 +71,7 @@ def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
         file["version"], file["columns"] = VERSION, np.array(COLUMNS, h5py.string_dtype())
         file.attrs[SPEC_ATTRIBUTE] = specs.to_json(episodes.spec)
         file.attrs[checksums.ATTRIBUTE] = _checksum(file, arrays)
-    write_atomically(path, content.getbuffer(), overwrite=overwrite)
+    write_atomically(path, content.getvalue(), overwrite=overwrite)
 
 
 def _dump_arrays(episodes: Episodes) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Opening a Minari dataset, with its claims checked first."""
 
+import contextlib
 import io
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -48,12 +49,12 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
         if not (folder / str(count - 1)).is_dir():
             raise ValueError(f"episode {count - 1} is missing")
 
-    episodes, each_stored = [], storage.get_episodes(range(count))
-    if storage.FORMAT == "hdf5":
-        each_stored = _verified(each_stored, metadata, folder / minari.HDF5_FILE)
-    for number, stored in enumerate(each_stored):
-        with blamed_on(f"episode {number}"):
-            episodes.append(_episode(stored, storage, spec, is_ours=bool(notes)))
+    episodes = []
+    # A kept error would keep the file open, and so bar its repair.
+    with contextlib.closing(_verified_episodes(storage, metadata, count)) as each_stored:
+        for number, stored in enumerate(each_stored):
+            with blamed_on(f"episode {number}"):
+                episodes.append(_episode(stored, storage, spec, is_ours=bool(notes)))
     result = joined(spec, episodes)
     if (found := (len(result.lengths), int(result.lengths.sum()))) != (count, steps):
         raise ValueError(f"{source} counts {count, steps} episodes and steps, not {found}")
@@ -62,9 +63,13 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
     return result
 
 
-def _verified(episodes: Iterable[Any], metadata: Any, path: Path) -> Iterator[dict[str, Any]]:
+def _verified_episodes(storage: Any, metadata: Any, count: int) -> Generator[dict[str, Any]]:
     """Yield the episodes, having checked each, and the metadata, against any checksum of ours."""
-    with h5py.File(path, "r") as file:
+    episodes = storage.get_episodes(range(count))
+    if storage.FORMAT != "hdf5":
+        yield from episodes
+        return
+    with contextlib.closing(episodes), h5py.File(storage.data_path / minari.HDF5_FILE, "r") as file:
         if checksums.ATTRIBUTE in file.attrs:
             checksums.verify(file, layout.metadata_checksum(metadata), minari.METADATA)
         for episode in episodes:

@@ -64,7 +64,7 @@ def _metadata(episodes: Episodes, path: Path) -> dict[str, Any]:
     }
 
 
-def _hdf5_content(episodes: Episodes, metadata: dict[str, Any]) -> memoryview:
+def _hdf5_content(episodes: Episodes, metadata: dict[str, Any]) -> bytes:
     """Minari's own writer needs a file on the disk, and HDF5 crashes when that is full."""
     content = io.BytesIO()
     with h5py.File(content, "w", track_order=True) as file:
@@ -78,7 +78,7 @@ def _hdf5_content(episodes: Episodes, metadata: dict[str, Any]) -> memoryview:
                     file.create_group(name)
                 else:
                     file[name] = array
-    return content.getbuffer()
+    return content.getvalue()
 
 
 def _is_partial(path: Path) -> bool:
