@@ -1,5 +1,6 @@
 """How far one step of each planar task lands from MuJoCo's, from MuJoCo's own states."""
 
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,40 @@ def every_kind_of_play(id: str, task: Any, steps: int, episode: int) -> original
     return record(task, players, steps, episode)
 
 
+def on_a_slippery_floor(id: str, friction_scale: float, steps: int) -> originals.Steps:
+    """Return play with full torques, with MuJoCo's solver run until it can do no better."""
+    task = original(id)
+    model, option = task.model, task.model.opt
+    # MuJoCo takes the larger of the floor's friction and a link's.
+    usual = np.maximum(model.geom_friction[1:, 0], model.geom_friction[0, 0])
+    model.geom_friction[:, 0] = 0, *usual * friction_scale
+    option.tolerance, option.ls_tolerance = 0, 1e-9
+    return record(task, [thrashing(task, size=1)], steps, episode=400)
+
+
 def report() -> None:
+    _report_tasks()
+    _report_slippery_floors()
+
+
+def _report_slippery_floors() -> None:
+    heading(
+        f"Largest error after one step on a slippery floor, over {STEPS:,} steps of full torque",
+        *("Task", "friction_scale", "float64: worst", "float32: median, 99%, worst"),
+        "Not converged",
+    )
+    for id, scale in itertools.product(WALKERS, (0.1, 0.01, 0.0001)):
+        steps, cells, unconverged = on_a_slippery_floor(id, scale, STEPS), [], 0
+        for x64, quantiles in (True, [1]), (False, [0.5, 0.99, 1]):
+            with jax.enable_x64(x64):
+                inner, timestep = repeat(jaxenv.make(id, friction_scale=scale), steps)
+            found = np.quantile(originals.errors(inner, steps), quantiles)
+            cells.append(", ".join(f"{x:.0e}" for x in found))
+            unconverged += np.sum(~timestep.info["converged"])
+        row(id, str(scale), *cells, unconverged)
+
+
+def _report_tasks() -> None:
     heading(
         f"Largest error in a position or velocity after one step, over {8 * STEPS:,} steps",
         *("Task", "float64: median, worst", "float32: median, 99%, worst", "Not converged"),

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxenv.core.arrays import select
 from jaxenv.ops import clipped
 from jaxenv.physics import collisions
 from jaxenv.physics.algebra import Equations, Number, Vector, reused, total
@@ -41,10 +42,29 @@ class Stop(NamedTuple):
                 system.add(i, j, stiffness * slope * self.row[j])
 
 
+class Response(NamedTuple):
+    """What a foothold does at some acceleration.
+
+    Attributes:
+        excesses: That of each row, which is negative if the row is pressed.
+        noise: By what factor the rounding in them exceeds that in the acceleration.
+        sinking: How much the foothold gives way.
+    """
+
+    excesses: list[Number]
+    noise: Number
+    sinking: Number
+
+
 class Foothold(NamedTuple):
     """A point of a link on the floor. Its three rows are (friction, 1), (-friction, 1) and (0, 1).
 
     The last stands for the pyramid's two edges that lean out of the plane, so it counts twice.
+
+    MuJoCo's stiffness grows as one over the friction squared, so on a slippery floor it would round
+    the link's mass away. There the point also sinks, by `give` times the floor's push, and its
+    target is raised by as much as it last sank. The two cancel while the push is steady, as in the
+    augmented Lagrangian method (Hestenes, 1969). With the tasks' own friction, `give` is 0.
     """
 
     link: int
@@ -52,18 +72,53 @@ class Foothold(NamedTuple):
     friction: Number
     target: Vector
     stiffness: Number
-
-    def excesses(self, accelerations: Sequence[Motion]) -> list[Number]:
-        excess = accelerations[self.link].at(self.offset) - self.target
-        return [excess.y + self.friction * excess.x, excess.y - self.friction * excess.x, excess.y]
+    give: Number
 
     def load(self, pressed: Iterator[jax.Array]) -> Load:
         """Return the pressed rows as an inertia and a force, about the link's origin."""
-        ahead, behind, across = (jnp.where(next(pressed), self.stiffness, 0) for _ in range(3))
-        xx, xy = self.friction**2 * (ahead + behind), self.friction * (ahead - behind)
-        yy = ahead + behind + 2 * across
+        bits = is_ahead, is_behind, is_across = list(itertools.islice(pressed, 3))
+        softened = self._softened(*bits)
+        ahead, behind, across = (jnp.where(bit, softened, 0) for bit in bits)
+        # The give does not soften the grip of rows that lean against each other.
+        grip = jnp.where(is_ahead & is_behind, 4 * softened, 0)
+        grip += jnp.where(is_across, 2 * (ahead + behind), 0)
+        xx = self.friction**2 * (ahead + behind + self.give * self.stiffness * grip)
+        xy, yy = self.friction * (ahead - behind), ahead + behind + 2 * across
         force = Load(xx=xx, xy=xy, yy=yy).resistance(self.target)
         return Load(xx=xx, xy=xy, yy=yy, force=force).moved_by(self.offset)
+
+    def response(
+        self, pressed: Iterator[jax.Array], accelerations: Sequence[Motion], is_hasty: jax.Array
+    ) -> Response:
+        """Return what these accelerations mean for the rows, of which those `pressed` were assumed.
+
+        If `is_hasty`, each row is judged beside the others that would push as it began to. That has
+        the same solution, and finds it sooner, but may also go round in a circle.
+        """
+        bits = list(itertools.islice(pressed, 3))
+        excess = accelerations[self.link].at(self.offset) - self.target
+        ahead, behind, across = (bit.astype(excess.y.dtype) for bit in bits)
+        slip, ratio = self.friction * excess.x, self.give * self.stiffness
+        way = jnp.where(slip > 0, 1, -jnp.ones_like(slip))
+        # How the other pressed rows lean, as seen from each row.
+        leans = select(
+            is_hasty, (1 + way, 1 - way, way), (behind + across, ahead + across, behind - ahead)
+        )
+        excesses = [
+            excess.y + slip + 2 * ratio * slip * leans[0],
+            excess.y - slip - 2 * ratio * slip * leans[1],
+            excess.y + ratio * slip * leans[2],
+        ]
+        count = ahead + behind + 2 * across
+        push = self._softened(*bits) * ((behind - ahead) * slip - count * excess.y)
+        return Response(excesses, 1 + ratio * self.friction * count, self.give * push)
+
+    def _softened(self, is_ahead: jax.Array, is_behind: jax.Array, is_across: jax.Array) -> Number:
+        """Return what is left of a pressed row's stiffness, in series with the give."""
+        ahead, behind, across = (
+            jnp.where(bit, self.stiffness, 0) for bit in (is_ahead, is_behind, is_across)
+        )
+        return self.stiffness / (1 + self.give * (ahead + behind + 2 * across))
 
 
 def limits(
@@ -109,20 +164,19 @@ def footholds(
     weights: Weights,
     placed: Sequence[Frame],
     moving: Sequence[Motion],
+    sinkings: Sequence[Number],
 ) -> list[Foothold]:
     if not model.contacts:
         return []
     found = []
-    for index, link in enumerate(model.links):
-        friction, weight = given.frictions[index], weights.edges[index]
-        for capsule in link.capsules:
-            for end in capsule.start, capsule.end:
-                gap, offset, _ = collisions.with_floor(placed[index], end, capsule.radius)
-                gap -= model.contacts.margin
-                spring = _Spring.at(gap, model.contacts.softness, model.timestep, weight)
-                velocity = moving[index].at(offset)
-                target = Vector(-spring.damping * velocity.x, reused(spring.target(velocity.y)))
-                found.append(Foothold(index, offset, friction, target, spring.stiffness))
+    for (link, end, radius), sinking in zip(model.capsule_ends, sinkings, strict=True):
+        gap, offset, _ = collisions.with_floor(placed[link], end, radius)
+        gap -= model.contacts.margin
+        spring = _Spring.at(gap, model.contacts.softness, model.timestep, weights.edges[link])
+        velocity = moving[link].at(offset)
+        target = Vector(-spring.damping * velocity.x, reused(spring.target(velocity.y) + sinking))
+        friction, give = given.frictions[link], weights.gives[link]
+        found.append(Foothold(link, offset, friction, target, spring.stiffness, give))
     return found
 
 

@@ -179,6 +179,16 @@ class Model:
         """For each joint, the link that it belongs to."""
         return [index for index, link in enumerate(self.links) for _ in link.joints]
 
+    @functools.cached_property
+    def capsule_ends(self) -> list[tuple[int, Point, float]]:
+        """The link, the centre and the radius of each sphere that can meet the floor."""
+        return [
+            (index, end, capsule.radius)
+            for index, link in enumerate(self.links if self.contacts else [])
+            for capsule in link.capsules
+            for end in (capsule.start, capsule.end)
+        ]
+
     def joints_of(self, link: int) -> list[int]:
         return [index for index, owner in enumerate(self.owners) if owner == link]
 

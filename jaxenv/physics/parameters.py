@@ -10,6 +10,8 @@ from jaxenv.physics.algebra import ZERO, Number, reused
 from jaxenv.physics.kinematics import Frame, jacobian
 from jaxenv.physics.model import Model
 
+LEAST_FRICTION = 1e-5  # MuJoCo's mjMINMU
+
 
 class Fluid(NamedTuple):
     density: Number
@@ -31,11 +33,13 @@ class Weights(NamedTuple):
     """How readily each link and each joint yields to a force at rest: MuJoCo's `invweight0`.
 
     `edges` is that of a link's contact with the floor, along an edge of its pyramid of friction.
+    `gives` is how much the solver lets that contact yield besides; see `constraints.Foothold`.
     """
 
     links: Any
     joints: Any
     edges: Any
+    gives: Any
 
 
 def weights(model: Model, given: Parameters) -> Weights:
@@ -48,8 +52,14 @@ def weights(model: Model, given: Parameters) -> Weights:
     inverse = _inverse((masses[:, None, None] * (of_centre + of_turning)).sum(axis=0) + armature)
     # MuJoCo averages over three directions, of which one is out of the plane.
     links, friction = (of_centre * inverse[None]).sum(axis=(1, 2)) / 3, given.frictions
-    edges = links * (1 + friction**2) * 2 * friction**2 if model.contacts else None
-    return Weights(links, jnp.diagonal(inverse), edges)
+    if not model.contacts:
+        return Weights(links, jnp.diagonal(inverse), None, None)
+    edges = links * (1 + friction**2) * 2 * friction**2
+    # Rounding grows with a row's stiffness over the link's mass, and the lag of a give falls with
+    # it. They are about equal at this ratio, which is 290 in float32.
+    stiffest = 0.1 / float(jnp.finfo(masses.dtype).eps) ** 0.5
+    gives = jnp.maximum(0, links / stiffest - edges * (1 / model.contacts.softness.most - 1))
+    return Weights(links, jnp.diagonal(inverse), edges, gives)
 
 
 def _rest_jacobians(model: Model) -> tuple[np.ndarray, np.ndarray]:

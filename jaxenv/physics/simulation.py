@@ -17,7 +17,8 @@ from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.platforms import by_platform
 from jaxenv.ops import clipped
 from jaxenv.physics import solver
-from jaxenv.physics.algebra import Number, reused
+from jaxenv.physics.algebra import ZERO, Number, reused
+from jaxenv.physics.blowups import any_is_bad, kept_finite
 from jaxenv.physics.integrators import INTEGRATORS, Phase
 from jaxenv.physics.model import Model
 from jaxenv.physics.parameters import Parameters, Weights, weights
@@ -29,7 +30,8 @@ class Outcome(NamedTuple):
     MuJoCo's derived readings are those of its last acceleration, which comes before the end.
 
     Attributes:
-        converged: Whether every solve was exact, and the result is finite.
+        converged: Whether every solve was exact, and the motion did not blow up.
+        was_reset: Whether it blew up, and so went on from the pose of rest.
         last_qpos: Where the last acceleration was found.
         last_limit_forces: What the limits did to each joint there.
     """
@@ -37,6 +39,7 @@ class Outcome(NamedTuple):
     qpos: jax.Array
     qvel: jax.Array
     converged: jax.Array
+    was_reset: jax.Array
     last_qpos: jax.Array
     last_limit_forces: jax.Array
 
@@ -45,6 +48,7 @@ class _Plan(NamedTuple):
     model: Model
     stages: int
     retries: int
+    may_give: bool = True
 
 
 class _Inputs(NamedTuple):
@@ -54,13 +58,18 @@ class _Inputs(NamedTuple):
 
 
 class _Progress(NamedTuple):
-    """`misses` counts the wrong guesses at this stage, and `retries` those at all stages."""
+    """`misses` counts the wrong guesses at this stage, and `retries` those at all stages.
+
+    A return to rest takes a pass, so it counts as a retry.
+    """
 
     integrator: Any
+    sinkings: list[Number]
     guess: solver.Guess
     stage: jax.Array
     misses: jax.Array
     retries: jax.Array
+    was_reset: jax.Array
 
 
 # The progress, and the positions and limit forces of the latest stage.
@@ -80,51 +89,79 @@ def simulate(
 ) -> Outcome:
     """Hold `controls` for some timesteps. Past `retries` wrong guesses in all, any guess stands."""
     controls = clipped(controls, -model.control_limit, model.control_limit)
+    controls = jnp.where(any_is_bad(controls), 0, controls)
     inputs = _Inputs(given, weights(model, given), controls)
-    integrator, zero = INTEGRATORS[model.integrator], jnp.int32(0)
-    now = Phase(list(qpos), list(qvel))
-    start = _Progress(integrator.start(now), solver.first_guess(model), zero, zero, zero)
+    now, zero = Phase(list(qpos), list(qvel)), jnp.int32(0)
+    guess = solver.first_guess(model)
+    start = _Progress(*_begun(model, now), guess, zero, zero, zero, was_reset=jnp.bool_(False))
     # This changes no value, but makes all of the carry depend on the lane. Otherwise `vmap` would
     # find that out part by part, and trace the loops again for each.
     start = select((qpos + qvel).sum() + controls.sum() > 0, start, start)
-    plan = _Plan(model, timesteps * integrator.STAGES, retries)
+    plan = _Plan(model, timesteps * start.integrator.STAGES, retries)
     end, last = _finish(plan, inputs, varying_like((start, tuple(now)), (inputs, now)))
-    qpos, qvel = map(jnp.stack, end.integrator.now)
-    converged = (end.retries <= retries) & jnp.isfinite(qpos + qvel).all()
-    return Outcome(qpos, qvel, converged, *map(jnp.stack, last))
+    qpos, qvel = end.integrator.now
+    converged = (end.retries <= retries) & ~end.was_reset & ~any_is_bad(qpos + qvel)
+    # A larger angle would have no digits left for its sine.
+    farthest = 1 / float(jnp.finfo(controls.dtype).eps)
+    qpos, last_qpos = (kept_finite(jnp.stack(each), farthest) for each in (qpos, last[0]))
+    qvel, limit_forces = (kept_finite(jnp.stack(each)) for each in (qvel, last[1]))
+    return Outcome(qpos, qvel, converged, end.was_reset, last_qpos, limit_forces)
+
+
+def _at_rest(model: Model, dtype: Any) -> Phase:
+    qpos = [jnp.asarray(joint.rest, dtype) for joint in model.joints]
+    return Phase(qpos, [jnp.zeros((), dtype)] * len(qpos))
+
+
+def _begun(model: Model, phase: Phase) -> tuple[Any, list[Number]]:
+    """Return an integrator that starts here, and footholds that have not sunk."""
+    sinkings = [jnp.zeros_like(phase.qpos[0])] * len(model.capsule_ends)
+    return INTEGRATORS[model.integrator].start(phase), sinkings
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _solve(plan: _Plan, inputs: _Inputs, progress: _Progress) -> list[Number]:
     """Do the first half of a pass."""
-    given, weights, controls = _numbers(inputs)
-    problem = solver.Problem(plan.model, given, weights, *progress.integrator.now)
-    return problem.solve(controls, progress.guess)
+    controls = [jnp.where(progress.was_reset, 0, control) for control in inputs.controls]
+    return _problem(plan, inputs, progress).solve(controls, progress.guess)
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _react(plan: _Plan, inputs: _Inputs, carry: _Carry, qacc: list[Number]) -> _Carry:
     """Do the second half. Where it may, the compiler shares the problem with the first."""
-    given, weights, _ = _numbers(inputs)
-    (integrator, guess, stage, misses, retries), last = carry
-    problem = solver.Problem(plan.model, given, weights, *integrator.now)
-    verdict, is_running = problem.judge(guess, qacc), stage < plan.stages
-    missed = is_running & ~verdict.is_right
+    (integrator, sinkings, guess, stage, misses, retries, was_reset), last = carry
+    problem = _problem(plan, inputs, carry[0])
+    verdict, is_running = problem.judge(guess, qacc, misses), stage < plan.stages
+    stands = verdict.is_right | (retries >= plan.retries)
+    # MuJoCo looks for a blow-up as a timestep begins, and begins it again from rest.
+    is_unstable = any_is_bad(jax.tree.leaves(integrator.now)) | (stands & any_is_bad(qacc))
+    blew_up = reused(is_running & (stage % integrator.STAGES == 0) & is_unstable)
+    missed = blew_up | (is_running & ~verdict.is_right)
     retries += missed.astype(retries.dtype)
     moves_on = reused(is_running & (~missed | (retries > plan.retries)))
-    onward = integrator.after(plan.model, given, stage % integrator.STAGES, qacc)
+
+    after = integrator.after(plan.model, problem.given, stage % integrator.STAGES, qacc)
+    onward = after, verdict.sinkings if plan.may_give else sinkings
     latest = integrator.now.qpos, problem.limit_forces(qacc)
-    integrator, last = select(moves_on, (onward, latest), (integrator, last))
-    stage, misses = stage + moves_on.astype(stage.dtype), jnp.where(moves_on, 0, misses + 1)
-    return _Progress(integrator, verdict.next_guess(guess, misses), stage, misses, retries), last
+    motion, last = select(moves_on, (onward, latest), ((integrator, sinkings), last))
+    motion = select(blew_up, _begun(plan.model, _at_rest(plan.model, qacc[0].dtype)), motion)
+    stage += moves_on.astype(stage.dtype)
+    misses = jnp.where(moves_on | blew_up, 0, misses + 1)
+    guess = verdict.next_guess(guess, misses)
+    return _Progress(*motion, guess, stage, misses, retries, was_reset | blew_up), last
 
 
 def _pass(plan: _Plan, inputs: _Inputs, carry: _Carry) -> _Carry:
     return _react(plan, inputs, carry, _solve(plan, inputs, carry[0]))
 
 
-def _numbers(tree: Any) -> Any:
-    return jax.tree.map(lambda array: list(array) if array.ndim else array, tree)
+def _problem(plan: _Plan, inputs: _Inputs, progress: _Progress) -> solver.Problem:
+    given, weights, _ = jax.tree.map(lambda array: list(array) if array.ndim else array, inputs)
+    sinkings = progress.sinkings
+    if not plan.may_give:
+        gives, sinkings = jax.tree.map(lambda _: ZERO, (weights.gives, sinkings))
+        weights = weights._replace(gives=gives)
+    return solver.Problem(plan.model, given, weights, *progress.integrator.now, sinkings)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -140,10 +177,18 @@ def _(plan: _Plan, primals: Any, tangents: Any) -> Any:
 
 
 def _until_done(plan: _Plan, inputs: _Inputs, start: _Carry) -> _Carry:
-    def any_is_running(carry: _Carry) -> jax.Array:
-        return largest_under_vmap(plan.stages - carry[0].stage) > 0
+    """Footholds that give make a pass a third slower, so they have a loop of their own."""
 
-    return lax.while_loop(any_is_running, functools.partial(_pass, plan, inputs), start)
+    def run(plan: _Plan, waits: Any, start: _Carry) -> _Carry:
+        def any_is_running(carry: _Carry) -> jax.Array:
+            return largest_under_vmap(jnp.where(waits, plan.stages - carry[0].stage, 0)) > 0
+
+        return lax.while_loop(any_is_running, functools.partial(_pass, plan, inputs), start)
+
+    if plan.model.contacts:
+        start = run(plan, (inputs.weights.gives > 0).any(), start)
+        plan = plan._replace(may_give=False)
+    return run(plan, True, start)
 
 
 def _every_pass(plan: _Plan, inputs: _Inputs, start: _Carry) -> _Carry:

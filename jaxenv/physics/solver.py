@@ -24,13 +24,22 @@ _WORD = 32
 _ROUNDINGS = 4
 # After so many wrong guesses in a row, the search may be going round in a circle.
 _BOLD_GUESSES = 6
+# So many of those take the short cut of `Foothold.response`.
+_HASTY_GUESSES = 3
+# A stiff row's force is lost in rounding long before its shortfall is, so it may seem to pull while
+# it is pressed and to fall short while it is not. A long search lets so much more shortfall go.
+_LENIENCE = 256
 
 
 class Verdict(NamedTuple):
-    """The rows that are `pressed`, or would be if they touched, and those guessed wrongly."""
+    """The rows that are `pressed`, or would be if they touched, and those guessed wrongly.
+
+    `sinkings` tells how much each foothold gave way.
+    """
 
     pressed: Guess
     wrong: Guess
+    sinkings: list[Number]
 
     @property
     def is_right(self) -> jax.Array:
@@ -59,11 +68,14 @@ class Problem:
         weights: Weights,
         qpos: Sequence[Number],
         qvel: Sequence[Number],
+        sinkings: Sequence[Number],
     ) -> None:
         self.model, self.given, self.qpos, self.qvel = model, given, qpos, qvel
         self.placed = kinematics.frames(model, qpos)
         self.moving = kinematics.motions(model, self.placed, qvel)
-        self.footholds = constraints.footholds(model, given, weights, self.placed, self.moving)
+        self.footholds = constraints.footholds(
+            model, given, weights, self.placed, self.moving, sinkings
+        )
         self.limits = constraints.limits(model, weights, qpos, qvel)
         self.stops = self.limits + constraints.self_contacts(model, weights, self.placed, qvel)
 
@@ -81,16 +93,25 @@ class Problem:
             stop.add_to(system, next(bits))
         return system.solve()
 
-    def judge(self, guess: Guess, qacc: Sequence[Number]) -> Verdict:
+    def judge(self, guess: Guess, qacc: Sequence[Number], misses: jax.Array) -> Verdict:
         moved = kinematics.motions(self.model, self.placed, qacc)
-        rows = [(each.stiffness, x) for each in self.footholds for x in each.excesses(moved)]
-        rows += [(stop.stiffness, stop.excess(qacc)) for stop in self.stops]
+        bits, is_hasty = _bits(guess), misses < _HASTY_GUESSES
+        responses = [each.response(bits, moved, is_hasty) for each in self.footholds]
+        rows = [(x, each.noise) for each in responses for x in each.excesses]
+        rows += [(stop.excess(qacc), 1) for stop in self.stops]
         slack = reused(_ROUNDINGS * jnp.finfo(qacc[0].dtype).eps * (10 + total(map(abs, qacc))))
-        guessed = zip(rows, _bits(guess), strict=False)
-        pressed = _words([excess < jnp.where(was, slack, -slack) for (_, excess), was in guessed])
-        touching = _words([stiffness > 0 for stiffness, _ in rows])
+
+        def is_pressed(excess: Number, noise: Number, was: jax.Array) -> jax.Array:
+            short = jnp.where(misses < _BOLD_GUESSES, slack, _LENIENCE * slack * noise)
+            return excess < jnp.where(was, slack, -short)
+
+        pressed = _words(
+            [is_pressed(*row, was) for row, was in zip(rows, _bits(guess), strict=False)]
+        )
+        owners = [each for each in self.footholds for _ in range(3)] + self.stops
+        touching = _words([each.stiffness > 0 for each in owners])
         wrong = [(new ^ old) & on for new, old, on in zip(pressed, guess, touching, strict=True)]
-        return Verdict(pressed, reused(wrong))
+        return Verdict(pressed, reused(wrong), [each.sinking for each in responses])
 
     def limit_forces(self, qacc: Sequence[Number]) -> list[Number]:
         forces = [jnp.zeros_like(qacc[0])] * len(qacc)
@@ -106,7 +127,7 @@ def first_guess(model: Model) -> Guess:
     if model.contacts:
         capsules = [len(link.capsules) for link in model.links]
         pairs = model.unjoined_pairs if model.contacts.with_itself else []
-        rows += 6 * sum(capsules) + sum(capsules[i] * capsules[j] for i, j in pairs)
+        rows += 3 * len(model.capsule_ends) + sum(capsules[i] * capsules[j] for i, j in pairs)
     return [jnp.uint32(2**_WORD - 1)] * -(-rows // _WORD)
 
 

@@ -56,7 +56,7 @@ def test_after_many_misses_only_the_first_wrong_row_is_corrected():
     def words(*values):
         return [jnp.uint32(value) for value in values]
 
-    verdict = solver.Verdict(pressed=words(1, 0b0110, 1), wrong=words(0, 0b1100, 1))
+    verdict = solver.Verdict(pressed=words(1, 0b0110, 1), wrong=words(0, 0b1100, 1), sinkings=[])
     assert verdict.next_guess(words(0, 0b1010, 0), 1) == [1, 0b0110, 1]
     assert verdict.next_guess(words(0, 0b1010, 0), 99) == [0, 0b1110, 0]
 

@@ -11,8 +11,9 @@ from jaxenv.core.fields import leaf, static
 from jaxenv.core.guards import guarded
 from jaxenv.core.pytree import Record
 from jaxenv.core.ranges import check_scale
+from jaxenv.physics.blowups import any_is_bad
 from jaxenv.physics.model import Model
-from jaxenv.physics.parameters import Parameters
+from jaxenv.physics.parameters import LEAST_FRICTION, Parameters
 from jaxenv.physics.simulation import Outcome, simulate
 from jaxenv.specs import Box, EnvSpec
 
@@ -46,9 +47,9 @@ class Body(Env[Any]):
     _reported: ClassVar[tuple[str, ...]]
 
     gravity: float = leaf(9.81, at_least=0)
-    mass_scale: float = leaf(1.0, above=0)
-    damping_scale: float = leaf(1.0, at_least=0)
-    gear_scale: float = 1.0
+    mass_scale: float | jax.Array = leaf(1.0, above=0)
+    damping_scale: float | jax.Array = leaf(1.0, at_least=0)
+    gear_scale: float | jax.Array = 1.0
     frame_skip: int = static(1, at_least=1, at_most=10_000)
     solver_retries: int = static(10, at_least=0, at_most=100_000)
     max_steps: int | None = static(1000)
@@ -105,6 +106,16 @@ class Body(Env[Any]):
         qpos = guarded(outcome.qpos, ~outcome.converged, lambda _: FloatingPointError(complaint))
         return outcome._replace(qpos=qpos)
 
+    def _travel(self, state: BodyState, action: jax.Array, axes: int) -> tuple[Outcome, jax.Array]:
+        """Simulate a body that roams along its first `axes` joints, and give its speed on each."""
+        # Far from the origin, float32 would round away much of each timestep's progress.
+        start = state.qpos[:axes]
+        origin = jnp.where(any_is_bad(start), 0, start)
+        outcome = self._simulate(state.qpos.at[:axes].subtract(origin), state.qvel, action)
+        origin = jnp.where(outcome.was_reset, 0, origin)
+        velocity = (outcome.qpos[:axes] - (start - origin)) / self.dt
+        return outcome._replace(qpos=outcome.qpos.at[:axes].add(origin)), velocity
+
     def _scaled_columns(self) -> dict[str, tuple[str, Any]]:
         joints = self._model.joints
         return {
@@ -118,10 +129,11 @@ class Body(Env[Any]):
             name: jnp.asarray(getattr(self, name), dtype) * np.asarray(values, dtype)
             for name, (_, values) in self._scaled_columns().items()
         }
+        frictions = scaled.get("friction_scale")
         return Parameters(
             gravity=self.gravity,
             masses=scaled["mass_scale"],
-            frictions=scaled.get("friction_scale"),
+            frictions=None if frictions is None else jnp.maximum(frictions, LEAST_FRICTION),
             dampings=scaled["damping_scale"],
             gears=scaled["gear_scale"],
         )

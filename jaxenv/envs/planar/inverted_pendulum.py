@@ -49,7 +49,7 @@ class InvertedPendulum(Body):
         self, key: jax.Array, state: BodyState, action: jax.Array
     ) -> tuple[BodyState, jax.Array, jax.Array]:
         qpos, qvel, converged, *_ = self._simulate(state.qpos, state.qvel, action)
-        is_up = (abs(qpos[1]) <= 0.2) & jnp.isfinite(qpos + qvel).all()
+        is_up = abs(qpos[1]) <= 0.2
         reward = is_up.astype(qpos.dtype)
         report = {"reward_survive": reward, "converged": converged}
         return BodyState(qpos, qvel, report), reward, ~is_up

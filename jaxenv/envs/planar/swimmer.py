@@ -61,9 +61,7 @@ class Swimmer(Body):
     def transition(
         self, key: jax.Array, state: BodyState, action: jax.Array
     ) -> tuple[BodyState, jax.Array, bool]:
-        # Far from the origin, float32 would round away much of each timestep's progress.
-        outcome = self._simulate(state.qpos.at[:2].set(0), state.qvel, action)
-        x_velocity, y_velocity = outcome.qpos[:2] / self.dt
+        outcome, (x_velocity, y_velocity) = self._travel(state, action, axes=2)
         report = {
             "x_velocity": x_velocity,
             "y_velocity": y_velocity,
@@ -71,7 +69,7 @@ class Swimmer(Body):
             "reward_ctrl": -self.ctrl_cost_weight * effort(action, x_velocity),
             "converged": outcome.converged,
         }
-        state = BodyState(outcome.qpos.at[:2].add(state.qpos[:2]), outcome.qvel, report)
+        state = BodyState(outcome.qpos, outcome.qvel, report)
         return state, report["reward_forward"] + report["reward_ctrl"], False
 
     def observe(self, state: BodyState) -> jax.Array:

@@ -28,7 +28,7 @@ class Runner(Body):
 
     _reported: ClassVar[tuple[str, ...]] = "x_velocity", "reward_forward", "reward_ctrl"
 
-    friction_scale: float = leaf(1.0, above=0)
+    friction_scale: float | jax.Array = leaf(1.0, above=0)
     forward_reward_weight: float = 1.0
     ctrl_cost_weight: float = 1e-3
     reset_noise_scale: float = leaf(5e-3, at_least=0)
@@ -44,16 +44,14 @@ class Runner(Body):
     def transition(
         self, key: jax.Array, state: BodyState, action: jax.Array
     ) -> tuple[BodyState, jax.Array, Any]:
-        # Far from the origin, float32 would round away much of each timestep's progress.
-        outcome = self._simulate(state.qpos.at[0].set(0), state.qvel, action)
-        speed = outcome.qpos[0] / self.dt
+        outcome, (speed,) = self._travel(state, action, axes=1)
         report = {
             "x_velocity": speed,
             "reward_forward": self.forward_reward_weight * speed,
             "reward_ctrl": -self.ctrl_cost_weight * effort(action, speed),
             "converged": outcome.converged,
         }
-        state = BodyState(outcome.qpos.at[0].add(state.qpos[0]), outcome.qvel, report)
+        state = BodyState(outcome.qpos, outcome.qvel, report)
         return state, report["reward_forward"] + report["reward_ctrl"], False
 
     def observe(self, state: BodyState) -> jax.Array:

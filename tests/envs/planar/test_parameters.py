@@ -106,7 +106,9 @@ def test_motion_that_blows_up_is_flagged_and_raises_if_checked(key, wrap):
         batch = jaxenv.Batch(wrap(env), 2)
         return jax.device_get(jaxenv.rollout(key, batch, jaxenv.random_policy(batch), 12)[1])
 
-    assert not play(False, 1e4).info["converged"][-1].any()
+    seen = play(False, 1e4)
+    assert not seen.info["converged"].all(axis=0).any()
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((seen.reward, seen.observation)))
     assert play(True, 1).info["converged"].all()
     with pytest.raises(Exception, match="Reacher's physics did not converge"):
         play(True, 1e4)
