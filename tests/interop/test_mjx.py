@@ -56,7 +56,7 @@ def test_a_users_model_follows_mujoco_with_its_own_parameters_in_each_lane(key):
         model.body_mass[:] *= scales["mass_scale"][lane]
         model.body_inertia[:] *= scales["mass_scale"][lane]
         model.dof_damping[:] *= scales["damping_scale"][lane]
-        model.actuator_gear[:] *= scales["gear_scale"][lane]
+        model.actuator_gainprm[:] *= scales["gear_scale"][lane]
         model.opt.gravity[2] = -gravity
         data = mujoco.MjData(model)
         data.ctrl[:] = -0.5

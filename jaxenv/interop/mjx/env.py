@@ -2,6 +2,7 @@
 
 import abc
 import os
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import jax
@@ -11,21 +12,13 @@ import numpy as np
 from mujoco import mjx
 
 from jaxenv.core.env import Env
-from jaxenv.core.fields import leaf, static
+from jaxenv.core.fields import is_traced, leaf, static
 from jaxenv.core.guards import guarded
 from jaxenv.core.pytree import Record
 from jaxenv.core.ranges import check_scale
-from jaxenv.interop.mjx import drawing, stepping
+from jaxenv.interop.mjx import constants, drawing, factors, features, stepping
 from jaxenv.interop.mjx.models import SOLVERS, Source, load
 from jaxenv.specs import Box, EnvSpec
-
-# The fields of the model that each factor scales, and what their rows stand for.
-_SCALES = {
-    "mass_scale": ("bodies", "body_mass", "body_inertia"),
-    "friction_scale": ("geoms", "geom_friction"),
-    "damping_scale": ("degrees of freedom", "dof_damping"),
-    "gear_scale": ("actuators", "actuator_gear"),
-}
 
 
 class MjxState(Record):
@@ -59,10 +52,11 @@ class MjxEnv(Env[MjxState]):
         reset_noise_scale: How far each position and velocity starts from rest, at most.
         gravity: Its strength, in place of the model's own.
         mass_scale: A factor on masses and inertias: one for all, or one for each of MuJoCo's
-            bodies. The constraints keep the weights of the model as it was written.
-        friction_scale: Likewise on the geoms' friction.
+            bodies. It acts as in MuJoCo after `mj_setConst`.
+        friction_scale: Likewise on the geoms' friction. A contact that is listed as a pair takes
+            the larger of its geoms' factors.
         damping_scale: Likewise on the damping of each degree of freedom.
-        gear_scale: Likewise on the actuators' gears.
+        gear_scale: Likewise on the actuators' forces, and on their `forcerange`.
     """
 
     readings: ClassVar[tuple[str, ...]] = ()
@@ -73,10 +67,10 @@ class MjxEnv(Env[MjxState]):
     solver: str | None = static(None, choices=(None, *SOLVERS))
     reset_noise_scale: float = leaf(0.01, at_least=0)
     gravity: float | None = leaf(None, at_least=0)
-    mass_scale: float = leaf(1.0, above=0)
-    friction_scale: float = leaf(1.0, above=0)
-    damping_scale: float = leaf(1.0, at_least=0)
-    gear_scale: float = 1.0
+    mass_scale: float | jax.Array = leaf(1.0, above=0)
+    friction_scale: float | jax.Array = leaf(1.0, above=0)
+    damping_scale: float | jax.Array = leaf(1.0, at_least=0)
+    gear_scale: float | jax.Array = 1.0
     max_steps: int | None = static(1000)
 
     @abc.abstractmethod
@@ -88,7 +82,10 @@ class MjxEnv(Env[MjxState]):
         return False
 
     def adjust(self, model: mjx.Model) -> mjx.Model:
-        """Return the model that a step uses. Override it to apply parameters of your own."""
+        """Return the model that a step uses. Override it to apply parameters of your own.
+
+        The constants that MuJoCo derives from masses are brought up to date afterwards.
+        """
         return model
 
     def state_at(self, qpos: Any, qvel: Any) -> MjxState:
@@ -136,11 +133,12 @@ class MjxEnv(Env[MjxState]):
         action = action.astype(state.qpos.dtype)
         fields = state.data | {"qpos": state.qpos, "qvel": state.qvel}
         given = {name: fields[name] for name in stepping.PERSISTING} | {"ctrl": action}
-        fields = stepping.advance(self._source, self._kept, self.frame_skip, self._model(), given)
+        fields, blew_up = stepping.advance(
+            self._source, self._kept, self.frame_skip, self._model(), given
+        )
         if self.checked:
             complaint = FloatingPointError(f"{type(self).__name__}'s motion blew up")
-            is_bad = ~jnp.isfinite(fields["qvel"]).all()
-            fields["qpos"] = guarded(fields["qpos"], is_bad, lambda _: complaint)
+            fields["qpos"] = guarded(fields["qpos"], blew_up, lambda _: complaint)
         after = _state(fields).replace(terms=state.terms)
         reward = self.reward(state, action, after)
         if isinstance(reward, dict):
@@ -160,8 +158,13 @@ class MjxEnv(Env[MjxState]):
         if (self.xml_file is None) == (self.xml is None):
             raise ValueError(f"{type(self).__name__} needs either `xml_file` or `xml`")
         stepping.read(load(self._source).blank, self._kept)
-        for name, (parts, field, *_) in _SCALES.items():
-            check_scale(self, name, len(getattr(self.mj_model, field)), parts)
+        if missing := features.ignored(self.mj_model, self.readings):
+            raise self._source.refusal(", ".join(missing))
+        for name, (parts, count) in factors.PARTS.items():
+            check_scale(self, name, getattr(self.mj_model, count), parts)
+        is_muscle = np.any(factors.muscles(self.mj_model), axis=0)
+        if not is_traced(self.gear_scale) and np.any(is_muscle & np.less(self.gear_scale, 0)):
+            raise ValueError(f"{type(self).__name__}.gear_scale must be at least 0 for a muscle")
 
     def _assign(self, values: dict[str, Any]) -> None:
         if isinstance(path := values.get("xml_file"), os.PathLike):
@@ -177,17 +180,24 @@ class MjxEnv(Env[MjxState]):
         return *stepping.PERSISTING, *self.readings
 
     def _model(self) -> mjx.Model:
-        model, changes = load(self._source).model, {}
-        for name, (_, *fields) in _SCALES.items():
-            for field in fields:
-                rows = getattr(model, field)
-                factor = jnp.asarray(getattr(self, name), rows.dtype)
-                changes[field] = rows * factor.reshape(-1, *[1] * (rows.ndim - 1))
+        model = load(self._source).model
+        scales = {
+            name: jnp.full(
+                getattr(model, count), jnp.asarray(getattr(self, name)), model.qpos0.dtype
+            )
+            for name, (_, count) in factors.PARTS.items()
+        }
         if self.gravity is not None:
-            own = model.opt.gravity
-            down = own / np.linalg.norm(own) if own.any() else np.array([0, 0, -1], own.dtype)
-            changes["opt.gravity"] = jnp.asarray(self.gravity, own.dtype) * down
-        return self.adjust(model.tree_replace(changes))
+            model = factors.with_gravity(model, self.gravity)
+        model = factors.scaled(model, **scales)
+        adjusted = self.adjust(model)
+        # A constant that `adjust` has set itself stays as it is.
+        stale = {
+            name: value
+            for name, value in constants.derived(self._source, adjusted).items()
+            if attrgetter(name)(adjusted) is attrgetter(name)(model)
+        }
+        return adjusted.tree_replace(stale)
 
     def _with_zero_terms(self, state: MjxState) -> MjxState:
         still = jnp.zeros(self.mj_model.nu, state.qpos.dtype)

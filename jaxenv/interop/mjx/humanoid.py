@@ -22,7 +22,6 @@ class _HumanBody(MjxEnv):
 
     frame_skip: int = 5
     solver: str | None = "newton"
-    gravity: float | None = 9.81
     ctrl_cost_weight: float = 0.1
     exclude_current_positions_from_observation: bool = static(True)
     include_cinert_in_observation: bool = static(True)

@@ -17,6 +17,11 @@ from jaxenv.core.extras import require
 
 GYMNASIUM = "gymnasium:"
 SOLVERS = {"cg": mujoco.mjtSolver.mjSOL_CG, "newton": mujoco.mjtSolver.mjSOL_NEWTON}
+INTEGRATORS = {
+    int(mujoco.mjtIntegrator.mjINT_EULER): mjx.euler,
+    int(mujoco.mjtIntegrator.mjINT_RK4): mjx.rungekutta4,
+    int(mujoco.mjtIntegrator.mjINT_IMPLICITFAST): mjx.implicit,
+}
 
 
 class Source(NamedTuple):
@@ -25,6 +30,13 @@ class Source(NamedTuple):
     xml_file: str | None
     xml: str | None
     solver: str | None
+
+    @property
+    def name(self) -> str:
+        return self.xml_file or "the model"
+
+    def refusal(self, feature: str) -> ValueError:
+        return ValueError(f"MJX cannot run {self.name}, which needs: {feature}")
 
 
 class Loaded(NamedTuple):
@@ -52,24 +64,29 @@ def load(source: Source) -> Loaded:
 
 @functools.lru_cache(maxsize=32)
 def _load(source: Source, precision: np.dtype) -> Loaded:
-    name = source.xml_file or "the model"
     try:
         if source.xml_file is None:
             original = mujoco.MjModel.from_xml_string(source.xml)
         else:
             original = mujoco.MjModel.from_xml_path(str(_path(source.xml_file)))
     except ValueError as error:
-        raise ValueError(f"MuJoCo cannot read {name}: {' '.join(str(error).split())}") from None
+        reason = " ".join(str(error).split())
+        raise ValueError(f"MuJoCo cannot read {source.name}: {reason}") from None
     if source.solver:
         original.opt.solver = SOLVERS[source.solver]
+    if original.opt.integrator not in INTEGRATORS:
+        raise source.refusal(mujoco.mjtIntegrator(original.opt.integrator).name)
     try:
         with jax.ensure_compile_time_eval(), mjx_settings():
             parts = mjx.put_model(original, impl="jax"), mjx.make_data(original, impl="jax")
     except NotImplementedError as error:
         feature = re.sub(r"<?\w+\.(mj\w+)(: \d+>)?", r"\1", str(error)).rstrip(".")
         cure = '; pass solver="newton"' if "mjSOL" in feature else ""
-        raise ValueError(f"MJX cannot run {name}, which needs: {feature}{cure}") from None
-    return Loaded(original, *jax.tree.map(np.asarray, parts))
+        raise source.refusal(feature + cure) from None
+    model, blank = jax.tree.map(np.asarray, parts)
+    if not original.nmat:  # MJX's rays look up a material even for a geom that has none.
+        model = model.replace(mat_rgba=np.ones((1, 4), precision))
+    return Loaded(original, model, blank)
 
 
 def _path(xml_file: str) -> Path:

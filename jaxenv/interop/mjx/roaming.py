@@ -15,7 +15,6 @@ class Roamer(MjxEnv):
     """It is paid for its speed and for staying healthy, less its effort and its collisions."""
 
     frame_skip: int = 5
-    gravity: float | None = 9.81
     forward_reward_weight: float = 1.0
     ctrl_cost_weight: float = 0.5
     contact_cost_weight: float = 5e-4

@@ -4,23 +4,33 @@ import dataclasses
 import functools
 import os
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from mujoco import mjx
 
-from jaxenv.core.arrays import varying_like
+from jaxenv.core.arrays import select, varying_like
+from jaxenv.core.loops import largest_under_vmap
 from jaxenv.core.names import unknown
+from jaxenv.interop.mjx import timestep
 from jaxenv.interop.mjx.models import Source, load, mjx_settings
+from jaxenv.physics import blowups
 
 PERSISTING = "qpos", "qvel", "act", "time", "qacc_warmstart", "mocap_pos", "mocap_quat"
 # MuJoCo fills these only on request, as Gymnasium makes after each step but not at a reset.
 _AFTER_CONSTRAINTS = {"cacc", "cfrc_ext", "cfrc_int"}
+_OF_SUBTREES = {"subtree_linvel", "subtree_angmom"}  # Likewise, but these are known at a start.
 _FEWEST_THREADS = 4
 
 Fields = dict[str, jax.Array]
+
+
+class _Progress(NamedTuple):
+    fields: Fields
+    left: jax.Array
+    was_reset: jax.Array
 
 
 def read(data: mjx.Data, names: tuple[str, ...]) -> Fields:
@@ -39,25 +49,55 @@ def read(data: mjx.Data, names: tuple[str, ...]) -> Fields:
 def settle(source: Source, names: tuple[str, ...], model: mjx.Model, given: Fields) -> Fields:
     """Return the named fields at a start. The compiler drops the work that they do not need."""
     with mjx_settings():
-        return read(mjx.forward(model, _data(source, given)), names)
+        data = timestep.forward(model, _data(source, given))
+        return read(mjx.subtree_vel(model, data) if _OF_SUBTREES & set(names) else data, names)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
 def advance(
     source: Source, names: tuple[str, ...], timesteps: int, model: mjx.Model, given: Fields
-) -> Fields:
-    """Return the named fields, which include those that persist, after some timesteps."""
+) -> tuple[Fields, jax.Array]:
+    """Return the named fields after some timesteps, and whether the motion blew up.
 
-    def timestep(_: Any, fields: Fields) -> Fields:
-        data = mjx.step(model, _data(source, given | {name: fields[name] for name in PERSISTING}))
+    MuJoCo looks for a blow-up as a timestep begins, and begins it again from rest, with no
+    controls. So there is a spare attempt, which is skipped unless some lane needs it.
+    """
+    resets = not timestep.is_disabled(model, "AUTORESET")
+
+    def attempt(progress: _Progress) -> _Progress:
+        fields, left, was_reset = progress
+        state = {name: fields[name] for name in PERSISTING}
+        data = _data(source, state | {"ctrl": jnp.where(was_reset, 0, given["ctrl"])})
+        data, qacc = timestep.step(model, data)
         if _AFTER_CONSTRAINTS & set(names):
             data = mjx.rne_postconstraint(model, data)
-        return jax.tree.map(lambda new, old: new.astype(old.dtype), read(data, names), fields)
+        if _OF_SUBTREES & set(names):
+            data = mjx.subtree_vel(model, data)
+        onward = jax.tree.map(lambda new, old: new.astype(old.dtype), read(data, names), fields)
+        blew_up = resets & (left > 0) & _any_is_bad(fields["qpos"], fields["qvel"], qacc)
+        moves_on = (left > 0) & ~blew_up
+        fields = select(blew_up, rest, select(moves_on, onward, fields))
+        return _Progress(fields, left - moves_on, was_reset | blew_up)
+
+    def attempt_if_needed(_: Any, progress: _Progress) -> _Progress:
+        return lax.cond(largest_under_vmap(progress.left) > 0, attempt, lambda same: same, progress)
 
     _warn_of_too_few_threads()
     with mjx_settings():
-        start = varying_like(read(_data(source, given), names), given)
-        return lax.fori_loop(0, timesteps, timestep, start)
+        rest = read(_data(source, {"qpos": model.qpos0}), names)
+        start = _Progress(read(_data(source, given), names), jnp.int32(timesteps), jnp.bool_(False))
+        end = lax.fori_loop(0, timesteps + 1, attempt_if_needed, varying_like(start, given))
+        is_blowing_up = _any_is_bad(end.fields["qpos"], end.fields["qvel"])
+        fields = select(is_blowing_up & resets, jax.tree.map(_kept_finite, end.fields), end.fields)
+        return fields, end.was_reset | is_blowing_up
+
+
+def _any_is_bad(*arrays: jax.Array) -> jax.Array:
+    return blowups.is_bad(jnp.concatenate(arrays)).any()
+
+
+def _kept_finite(array: jax.Array) -> jax.Array:
+    return blowups.kept_finite(array) if jnp.issubdtype(array.dtype, jnp.floating) else array
 
 
 def _data(source: Source, given: Fields) -> mjx.Data:
