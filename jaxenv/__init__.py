@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from jaxenv import testing as testing
     from jaxenv.testing import check_env
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Batch",

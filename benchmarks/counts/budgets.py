@@ -1,4 +1,4 @@
-"""The programs that have a budget. `make budgets ARGS=WORD` records those whose names hold WORD."""
+"""The programs that have a budget. `make budgets ARGS=WORDS` records those named by any word."""
 
 import csv
 import dataclasses
@@ -44,10 +44,10 @@ def recorded() -> dict[str, Counts]:
         }
 
 
-def record(word: str = "") -> None:
+def record(*words: str) -> None:
     compilers.use_no_device()
     budgets = recorded()
-    for name in (name for name in PROGRAMS if word in name):
+    for name in (name for name in PROGRAMS if not words or any(word in name for word in words)):
         budgets[name], _ = PROGRAMS[name]().count()
         print(name, budgets[name], flush=True)
     text = io.StringIO()

@@ -12,6 +12,7 @@ from jaxenv.batch.lanes import Lanes
 from jaxenv.batch.policies import Policy, random_policy
 from jaxenv.batch.rollout import RolloutState, first_state
 from jaxenv.core import keys
+from jaxenv.core.compiling import call_compiled, compile_for
 from jaxenv.core.env import Env
 from jaxenv.core.files import PathLike, check_writable, write_atomically
 from jaxenv.render.gif import GifPath, encode_gif, tiled
@@ -57,18 +58,20 @@ def film(
         raise ValueError(f"episodes and max_steps must be at least 1, got {episodes}, {max_steps}")
     batch, lanes = Batch(env, episodes, autoreset=False), Lanes(env, {}, keys.DEFAULT)
 
-    @jax.jit
     def draw(inner: Any) -> jax.Array:
         return jax.vmap(env.render, axis_size=episodes)(lanes.with_typed_keys(inner))
 
-    step = jax.jit(lambda time, now: step_at(time, keys.flat(key), batch, policy, now))
+    def advance(time: jax.Array, now: RolloutState) -> RolloutState:
+        return step_at(time, keys.flat(key), batch, policy, now)
+
+    start = call_compiled(first_state, key, batch, memory)
+    step, picture = compile_for(advance, np.int32(1), start), compile_for(draw, start.state.inner)
 
     def go_on(time: int, now: RolloutState) -> tuple[RolloutState, jax.Array]:
-        now = step(time, now)
-        return now, draw(now.state.inner)
+        now = step(np.int32(time), now)
+        return now, picture(now.state.inner)
 
-    start = first_state(key, batch, memory)
-    first = np.asarray(draw(start.state.inner))
+    first = np.asarray(picture(start.state.inner))
     if first.dtype != np.uint8 or first.shape[3:] != (3,):
         found = f"{first.dtype}{list(first.shape[1:])}"
         raise ValueError(f"{type(env).__name__}.render must give uint8[H, W, 3], got {found}")

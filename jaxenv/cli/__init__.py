@@ -10,7 +10,17 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import jaxenv
-from jaxenv.cli import compare, datasets, environments, faults, play, runs, serve, settings
+from jaxenv.cli import (
+    compare,
+    datasets,
+    environments,
+    faults,
+    play,
+    runs,
+    selftest,
+    serve,
+    settings,
+)
 from jaxenv.learn.runs.progress import lossy_stderr, silence
 
 
@@ -37,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 raise
             print("jaxenv:", faults.one_line(error), file=sys.stderr)
             return 1
-    return 0
+    return result.get("exit_status", 0)
 
 
 def _print_result(text: str) -> None:
@@ -53,7 +63,7 @@ def _parser(words: list[str]) -> _Parser:
     parser = _Parser(prog="jaxenv", description=jaxenv.__doc__)
     parser.add_argument("--version", action="version", version=jaxenv.__version__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in environments, play, runs, compare, datasets, serve:
+    for module in environments, selftest, play, runs, compare, datasets, serve:
         for name, (declare, run) in module.COMMANDS.items():
             command = subparsers.add_parser(
                 name, help=run.__doc__, description=run.__doc__, allow_abbrev=False

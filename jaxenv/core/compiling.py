@@ -37,20 +37,31 @@ def call_compiled(function: Callable[..., Result], *arguments: Any) -> Result:
 
     The arrays among `arguments` may change between calls for free. The rest may be anything.
     """
+    return compile_for(function, *arguments)(*arguments)
+
+
+def compile_for(function: Callable[..., Result], *examples: Any) -> Callable[..., Result]:
+    """Return `function` for arguments that differ from `examples` in their arrays' values alone."""
     if jax.config.jax_disable_jit or _is_within_jit():  # type: ignore[attr-defined]
-        return function(*arguments)
-    leaves, structure = jax.tree.flatten(arguments)
+        return function
+    leaves, structure = jax.tree.flatten(examples)
     arrays = {number: leaf for number, leaf in enumerate(leaves) if _is_array(leaf)}
 
     def of_arrays(arrays: dict[int, Any]) -> Result:
         return function(*structure.unflatten(arrays.get(*each) for each in enumerate(leaves)))
 
     program = traced(of_arrays, arrays, captures=_is_array)
-    inputs = program.captured, list(arrays.values())
     known = _Known(fingerprint(program.code), program.code)
     # A fingerprint leaves out the rules for derivatives and for `vmap`.
-    jitted = _jitted.__wrapped__(known) if is_traced(inputs) else _jitted(known)
-    return program.code.results.unflatten(jitted(known, *inputs))
+    is_shared = not is_traced((program.captured, arrays))
+    jitted = _jitted(known) if is_shared else _jitted.__wrapped__(known)
+
+    def call(*arguments: Any) -> Result:
+        given = structure.flatten_up_to(arguments)
+        results = jitted(known, program.captured, [given[number] for number in arrays])
+        return program.code.results.unflatten(results)
+
+    return call
 
 
 @functools.lru_cache(_MOST_PROGRAMS_KEPT)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxenv
+from jaxenv.batch.filming import film
 from jaxenv.core import compiling
 from tests.toys import Clock, Drift, assert_trees_equal
 
@@ -32,6 +33,21 @@ def evaluated(key, env, policy):
 
 def rolled_out(key, env, policy):
     return jaxenv.rollout(key, jaxenv.Batch(env, 4), policy, 3)[1].reward
+
+
+class SeenDrift(Drift):
+    def render(self, state):
+        return jnp.full((1, 1, 3), 20 * abs(state)).astype(jnp.uint8)
+
+
+def test_a_second_film_compiles_nothing_and_shows_its_own_parameters(key, compilations):
+    def filmed(pull):
+        return film(key, SeenDrift(pull=pull), lambda key, timestep: jnp.ones(2), 2, 3)
+
+    earlier = filmed(0.5)
+    compilations.clear()
+    assert (filmed(2.0)[1] > earlier[1]).all()
+    assert not compilations
 
 
 @pytest.mark.parametrize("play", [evaluated, rolled_out])

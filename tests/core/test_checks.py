@@ -125,7 +125,7 @@ def test_a_check_raises_though_nothing_uses_its_result_and_names_the_bad_lanes_v
 
     assert "pure_callback" not in str(jax.make_jaxpr(ignore_steps)(jnp.zeros(3, int)))
     assert jax.jit(ignore_steps)(jnp.array([0, 1, 0])).sum() == 1
-    with pytest.raises(Exception, match="expected a member of Discrete.*got -7"):
+    with pytest.raises(Exception, match=r"expected a member of Discrete.*got -7"):
         jax.block_until_ready(jax.jit(ignore_steps)(jnp.array([0, -7, 1])))
 
 

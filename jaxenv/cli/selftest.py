@@ -1,0 +1,154 @@
+"""`jaxenv selftest`: whether the tasks and PPO are right on this device, and how fast they run."""
+
+import argparse
+import functools
+import math
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import jax
+
+import jaxenv
+from jaxenv import learn
+from jaxenv.batch.timing import race_workloads, rollout_workload, steps_that_fit
+from jaxenv.cli import devices, faults, flags
+from jaxenv.cli.flags import Command, Result
+from jaxenv.core.names import unknown_id
+from jaxenv.testing import recordings
+
+_MINUTES = 8
+# Nothing starts in the last quarter of the time, since what has started cannot be stopped.
+_SHARE_FOR_STARTING = 0.75
+_MOST_THREADS = 16
+_PPO = "PPO"
+_PPO_ID, _LEAST_PPO_RETURN = "CartPole-v1", 400  # Random play gets 22.
+_TIMED_IDS = "CartPole-v1", "MinAtar/Breakout-v1", "Hopper-v5"
+_CPU_LANES, _ACCELERATOR_LANES = (64, 512, 4096), (256, 4096, 65536)
+_FAILED, _OUT_OF_TIME = 1, 3
+
+Check = dict[str, Any]
+
+
+def declare(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help="built-in tasks; default: all")
+    parser.add_argument(
+        "--minutes",
+        type=flags.count,
+        help=f"the time allowed; default: {_MINUTES}, or no limit on a CPU",
+    )
+
+
+def selftest(arguments: argparse.Namespace) -> Result:
+    """Check the tasks and PPO on this device, and time a few rollouts."""
+    start, known = time.monotonic(), recordings.recorded_ids()
+    for id in arguments.ids:
+        if id not in known:
+            raise ValueError(unknown_id("built-in task", id, known))
+    named = list(dict.fromkeys(arguments.ids))
+    devices.announce()
+    device = jax.devices()[0]
+    is_cpu = device.platform == "cpu"
+    minutes = arguments.minutes or (math.inf if is_cpu else _MINUTES)
+
+    def has_time() -> bool:
+        return time.monotonic() - start < 60 * minutes * _SHARE_FOR_STARTING
+
+    checks = list(_run_checks(named or known, has_time))
+    sizes = _CPU_LANES if is_cpu else _ACCELERATOR_LANES
+    speeds = [_speed(id, n) for id in named or _TIMED_IDS for n in sizes if has_time()]
+    status, text = _verdict(checks, f"{device.device_kind} with JAX {jax.__version__}")
+    return {
+        "device": device.device_kind,
+        "jax": jax.__version__,
+        "jaxenv": jaxenv.__version__,
+        "checks": checks,
+        "speeds": speeds,
+        "seconds": time.monotonic() - start,
+        "exit_status": status,
+    }, text
+
+
+def _run_checks(ids: list[str], has_time: Callable[[], bool]) -> Iterator[Check]:
+    """Compiling takes nearly all the time, and holds no lock, so threads share the checks."""
+
+    def replay(id: str) -> Check:
+        if not has_time():
+            return {"name": id, "outcome": "skipped", "message": "there was no time left"}
+        return _attempt(id, functools.partial(_check_replay, id))
+
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    try:
+        training = pool.submit(_attempt, _PPO, _check_ppo)
+        replays = [pool.submit(replay, id) for id in ids]
+        for future in *replays, training:
+            check = future.result()
+            _report(check["name"], f"{check['outcome']}: {check['message']}")
+            yield check
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _attempt(name: str, check: Callable[[], Check]) -> Check:
+    start = time.monotonic()
+    try:
+        found = check()
+    except Exception as error:  # A device may refuse one program, and run all the others.
+        found = {"outcome": "failed", "message": f"{name}: {faults.one_line(error)}"}
+    return {"name": name, **found, "seconds": time.monotonic() - start}
+
+
+def _check_replay(id: str) -> Check:
+    mismatches = recordings.replay(id)
+    return {
+        "outcome": "failed" if mismatches else "passed",
+        "message": "; ".join(map(str, mismatches)) or "step and rollout match the recording",
+        "mismatches": [mismatch._asdict() for mismatch in mismatches],
+    }
+
+
+def _check_ppo() -> Check:
+    with recordings.as_recorded():
+        env, (train_key, test_key) = jaxenv.make(_PPO_ID), jax.random.split(jax.random.key(0))
+        agent, _ = learn.train(train_key, env, learn.preset(_PPO_ID))
+        score = float(jaxenv.evaluate(test_key, env, agent, episodes=256).mean)
+    return {
+        "outcome": "passed" if score >= _LEAST_PPO_RETURN else "failed",
+        "message": f"{_PPO} scores {score:.0f} on {_PPO_ID}, and needs {_LEAST_PPO_RETURN}",
+        "mean_return": score,
+    }
+
+
+def _speed(id: str, lanes: int) -> dict[str, Any]:
+    batch = jaxenv.Batch(jaxenv.make(id), lanes)
+    steps = steps_that_fit(batch)
+    size = {"id": id, "lanes": lanes, "steps": steps}
+    try:
+        (timing,) = race_workloads({id: rollout_workload(batch, steps)}, lanes, steps, 3).values()
+    except jax.errors.JaxRuntimeError as error:  # As when a small device runs out of memory.
+        _report(id, f"not timed in {lanes:,} lanes: {faults.one_line(error)}")
+        return size | {"error": faults.one_line(error)}
+    _report(id, f"{timing.steps_per_second:,.0f} steps/s in {lanes:,} lanes")
+    return size | timing._asdict()
+
+
+def _verdict(checks: list[Check], where: str) -> tuple[int, str]:
+    failed = [check["message"] for check in checks if check["outcome"] == "failed"]
+    skipped = [check["name"] for check in checks if check["outcome"] == "skipped"]
+    lines = [
+        f"{len(checks) - len(failed) - len(skipped)} of {len(checks)} checks passed on {where}"
+    ]
+    lines += (f"failed: {message}" for message in failed)
+    if skipped:
+        lines.append(f"time ran out; go on with: jaxenv selftest {' '.join(skipped)}")
+    return _FAILED if failed else _OUT_OF_TIME if skipped else 0, "\n".join(lines)
+
+
+def _report(name: str, text: str) -> None:
+    print(f"{name:30} {text}", file=sys.stderr, flush=True)
+
+
+COMMANDS: dict[str, Command] = {"selftest": (declare, selftest)}

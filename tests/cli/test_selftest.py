@@ -1,0 +1,62 @@
+import itertools
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from jaxenv.cli import selftest
+from jaxenv.envs import CartPole
+from jaxenv.testing import recordings
+
+
+@pytest.fixture
+def replays_alone(monkeypatch):
+    monkeypatch.setattr(selftest, "_check_ppo", lambda: {"outcome": "passed", "message": ""})
+    monkeypatch.setattr(selftest, "_CPU_LANES", ())
+
+
+@pytest.mark.slow
+def test_it_checks_a_task_and_ppo_and_reports_as_it_goes(shell):
+    status, out, err = shell.run("selftest CartPole-v1 --json")
+    result = json.loads(out)
+    assert (status, result["device"]) == (0, "cpu")
+    outcomes = [(check["name"], check["outcome"]) for check in result["checks"]]
+    assert outcomes == [("CartPole-v1", "passed"), ("PPO", "passed")]
+    assert [speed["lanes"] for speed in result["speeds"]] == [64, 512, 4096]
+    assert (err.count("passed"), err.count("steps/s")) == (2, 3)
+
+
+@pytest.mark.usefixtures("replays_alone")
+def test_wrong_physics_exits_with_1_and_names_the_id_step_and_field(shell, monkeypatch):
+    monkeypatch.setattr(recordings, "make", lambda id, **given: CartPole(force_mag=10.5, **given))
+    status, out, _ = shell.run("selftest CartPole-v1")
+    assert status == 1
+    for through in "step", "rollout":
+        assert f"CartPole-v1 through {through}: step 0, lane 0, next_observation[1] should" in out
+
+
+@pytest.mark.usefixtures("replays_alone")
+def test_a_program_that_the_device_refuses_fails_alone(shell, monkeypatch):
+    def replay(id):
+        if id == "Taxi-v4":
+            raise RuntimeError("no such kernel")
+        return []
+
+    monkeypatch.setattr(recordings, "replay", replay)
+    status, out, _ = shell.run("selftest Taxi-v4 CartPole-v1")
+    assert status == 1
+    assert out.startswith("2 of 3 checks passed")
+    assert "failed: Taxi-v4: " in out
+
+
+@pytest.mark.usefixtures("replays_alone")
+def test_what_there_was_no_time_for_does_not_pass(shell, monkeypatch):
+    clock = itertools.count(0, 1000)
+    monkeypatch.setattr(selftest, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    status, out, _ = shell.run("selftest Taxi-v4 --minutes 1")
+    assert status == 3
+    assert out.endswith("go on with: jaxenv selftest Taxi-v4\n")
+
+
+def test_an_unknown_id_is_one_line(shell):
+    assert "did you mean 'CartPole-v1'" in shell.complaint("selftest cartpole")
