@@ -3,6 +3,8 @@
 Record a task only once its tests against the original pass.
 """
 
+import dataclasses
+import itertools
 import sys
 from typing import Any
 
@@ -15,6 +17,7 @@ from jaxenv.testing import recordings
 from jaxenv.testing.recordings import Player, Recording
 
 TIME_LIMITS = 40, 20, 10, 5, 3
+TOLERANCES = 1e-3, 1e-2  # Stiff contacts need the second.
 SEEDS = range(6)
 # Another device rounds otherwise. A play must bear this error in its state at every step.
 ROUNDING = 4 * np.finfo(np.float32).eps
@@ -26,8 +29,8 @@ def record(id: str) -> Recording:
     own_limit = jaxenv.make(id).max_steps or TIME_LIMITS[0]
     for max_steps in dict.fromkeys(min(limit, own_limit) for limit in TIME_LIMITS):
         player = Player(id, max_steps)
-        for seed in SEEDS:
-            recording = Recording(id, seed, max_steps, player.by_rollout(seed))
+        for tolerance, seed in itertools.product(TOLERANCES, SEEDS):
+            recording = Recording(id, seed, max_steps, tolerance, player.by_rollout(seed))
             if bears_rounding(player, recording):
                 return recording
     raise SystemExit(f"rounding upsets every play of {id}")
@@ -50,8 +53,8 @@ def bears_rounding(player: Player, recording: Recording) -> bool:
     plays = (
         player.by_step(recording.seed, recording.fields, disturb) for _ in range(DISTURBED_PLAYS)
     )
-    margin = recordings.TOLERANCE / 4
-    return not any(recording.first_mismatch("step", play, margin) for play in plays)
+    stricter = dataclasses.replace(recording, tolerance=recording.tolerance / 10)
+    return not any(stricter.first_mismatch("step", play) for play in plays)
 
 
 def main(ids: list[str]) -> None:
@@ -61,7 +64,7 @@ def main(ids: list[str]) -> None:
             recording = record(id)
         content = recording.to_bytes()
         write_atomically(recordings.path_of(id), content, overwrite=True)
-        print(f"{id}: seed {recording.seed}, {recording.max_steps} steps, {len(content):,} bytes")
+        print(f"{id}: {recording.max_steps} steps to {recording.tolerance}, {len(content):,} bytes")
 
 
 if __name__ == "__main__":

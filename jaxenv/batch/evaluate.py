@@ -109,7 +109,7 @@ def evaluate(
     def in_rounds(key: jax.Array, policy: Any, memory: Any) -> Evaluation:
         firsts = jnp.arange(0, episodes, env.n, dtype=jnp.int32)
         rounds = jax.lax.map(
-            lambda each: play(*each, env, policy, memory),
+            lambda each: play(each[0], each[1], env, policy, memory),
             (jax.random.split(key, len(firsts)), firsts),
         )
         return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[:episodes], rounds)

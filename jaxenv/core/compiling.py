@@ -44,6 +44,7 @@ def compile_for(function: Callable[..., Result], *examples: Any) -> Callable[...
     """Return `function` for arguments that differ from `examples` in their arrays' values alone."""
     if jax.config.jax_disable_jit or _is_within_jit():  # type: ignore[attr-defined]
         return function
+    structure: Any
     leaves, structure = jax.tree.flatten(examples)
     arrays = {number: leaf for number, leaf in enumerate(leaves) if _is_array(leaf)}
 

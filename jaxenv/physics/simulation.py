@@ -161,7 +161,8 @@ def _problem(plan: _Plan, inputs: _Inputs, progress: _Progress) -> solver.Proble
     if not plan.may_give:
         gives, sinkings = jax.tree.map(lambda _: ZERO, (weights.gives, sinkings))
         weights = weights._replace(gives=gives)
-    return solver.Problem(plan.model, given, weights, *progress.integrator.now, sinkings)
+    qpos, qvel = progress.integrator.now
+    return solver.Problem(plan.model, given, weights, qpos, qvel, sinkings)
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -23,8 +23,6 @@ from jaxenv.core.registry import make, registered
 FOLDER = Path(__file__).with_name("plays")
 LANES, STEPS = 256, 48
 RECORDED_LANES = [0, 85, 170, 255]
-TOLERANCE = 1e-3
-"""How far a float may be from its record: by this much, plus this share of its size."""
 
 Fields = dict[str, np.ndarray]
 """A trajectory's arrays by path, each with the leading axes `(steps, recorded lanes)`."""
@@ -56,12 +54,14 @@ class Recording:
         id: The task.
         seed: That of the rollout's key.
         max_steps: The time limit. It makes every lane restart, before chaos magnifies rounding.
+        tolerance: How far a float may be from its record: by this, plus this share of its size.
         fields: What happened.
     """
 
     id: str
     seed: int
     max_steps: int
+    tolerance: float
     fields: Fields
 
     @classmethod
@@ -71,14 +71,14 @@ class Recording:
         return cls(id, **json.loads(fields.pop("settings").item()), fields=fields)
 
     def to_bytes(self) -> bytes:
-        settings = json.dumps({"seed": self.seed, "max_steps": self.max_steps})
+        settings = {"seed": self.seed, "max_steps": self.max_steps, "tolerance": self.tolerance}
         content = io.BytesIO()
-        np.savez_compressed(content, settings=settings, allow_pickle=False, **self.fields)
+        np.savez_compressed(
+            content, settings=json.dumps(settings), allow_pickle=False, **self.fields
+        )
         return content.getvalue()
 
-    def first_mismatch(
-        self, through: str, found: Fields, tolerance: float = TOLERANCE
-    ) -> Mismatch | None:
+    def first_mismatch(self, through: str, found: Fields) -> Mismatch | None:
         """Return the earliest whole number that differs, or float that is not close."""
         mismatches = []
         for name in dict.fromkeys([*self.fields, *found]):
@@ -87,7 +87,7 @@ class Recording:
                 return Mismatch(self.id, through, 0, 0, name, *kinds)
             expected, actual = self.fields[name], found[name]
             if expected.dtype.kind == "f":
-                differs = ~np.isclose(actual, expected, rtol=tolerance, atol=tolerance)
+                differs = ~np.isclose(actual, expected, rtol=self.tolerance, atol=self.tolerance)
             else:
                 differs = actual != expected
             if differs.any():
