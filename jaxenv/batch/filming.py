@@ -56,23 +56,23 @@ def film(
     """Return frames of shape `(time, episodes, height, width, 3)`, from first state to last."""
     if episodes < 1 or max_steps < 1:
         raise ValueError(f"episodes and max_steps must be at least 1, got {episodes}, {max_steps}")
-    batch, lanes = Batch(env, episodes, autoreset=False), Lanes(env, {}, keys.DEFAULT)
-
-    def draw(inner: Any) -> jax.Array:
-        return jax.vmap(env.render, axis_size=episodes)(lanes.with_typed_keys(inner))
-
-    def advance(time: jax.Array, now: RolloutState) -> RolloutState:
-        return step_at(time, keys.flat(key), batch, policy, now)
-
+    batch = Batch(env, episodes, autoreset=False)
     start = call_compiled(first_state, key, batch, memory)
-    step, picture = compile_for(advance, np.int32(1), start), compile_for(draw, start.state.inner)
+    players = keys.flat(key), batch, policy
+    step = compile_for(step_at, np.int32(1), *players, start)
+    draw = compile_for(_draw, batch, start.state.inner)
 
     def go_on(time: int, now: RolloutState) -> tuple[RolloutState, jax.Array]:
-        now = step(np.int32(time), now)
-        return now, picture(now.state.inner)
+        now = step(np.int32(time), *players, now)
+        return now, draw(batch, now.state.inner)
 
-    first = np.asarray(picture(start.state.inner))
+    first = np.asarray(draw(batch, start.state.inner))
     if first.dtype != np.uint8 or first.shape[3:] != (3,):
         found = f"{first.dtype}{list(first.shape[1:])}"
         raise ValueError(f"{type(env).__name__}.render must give uint8[H, W, 3], got {found}")
     return np.stack([first, *until_all_end(go_on, start, range(1, max_steps + 1))])
+
+
+def _draw(batch: Batch, inner: Any) -> jax.Array:
+    lanes = Lanes(batch.env, {}, keys.DEFAULT)
+    return jax.vmap(batch.env.render, axis_size=batch.n)(lanes.with_typed_keys(inner))

@@ -56,8 +56,10 @@ def weights(model: Model, given: Parameters) -> Weights:
         return Weights(links, jnp.diagonal(inverse), None, None)
     edges = links * (1 + friction**2) * 2 * friction**2
     # Rounding grows with a row's stiffness over the link's mass, and the lag of a give falls with
-    # it. They are about equal at this ratio, which is 290 in float32.
-    stiffest = 0.1 / float(jnp.finfo(masses.dtype).eps) ** 0.5
+    # it. They are about equal at this ratio, which is 290 in float32 for RK4. Euler's one solve in
+    # a timestep lags four times as long.
+    balance = 0.4 if model.integrator == "euler" else 0.1
+    stiffest = balance / float(jnp.finfo(masses.dtype).eps) ** 0.5
     gives = jnp.maximum(0, links / stiffest - edges * (1 / model.contacts.softness.most - 1))
     return Weights(links, jnp.diagonal(inverse), edges, gives)
 

@@ -101,8 +101,8 @@ def simulate(
     end, last = _finish(plan, inputs, varying_like((start, tuple(now)), (inputs, now)))
     qpos, qvel = end.integrator.now
     converged = (end.retries <= retries) & ~end.was_reset & ~any_is_bad(qpos + qvel)
-    # A larger angle would have no digits left for its sine.
-    farthest = 1 / float(jnp.finfo(controls.dtype).eps)
+    # The sum of a limb's angles must have digits left for its sine.
+    farthest = 0.1 / float(jnp.finfo(controls.dtype).eps)
     qpos, last_qpos = (kept_finite(jnp.stack(each), farthest) for each in (qpos, last[0]))
     qvel, limit_forces = (kept_finite(jnp.stack(each)) for each in (qvel, last[1]))
     return Outcome(qpos, qvel, converged, end.was_reset, last_qpos, limit_forces)
