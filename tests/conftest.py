@@ -6,6 +6,8 @@ import jax
 import pytest
 from hypothesis import HealthCheck, settings
 
+from jaxenv.core import platforms
+
 CACHE = Path(__file__).parents[1] / ".cache" / "jax"
 MEMORY_MAPS = Path("/proc/self/maps")
 # JAX's caches of traces tell its values apart.
@@ -82,10 +84,16 @@ def pretending(monkeypatch):
     def choose(*arguments, default, **special):
         return special.get(PRETENDED_PLATFORM.value, default)(*arguments)
 
+    def still_stored(array, store=platforms._divided_by_one):
+        """This changes no value, and without it the CPU's compiler can take for ever."""
+        with PRETENDED_PLATFORM("cpu"):
+            return store(array)
+
     @contextlib.contextmanager
     def context(platform):
         with monkeypatch.context() as patch, PRETENDED_PLATFORM(platform):
             patch.setattr(jax.lax, "platform_dependent", choose)
+            patch.setattr(platforms, "_divided_by_one", still_stored)
             yield
 
     return context
