@@ -31,7 +31,7 @@ test-jax: .venv-jax-$(JAX)/compilers.installed
 
 test-peers: .venv-peers/peers.installed
 	.venv-peers/bin/python -c "import brax, envpool, gymnax, jaxmarl, jumanji, mctx, pettingzoo, pgx"
-	.venv-peers/bin/pytest -q -n 2 tests/interop/suites $(ARGS)
+	.venv-peers/bin/pytest -q -n 2 --dist worksteal tests/interop/suites $(ARGS)
 
 # Rejax needs an older gymnax, so the export is tested with that one too.
 test-rejax: .venv-rejax/rejax.installed

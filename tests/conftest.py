@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 from pathlib import Path
 
@@ -61,6 +62,14 @@ def room_to_compile():
     """Kernels hold memory maps, up to 13,000 for a file of tests. At Linux's 65,530 XLA crashes."""
     if MEMORY_MAPS.exists() and MEMORY_MAPS.read_bytes().count(b"\n") > 40_000:
         jax.clear_caches()
+        gc.unfreeze()
+        gc.collect()
+
+
+@pytest.fixture(autouse=True)
+def short_collections():
+    """JAX's check for leaks collects garbage at every trace, and would walk all earlier tests'."""
+    gc.freeze()
 
 
 @pytest.fixture

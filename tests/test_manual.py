@@ -87,7 +87,7 @@ def test_examples_reach_their_scores(command, tmp_path):
     assert all(score >= least for score, least in zip(scores, SCORES[command], strict=True)), output
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_recurrent_agent_does_better_in_its_later_tries(tmp_path):
     output = output_of(ROOT / "examples" / "meta_learning.py", folder=tmp_path)
     first, second, third = map(float, re.findall(r"mean return (\S+)", output))
@@ -101,7 +101,7 @@ def test_gradients_recover_the_pendulum(tmp_path):
     assert found == pytest.approx([1.4, 0.7], abs=0.01)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_both_curricula_learn_mazes(tmp_path):
     script = ROOT / "examples" / "level_replay.py"
     output = output_of(script, "--seeds", "0", "--updates", "30", folder=tmp_path)

@@ -135,7 +135,7 @@ class Siege(jaxenv.Env):
     The global state is the time and the last actions. A dead agent's mask allows nothing.
     """
 
-    remains: float = 0.0
+    remains: float = jaxenv.leaf(0.0, at_most=np.inf)
 
     @property
     def spec(self):

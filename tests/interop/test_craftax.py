@@ -46,6 +46,7 @@ def test_many_worlds_at_once_are_those_that_craftax_makes_alone(key, name):
     assert np.mean(together != np.array(alone)) < 1e-4
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", BOTH)
 def test_evaluate_gives_the_rates_of_its_achievements(key, name):
     env = jaxenv.make(f"craftax:{name}")

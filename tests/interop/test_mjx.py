@@ -179,12 +179,8 @@ def test_specs_and_options_are_gymnasiums(env_id):
     assert env_id not in jaxenv.registered()
 
 
-def ant_or_exhaustive():
-    return [pytest.param(id, marks=() if "Ant" in id else pytest.mark.exhaustive) for id in IDS]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("env_id", ant_or_exhaustive())
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("env_id", IDS)
 def test_starts_and_steps_are_gymnasiums_but_where_a_steep_capsule_is_on_the_floor(
     key, quick_compiles, env_id
 ):

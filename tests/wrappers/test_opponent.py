@@ -96,7 +96,7 @@ def test_it_passes_the_checker():
     assert jaxenv.check_env(FixedOpponent(TicTacToe(), first_free)) is None
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_lone_learner_beats_a_fixed_opponent_and_can_take_its_place(key, tmp_path):
     env = FixedOpponent(TicTacToe(), first_free)
     run = learn.run(env, learn.PQN(steps=60_000), out=tmp_path / "run")

@@ -104,7 +104,7 @@ def test_a_scripted_player_earns_all_achievements_here():
     assert total == pytest.approx(22 - 0.1 * (9 - int(game.body.health)), abs=1e-4)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_it_earns_them_in_the_original_too_and_ours_keeps_in_step():
     env = CraftaxClassic()
     task, params = oracle.original(env)

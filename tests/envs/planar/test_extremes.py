@@ -38,7 +38,7 @@ def test_steps_on_a_slippery_floor_converge_and_agree_in_float32(env_id):
         assert np.quantile(errors(inner, steps), 0.999) < 10 * close
 
 
-@pytest.mark.parametrize("env_id", sample(PLANAR, "HalfCheetah-v5", "Hopper-v5"))
+@pytest.mark.parametrize("env_id", sample(PLANAR, "Hopper-v5"))
 def test_bad_actions_and_blow_ups_are_dropped_as_in_gymnasium(env_id):
     task = original(env_id)
     play, reset = thrashing(task), task.reset

@@ -7,6 +7,7 @@ import pytest
 from jax.flatten_util import ravel_pytree
 
 import jaxenv
+from benchmarks.exactness import PLANAR
 from benchmarks.originals import errors, original, record, repeat, thrashing
 from jaxenv import wrappers
 
@@ -17,7 +18,7 @@ def at(env, key, **state):
     return env.reset_to(env.initial(key).replace(**state))[0]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_each_lane_has_its_own_parameters_in_every_episode(key):
     env = jaxenv.make("Hopper-v5", reset_noise_scale=0, max_steps=30, healthy_angle_range=(-9, 9))
     halved = 1 - np.eye(6, 5, -1) / 2
@@ -45,10 +46,10 @@ def test_parameters_can_be_redrawn_each_episode(key):
     "env_id",
     [
         "InvertedPendulum-v5",
-        pytest.param("Hopper-v5", marks=pytest.mark.slow),
         *(
-            pytest.param(f"{name}-v5", marks=pytest.mark.exhaustive)
-            for name in ("HalfCheetah", "InvertedDoublePendulum", "Reacher", "Swimmer", "Walker2d")
+            pytest.param(id, marks=pytest.mark.exhaustive)
+            for id in PLANAR
+            if id != "InvertedPendulum-v5"
         ),
     ],
 )
@@ -96,7 +97,7 @@ def test_a_solve_that_runs_out_of_retries_is_flagged_and_no_other_is_wrong():
     assert converged.mean() > 0.5
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "wrap", [lambda env: env, lambda env: wrappers.Trials(wrappers.ActionRepeat(env, 2), 2)]
 )

@@ -109,11 +109,8 @@ def test_specs_starts_and_limits_are_gymnasiums(key, env_id):
         assert {name: timestep.info[name] for name in info} == pytest.approx(info, abs=1e-6)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "env_id",
-    [pytest.param(id, marks=() if "Hopper" in id else pytest.mark.exhaustive) for id in WALKERS],
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("env_id", WALKERS)
 def test_an_agent_trained_here_scores_the_same_in_gymnasium(key, env_id):
     agent = learn.load_policy(GAITS / f"{env_id}.npz")
     here = jaxenv.evaluate(key, jaxenv.make(env_id), agent, 64)

@@ -56,5 +56,6 @@ def test_bad_input():
         jaxenv.interop.brax.from_brax(envs.Wrapper(envs.create("fast")))
 
 
+@pytest.mark.exhaustive
 def test_trains(trained):
     assert trained("brax:inverted_pendulum --param max_steps=50 --steps 20k --lanes 16") > 30
