@@ -41,6 +41,7 @@ def test_steps_on_a_slippery_floor_converge_and_agree_in_float32(env_id):
 @pytest.mark.parametrize("env_id", sample(PLANAR, "Hopper-v5"))
 def test_bad_actions_and_blow_ups_are_dropped_as_in_gymnasium(env_id):
     task = original(env_id)
+    task.model.opt.tolerance = 0  # By default its solver stops short of exact.
     play, reset = thrashing(task), task.reset
     # MuJoCo finds the last speed itself acceptable, but not the acceleration that follows.
     speeds, torques = [0, 0, 0, np.nan, 2e10, 9e9], [0.5, np.nan, np.inf, 0.5, 0.5, 0.5]
@@ -56,7 +57,7 @@ def test_bad_actions_and_blow_ups_are_dropped_as_in_gymnasium(env_id):
     steps = record(task, [lambda seen: [task.bad_torque, *play(seen)[1:]]], 1600, episode=1)
     with jax.enable_x64():
         inner, timestep = repeat(as_in_the_parity_tests(env_id), steps)
-    assert errors(inner, steps).max() < 1e-4  # MuJoCo's own solver stops short of exact.
+    assert errors(inner, steps).max() < 1e-5
     close = {"rtol": 1e-6, "atol": 1e-5}
     np.testing.assert_allclose(timestep.observation, steps.observation, **close, equal_nan=False)
     np.testing.assert_allclose(timestep.reward, steps.reward, **close)
