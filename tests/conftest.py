@@ -78,6 +78,20 @@ def key():
 
 
 @pytest.fixture
+def compiled():
+    """The names of the programs that are compiled during a test."""
+    names = []
+
+    def listener(event, seconds, **about):
+        if event.endswith("backend_compile_duration"):
+            names.append(about["fun_name"])
+
+    jax.monitoring.register_event_duration_secs_listener(listener)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listener)
+
+
+@pytest.fixture
 def quick_compiles():
     """For tests that run each program only a few times."""
     before = jax.config.read("jax_disable_most_optimizations")

@@ -1,7 +1,5 @@
 """Outside `jit`, equal calls share a compiled program, and old programs are let go."""
 
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import pytest
@@ -9,22 +7,8 @@ import pytest
 import jaxenv
 from jaxenv.batch.filming import film
 from jaxenv.core import compiling
+from tests.conftest import MEMORY_MAPS
 from tests.toys import Clock, Drift, assert_trees_equal
-
-MEMORY_MAPS = Path("/proc/self/maps")
-
-
-@pytest.fixture
-def compilations():
-    events = []
-
-    def note(event, seconds, **_):
-        if event.endswith("backend_compile_duration"):
-            events.append(event)
-
-    jax.monitoring.register_event_duration_secs_listener(note)
-    yield events
-    jax.monitoring.unregister_event_duration_listener(note)
 
 
 def evaluated(key, env, policy):
@@ -40,18 +24,18 @@ class SeenDrift(Drift):
         return jnp.full((1, 1, 3), 20 * abs(state)).astype(jnp.uint8)
 
 
-def test_a_second_film_compiles_nothing_and_shows_its_own_parameters(key, compilations):
+def test_a_second_film_compiles_nothing_and_shows_its_own_parameters(key, compiled):
     def filmed(pull):
         return film(key, SeenDrift(pull=pull), lambda key, timestep: jnp.ones(2), 2, 3)
 
     earlier = filmed(0.5)
-    compilations.clear()
+    compiled.clear()
     assert (filmed(2.0)[1] > earlier[1]).all()
-    assert not compilations
+    assert not compiled
 
 
 @pytest.mark.parametrize("play", [evaluated, rolled_out])
-def test_new_keys_parameters_and_weights_compile_nothing_and_take_effect(play, compilations):
+def test_new_keys_parameters_and_weights_compile_nothing_and_take_effect(play, compiled):
     def arguments(number):
         env = Drift(pull=0.1 * number)
         push = jnp.full((4, *env.spec.action.shape), 0.1 * number, env.spec.action.dtype)
@@ -59,9 +43,9 @@ def test_new_keys_parameters_and_weights_compile_nothing_and_take_effect(play, c
 
     first, second = arguments(1), arguments(2)
     earlier = play(*first)
-    compilations.clear()
+    compiled.clear()
     later = play(*second)
-    assert not compilations
+    assert not compiled
     assert (later != earlier).any()
     assert_trees_equal(later, jax.jit(lambda: play(*second))())
 

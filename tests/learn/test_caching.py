@@ -1,30 +1,14 @@
 """Programs are compiled once while they are in use, and let go afterwards."""
 
 import gc
-from pathlib import Path
 
-import jax
 import numpy as np
 import pytest
 
 from jaxenv import learn
 from jaxenv.learn.contract import caching
+from tests.conftest import MEMORY_MAPS
 from tests.learn.toys import QTable, Stairs
-
-MAPS = Path("/proc/self/maps")
-
-
-@pytest.fixture
-def compiled():
-    names = []
-
-    def listener(event, seconds, **about):
-        if event.endswith("backend_compile_duration"):
-            names.append(about["fun_name"])
-
-    jax.monitoring.register_event_duration_secs_listener(listener)
-    yield names
-    jax.monitoring.unregister_event_duration_listener(listener)
 
 
 def test_the_programs_that_were_used_last_are_kept(monkeypatch):
@@ -53,13 +37,13 @@ def test_an_equal_run_or_training_compiles_nothing(key, compiled):
     assert compiled == []
 
 
-@pytest.mark.skipif(not MAPS.exists(), reason="needs Linux's list of memory maps")
+@pytest.mark.skipif(not MEMORY_MAPS.exists(), reason="needs Linux's list of memory maps")
 def test_a_program_that_is_let_go_frees_its_memory_maps(monkeypatch):
     def maps_after(sizes):
         for size in sizes:
             added(np.ones(size, np.float32)).block_until_ready()
         gc.collect()
-        return MAPS.read_bytes().count(b"\n")
+        return MEMORY_MAPS.read_bytes().count(b"\n")
 
     monkeypatch.setattr(caching, "KEPT_PROGRAMS", 1)
     added = caching.bounded_jit()(lambda x: x + 1)
@@ -68,12 +52,12 @@ def test_a_program_that_is_let_go_frees_its_memory_maps(monkeypatch):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.skipif(not MAPS.exists(), reason="needs Linux's list of memory maps")
+@pytest.mark.skipif(not MEMORY_MAPS.exists(), reason="needs Linux's list of memory maps")
 def test_a_long_sweep_holds_no_more_memory_maps_at_its_end():
     counts, kept = [], caching.KEPT_PROGRAMS
 
     def count(report):
-        counts.append(MAPS.read_bytes().count(b"\n"))
+        counts.append(MEMORY_MAPS.read_bytes().count(b"\n"))
 
     limits = {"max_steps": range(10, 10 + kept + 8)}
     learn.sweep(Stairs(), QTable(steps=64), limits, callback=count, progress=False)
