@@ -178,7 +178,9 @@ def observe(batch: Batch, state: BatchState, outcome: Outcome) -> TimeStep:
         )
         if not batch.autoreset:
             return timestep
-        after_restarts = lanes.map(episode.view, lanes.with_typed_keys(inner))
+        # The numbers give `vmap` its size, as a state may have no arrays.
+        states = lanes.with_typed_keys(inner)
+        after_restarts = lanes.map(lambda env, own, _: episode.view(env, own), states, numbers)
         return timestep.replace(**after_restarts.as_kwargs())
 
     return _call_with_lanes(batch, observe_lanes, None, state.inner, outcome)

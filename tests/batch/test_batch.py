@@ -28,6 +28,27 @@ def test_a_limit_of_three(key):
     assert ts.info["count"][:, 0].tolist() == [1, 2, 3, 1, 2, 3]
 
 
+@pytest.mark.parametrize("schedule", ["plain", "compact", "spare"])
+def test_a_state_may_have_no_arrays(key, schedule):
+    class Bandit(jaxenv.Env):
+        @property
+        def spec(self):
+            return jaxenv.EnvSpec(jaxenv.specs.Discrete(1), jaxenv.specs.Discrete(2))
+
+        def initial(self, key):
+            return ()
+
+        def transition(self, key, state, action):
+            return state, action, True
+
+        def observe(self, state):
+            return 0
+
+    batch = jaxenv.Batch(Bandit(), 4, schedule=schedule)
+    _, played = jaxenv.rollout(key, batch, jaxenv.random_policy(batch), 3)
+    assert played.reward.tolist() == played.action.tolist()
+
+
 def test_without_autoreset_a_lane_freezes(key):
     actions = [[1, 0], [0, 0], [0, 0], [0, 0]]
     _, frozen = steps(Batch(Clock(), 2, autoreset=False), key, actions)
