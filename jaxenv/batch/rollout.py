@@ -187,6 +187,7 @@ def _rollout(
         (start.state, stepper.first, start.memory),
         (jnp.arange(steps) == 0, key_pairs, drawn),
         unroll=batch.unroll,
+        runs_long=not isinstance(policy, RandomPolicy),  # As it does in training.
     )
     if drawn is not None:
         trajectory = trajectory.replace(action=drawn)

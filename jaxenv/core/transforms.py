@@ -26,6 +26,7 @@ Tree = TypeVar("Tree")
 # Steps per pass, by the longest step that they suit. Powers of two seldom leave steps over, which
 # would be compiled apart.
 _STEPS_PER_PASS = {110: 8, 1_200: 4, 7_000: 2}
+_STEPS_PER_PASS_IN_LONG_RUNS = {1_200: 8, 7_000: 2}
 _LONG_LOOP = 10_000
 _STEPS_BETWEEN_TESTS = 8
 
@@ -113,11 +114,13 @@ def scan(
     *,
     unroll: int | None = None,
     reverse: bool = False,
+    runs_long: bool = False,
 ) -> tuple[Any, Any]:
     """Return what `lax.scan` does. Without `unroll`, small steps share passes on accelerators.
 
     An accelerator launches kernels for each pass of a loop: to count it, to slice each input and to
-    write each output. Steps that share a pass share those, but the compiler has more to do.
+    write each output. Steps that share a pass share those, but the compiler has more to do. A
+    program that `runs_long` repays more of that.
     """
     if unroll or _is_debugging():
         return lax.scan(step, carry, inputs, reverse=reverse, unroll=unroll or 1)
@@ -125,7 +128,8 @@ def scan(
     plain = functools.partial(lax.scan, traced_once, reverse=reverse)
     program = jax.make_jaxpr(plain)(carry, inputs).jaxpr
     length = _count_instructions(program)
-    unroll = max((n for longest, n in _STEPS_PER_PASS.items() if length <= longest), default=1)
+    sizes = _STEPS_PER_PASS_IN_LONG_RUNS if runs_long else _STEPS_PER_PASS
+    unroll = max((n for longest, n in sizes.items() if length <= longest), default=1)
     # `vmap` refuses most effects inside a choice of platform.
     if program.effects or unroll == 1 or _has_a_long_loop(program):
         return plain(carry, inputs)

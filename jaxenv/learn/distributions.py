@@ -10,6 +10,7 @@ from jax.scipy.special import log_ndtr
 
 from jaxenv import specs
 from jaxenv.core.types import Action, Key, PyTree
+from jaxenv.learn.fusable import argmax
 from jaxenv.specs import Box, Discrete, MultiDiscrete
 from jaxenv.specs.leaves import Spec, is_float
 from jaxenv.specs.masks import leaf_masks
@@ -91,10 +92,10 @@ class _Categorical:
         self.log_probs = jax.nn.log_softmax(self.logits)
 
     def sample(self, key: Key) -> jax.Array:
-        return jax.random.categorical(key, self.logits).astype(jnp.int32)
+        return argmax(self.logits + jax.random.gumbel(key, self.logits.shape, self.logits.dtype))
 
     def mode(self) -> jax.Array:
-        return self.logits.argmax(axis=-1).astype(jnp.int32)
+        return argmax(self.logits)
 
     def log_prob(self, action: jax.Array) -> jax.Array:
         # A select, since the gradient of a gather is a slow scatter.

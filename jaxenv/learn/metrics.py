@@ -10,12 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.batch.rollout import Trajectory
-from jaxenv.core import transforms
 from jaxenv.core.errors import describe_unknown
 from jaxenv.core.struct import Record
 from jaxenv.core.tree import select
 from jaxenv.core.types import PyTree
 from jaxenv.learn.archive import Arrays
+from jaxenv.learn.recurrence import sums_within_episodes
 from jaxenv.specs import EnvSpec
 
 Metrics: TypeAlias = dict[str, jax.Array]
@@ -39,15 +39,13 @@ def measure_episodes(
     spec: EnvSpec, totals: EpisodeTotals, trajectory: Trajectory
 ) -> tuple[EpisodeTotals, Metrics]:
     """Return the totals to go on with, and the means of the episodes that ended, or else zeros."""
-
-    def step(totals: EpisodeTotals, inputs: tuple[PyTree, jax.Array]) -> tuple[Any, Any]:
-        reward, done = inputs
-        grown = jax.tree.map(lambda sum, new: sum + new.astype(sum.dtype), totals.reward, reward)
-        totals = EpisodeTotals(grown, totals.length + 1)
-        return totals.clear(done), totals
-
-    done = trajectory.done
-    totals, history = transforms.scan(step, totals, (trajectory.reward, done))
+    done, (before, structure) = trajectory.done, jax.tree.flatten(totals)
+    terms = jax.tree.leaves(EpisodeTotals(trajectory.reward, jnp.ones_like(done)))
+    sums = [
+        sums_within_episodes(each.astype(first.dtype), 1, done, first)
+        for each, first in zip(terms, before, strict=True)
+    ]
+    totals, history = (jax.tree.unflatten(structure, each) for each in zip(*sums, strict=True))
     returns = flatten_rewards(history.reward, done.shape)
     values = {"mean_return": returns.mean(axis=-1), "mean_length": history.length}
     for name, columns in reward_columns(spec).items():

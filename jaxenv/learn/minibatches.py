@@ -4,8 +4,12 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
+from jax.flatten_util import ravel_pytree
 
+from jaxenv.core import transforms
 from jaxenv.core.types import Key, PyTree
+
+_SMALL = 4096
 
 
 def scan_minibatches(
@@ -48,11 +52,32 @@ def scan_minibatches(
         # Lanes come first, as only then can two axes merge while devices share out one of them.
         return jax.vmap(jax.vmap(pick), 1)(x, place).reshape(runs * steps, *x.shape[3:])
 
-    def scan_step(carry: PyTree, place: jax.Array) -> tuple[PyTree, PyTree]:
-        return step(carry, jax.tree.map(lambda x: take_minibatch(x, place), samples))
+    packed, unpack = _pack(carry)
 
-    carry, metrics = jax.lax.scan(scan_step, carry, places.reshape(-1, *places.shape[2:]))
-    return carry, jax.tree.map(lambda values: values.mean(axis=0), metrics)
+    def scan_step(packed: PyTree, place: jax.Array) -> tuple[PyTree, PyTree]:
+        minibatch = jax.tree.map(lambda x: take_minibatch(x, place), samples)
+        carry, metrics = step(unpack(packed), minibatch)
+        return _pack(carry)[0], metrics
+
+    packed, metrics = transforms.scan(scan_step, packed, places.reshape(-1, *places.shape[2:]))
+    return unpack(packed), jax.tree.map(lambda values: values.mean(axis=0), metrics)
+
+
+def _pack(carry: PyTree) -> tuple[PyTree, Callable[[PyTree], PyTree]]:
+    """Join the small arrays of floats, so that one kernel writes them all. Return the way back."""
+    leaves, structure = jax.tree.flatten(carry)
+    small = {
+        index: leaf
+        for index, leaf in enumerate(leaves)
+        if jax.typeof(leaf).dtype == jnp.float32 and jnp.size(leaf) <= _SMALL
+    }
+    vector, unravel = ravel_pytree(small)
+
+    def unpack(packed: PyTree) -> PyTree:
+        parts = unravel(packed[0]) | packed[1]
+        return jax.tree.unflatten(structure, [parts[index] for index in sorted(parts)])
+
+    return (vector, {i: leaf for i, leaf in enumerate(leaves) if i not in small}), unpack
 
 
 def check_minibatches(minibatches: int, lanes: int, steps: int | None) -> None:

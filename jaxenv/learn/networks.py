@@ -11,7 +11,6 @@ from typing import Any, Self
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-from jax.flatten_util import ravel_pytree
 
 from jaxenv import specs
 from jaxenv.core import keys
@@ -27,11 +26,11 @@ from jaxenv.learn.flax_modules import (
     as_user_module,
     call_user_module,
 )
+from jaxenv.learn.layers import MLP, dense, layer
+from jaxenv.learn.memory import Recurrent, make_cell
 from jaxenv.specs import Box, EnvSpec
 from jaxenv.specs.leaves import Leaf, Spec
 from jaxenv.specs.trees import filled, paired
-
-_ACTIVATIONS = {"tanh": nn.tanh, "relu": nn.relu}
 
 
 class StaticSpec:
@@ -128,7 +127,7 @@ def in_training_mode(key: Key, tree: PyTree) -> PyTree:
     )
 
 
-class ActorCritic(nn.Module):
+class ActorCritic(Recurrent):
     """A Flax module from one agent's observations, with any leading axes, to actions and values.
 
     Images go through a small convolution, choices become one-hot, and all are joined. The `shared`
@@ -138,12 +137,12 @@ class ActorCritic(nn.Module):
         spec: The spec of one agent in one lane.
         hidden: The widths of the layers that the actor and the critic each have.
         shared: The widths of the layers that they share.
-        memory_size: The width of a GRU, or 0 for none. With one, call the three stages yourself.
+        memory_size: The width of the core, or 0 for none. With one, call the stages yourself.
         activation: "tanh" or "relu".
         convolution: Whether to convolve images; otherwise they are flattened.
         network: A Flax module of your own, to take the place of the convolution and the one-hots.
         players: If set, the value has a last axis: the current player's, and then each later one's.
-        core: A Flax recurrent cell of your own, to take the place of the GRU.
+        core: "gru", which is the default, "mingru", or a Flax recurrent cell of your own.
     """
 
     spec: EnvSpec
@@ -160,11 +159,12 @@ class ActorCritic(nn.Module):
         inputs, own = StaticSpec(self.spec.observation), as_user_module(self.network)
         self.encoder = Encoder(inputs, self.convolution, own, name="senses")
         self.trunk = MLP(self.shared, self.activation)
+        self.cell = make_cell(self.memory_size, self.core)
         self.actor = MLP(self.hidden, self.activation)
         self.critic = MLP(self.hidden, self.activation)
         # Small first outputs make the first policy nearly uniform.
-        self.outputs = _dense(specs.encoded_size(self.spec.action), 1e-4)
-        self.value = _dense(self.players or 1, 1)
+        self.outputs = dense(specs.encoded_size(self.spec.action), 1e-4)
+        self.value = dense(self.players or 1, 1)
         size = continuous_size(self.spec.action)
         self.log_std = (
             self.param("log_std", nn.initializers.zeros, size, jnp.float32) if size else 0
@@ -174,29 +174,11 @@ class ActorCritic(nn.Module):
         self, observation: Observation, mask: PyTree = None
     ) -> tuple[ActionDistribution, jax.Array]:
         """Return the distribution over actions and the value, as at an episode's start."""
-        features = self.perceive(observation)
-        if (first := first_memory(self.memory_size, self.core)) is not None:
-            memory = jnp.broadcast_to(first, (*features.shape[:-1], len(first)))
-            _, features = self.remember(memory, features)
-        return self.decide(features, mask)
+        return self.decide(self._at_first_step(self.perceive(observation)), mask)
 
     def perceive(self, observation: Observation) -> jax.Array:
         """Return the features of an observation."""
         return self.trunk(self.encoder(observation))
-
-    @nn.compact
-    def remember(self, memory: jax.Array, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        """Return the next memory, and the features joined with the core's output."""
-        cell: Any
-        if (own := as_user_module(self.core, "core")) is None:
-            init = _uniform_init(1)
-            cell = nn.GRUCell(
-                self.memory_size, kernel_init=init, recurrent_kernel_init=init, name="core"
-            )
-        else:
-            cell = _UserCell(own, name="core")
-        memory, output = cell(memory, features)
-        return memory, jnp.concatenate([features, output], axis=-1)
 
     def decide(
         self, features: jax.Array, mask: PyTree = None
@@ -205,13 +187,6 @@ class ActorCritic(nn.Module):
         outputs, value = self.outputs(self.actor(features)), self.value(self.critic(features))
         distribution = ActionDistribution(self.spec.action, outputs, self.log_std, mask)
         return distribution, value if self.players else value[..., 0]
-
-
-def first_memory(memory_size: int, core: Any) -> jax.Array | None:
-    """Return an `ActorCritic`'s memory at an episode's start, which is always one vector."""
-    if (own := as_user_module(core, "core")) is not None:
-        return ravel_pytree(own.initial_carry())[0].astype(jnp.float32)
-    return jnp.zeros(memory_size, jnp.float32) if memory_size else None
 
 
 class Encoder(nn.Module):
@@ -245,18 +220,6 @@ class Encoder(nn.Module):
         return specs.encode(Box(-math.inf, math.inf, leaf.shape) if is_box else leaf, value)
 
 
-class MLP(nn.Module):
-    widths: tuple[int, ...]
-    activation: str
-    layer_norm: bool = False
-
-    @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
-        for width in self.widths:
-            x = _layer(width, x, self.activation, self.layer_norm)
-        return x
-
-
 def is_image(leaf: Leaf) -> bool:
     """Return whether a leaf is `(..., height, width, channels)` or a large `(height, width)`."""
     if not isinstance(leaf, Box) or len(leaf.shape) < 2:
@@ -282,23 +245,7 @@ class _FeedForward(nn.Module):
         encoder = Encoder(self.inputs, self.convolution, self.own, self.layer_norm, name="senses")
         x = jnp.concatenate([encoder(value), *(each.astype(jnp.float32) for each in joined)], -1)
         x = MLP(self.hidden, "relu", self.layer_norm, name="hidden")(x)
-        return _dense(self.outputs, 1e-2)(x)
-
-
-class _UserCell(nn.Module):
-    """A user's recurrent cell, with its carry, such as an LSTM's pair, laid out as one vector."""
-
-    own: UserModule
-
-    @nn.compact
-    def __call__(self, memory: jax.Array, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-        leading, (first, unravel) = features.shape[:-1], ravel_pytree(self.own.initial_carry())
-        for _ in leading:
-            unravel = jax.vmap(unravel)
-        carry = unravel(memory.astype(first.dtype))
-        carry, output = call_user_module(self, self.own, leading, carry, features)
-        parts = [part.reshape(*leading, -1).astype(jnp.float32) for part in jax.tree.leaves(carry)]
-        return jnp.concatenate(parts, axis=-1), output.astype(jnp.float32)
+        return dense(self.outputs, 1e-2)(x)
 
 
 class _Convolution(nn.Module):
@@ -314,10 +261,10 @@ class _Convolution(nn.Module):
         x = jnp.moveaxis(image.reshape(*leading, -1, *image.shape[-3:]), -4, -2)
         x = x.reshape(*x.shape[:-2], -1)
         while (side := min(x.shape[-3:-1])) > 12:
-            x = _layer(16, _tiles(x, 4 if side >= 20 else 2), "relu", self.layer_norm)
-        x = _layer(16, _windows(x, 3), "relu", self.layer_norm).reshape(*leading, -1)
+            x = layer(16, _tiles(x, 4 if side >= 20 else 2), "relu", self.layer_norm)
+        x = layer(16, _windows(x, 3), "relu", self.layer_norm).reshape(*leading, -1)
         # The paper that brought layer normalisation to these tasks goes straight to its own layers.
-        return x if self.layer_norm else _layer(64, x, "relu", False)
+        return x if self.layer_norm else layer(64, x, "relu", False)
 
 
 def _tiles(images: jax.Array, side: int) -> jax.Array:
@@ -335,21 +282,3 @@ def _windows(images: jax.Array, side: int) -> jax.Array:
     rows, columns = (size - side + 1 for size in images.shape[-3:-1])
     offsets = [(i, j) for i in range(side) for j in range(side)]
     return jnp.concatenate([images[..., i : i + rows, j : j + columns, :] for i, j in offsets], -1)
-
-
-def _layer(width: int, x: jax.Array, activation: str, layer_norm: bool) -> jax.Array:
-    x = _dense(width, 2)(x)
-    return _ACTIVATIONS[activation](nn.LayerNorm()(x) if layer_norm else x)
-
-
-def _dense(width: int, variance: float) -> nn.Module:
-    return nn.Dense(width, kernel_init=_uniform_init(variance))
-
-
-def _uniform_init(variance: float) -> Any:
-    # Uniform weights of an orthogonal matrix's scale learn as well, and compile far sooner.
-    def initialise(key: Key, shape: tuple[int, ...], dtype: Any = jnp.float32) -> jax.Array:
-        limit = math.sqrt(3 * variance / max(math.prod(shape[:-1]), shape[-1]))
-        return jax.random.uniform(key, shape, dtype, -limit, limit)
-
-    return initialise

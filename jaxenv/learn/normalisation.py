@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.batch.rollout import Trajectory
-from jaxenv.core import transforms
 from jaxenv.core.struct import Record
 from jaxenv.core.tree import select
 from jaxenv.core.types import PyTree
 from jaxenv.learn.distributions import centre_and_radius
 from jaxenv.learn.networks import StaticSpec, is_image
+from jaxenv.learn.recurrence import sums_within_episodes
 from jaxenv.specs import Box
 from jaxenv.specs.leaves import Leaf, Shape, Spec
 
@@ -117,14 +117,8 @@ class RewardScaler(Record):
 
     def scale(self, trajectory: Trajectory, gamma: Any) -> tuple[Self, Trajectory]:
         """Take in a trajectory, and return it with its rewards over the size of a return."""
-
-        def step(total: jax.Array, inputs: tuple[jax.Array, jax.Array]) -> tuple[Any, Any]:
-            reward, done = inputs
-            total = jnp.asarray(gamma, jnp.float32) * total + reward
-            return select(done, jnp.zeros_like(total), total), total
-
         reward, alive = trajectory.reward, trajectory.alive
-        discounted, history = transforms.scan(step, self.discounted, (reward, trajectory.done))
+        discounted, history = sums_within_episodes(reward, gamma, trajectory.done, self.discounted)
         counts = None if alive is None else alive | (reward != 0)
         returns = self.returns.update(_infinite_unless(counts, history))
         # The root mean square, which unlike the deviation is seldom zero.

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core import transforms
+from jaxenv.core.tree import select
+from jaxenv.learn.recurrence import discounted_sums
 
 
 def advantages(
@@ -36,14 +38,7 @@ def advantages(
     # Rewards may be integers, and under x64 a setting is wider than a network's values.
     with jax.numpy_dtype_promotion("standard"):
         errors = reward + gamma * jnp.where(terminated, 0, next_value) - value
-        decay = jnp.asarray(gamma * gae_lambda, errors.dtype)
-
-    def earlier(later: jax.Array, step: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        error, ended = step
-        advantage = error + decay * jnp.where(ended, 0, later)
-        return advantage, advantage
-
-    return transforms.scan(earlier, jnp.zeros_like(errors[0]), (errors, done), reverse=True)[1]
+        return discounted_sums(errors, gamma * gae_lambda, done, reverse=True)
 
 
 def lambda_returns(
@@ -54,15 +49,10 @@ def lambda_returns(
     With the best Q-value as `next_value`, this is the target of Peng's Q(lambda).
     """
     gamma, decay = (jnp.asarray(each, next_value.dtype) for each in (gamma, decay))
-    next_value = jnp.where(trajectory.terminated, 0, next_value)
-
-    def earlier(later: jax.Array, step: tuple[jax.Array, ...]) -> tuple[jax.Array, jax.Array]:
-        reward, value, ended = step
-        target = reward + gamma * jnp.where(ended, value, (1 - decay) * value + decay * later)
-        return target, target
-
-    steps = trajectory.reward.astype(next_value.dtype), next_value, trajectory.done
-    return transforms.scan(earlier, next_value[-1], steps, reverse=True)[1]
+    next_value = select(trajectory.terminated, jnp.zeros_like(next_value), next_value)
+    kept = select(trajectory.done, next_value, (1 - decay) * next_value)
+    terms = trajectory.reward.astype(next_value.dtype) + gamma * kept
+    return discounted_sums(terms, gamma * decay, trajectory.done, next_value[-1], reverse=True)
 
 
 def value_while_inactive(trajectory: Trajectory, next_value: jax.Array, gamma: Any) -> jax.Array:

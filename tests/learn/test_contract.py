@@ -14,6 +14,7 @@ from tests.toys import Drift, Echo, Nim, Siege, assert_trees_close
 SMALL = {"steps": 256, "lanes": 8, "rollout_steps": 4, "hidden": (4,)}
 PPO = learn.PPO(**SMALL, minibatches=2, epochs=1)
 PQN = learn.PQN(**SMALL, minibatches=2, epochs=1)
+TEAM_PQN = PQN.replace(mixer="qmix", core="mingru", memory_size=3)
 SAC = learn.SAC(**SMALL, gradient_steps=1, batch_size=8, capacity=64, random_steps=64)
 
 
@@ -35,9 +36,10 @@ def test_three_hooks_are_enough_and_the_floats_vmap(key):
         (QTable(steps=256), Stairs()),
         pytest.param(PPO.replace(memory_size=3), Siege(), marks=pytest.mark.slow),
         pytest.param(PQN, jaxenv.make("CartPole-v1"), marks=pytest.mark.slow),
+        pytest.param(TEAM_PQN, Siege(), marks=pytest.mark.slow),
         pytest.param(SAC, Drift(), marks=pytest.mark.slow),
     ],
-    ids=["own", "ppo", "pqn", "sac"],
+    ids=["own", "ppo", "pqn", "qmix", "sac"],
 )
 def test_devices_change_nothing(key, algorithm, env):
     mesh = jax.make_mesh((2, 2), ("a", "b"))
@@ -55,7 +57,9 @@ def test_no_picture_leaves_its_device(key, algorithm):
     lines = train.lower(key, env, algorithm, mesh=mesh).compile().as_text().splitlines()
     moved = [line for line in lines if " all-gather(" in line or " all-to-all(" in line]
     assert any(" all-reduce(" in line for line in lines)
-    assert all(line.split("=")[1].strip().startswith("f32[8]") for line in moved), moved
+    assert all(line.split("=")[1].strip().startswith(("f32[8]", "pred[8]")) for line in moved), (
+        moved
+    )
 
 
 @pytest.mark.slow
@@ -75,7 +79,13 @@ def test_a_simulator_outside_jax_trains(algorithm, id):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("algorithm", "env"),
-    [(PQN, Stairs()), (SAC, jaxenv.make("Pendulum-v1")), (PPO, Nim()), (PPO, Siege())],
+    [
+        (PQN, Stairs()),
+        (TEAM_PQN, Siege()),
+        (SAC, jaxenv.make("Pendulum-v1")),
+        (PPO, Nim()),
+        (PPO, Siege()),
+    ],
 )
 def test_each_traces_with_x64_and_over_seeds_and_settings(key, algorithm, env):
     def train(key, rate):
@@ -96,7 +106,9 @@ def spec_with(action, **rest):
         (PQN, Drift().spec, "PQN needs one Discrete action, not Box"),
         (PQN, Echo().spec, "PQN needs one Discrete action"),
         (PQN, spec_with(specs.Discrete(2, 3)), "PQN needs one Discrete action"),
-        (PQN, Nim().spec, "PQN trains one agent, and this task has players=2"),
+        (PQN, Nim().spec, "PQN takes no turns, and this task has players=2"),
+        (PQN.replace(mixer="qmix"), Stairs().spec, "qmix needs a spec with agents and a global"),
+        (SAC.replace(central_critic=True), Drift().spec, "needs a spec with a global_state"),
         (SAC, Siege().spec, "SAC trains one agent, and this task has agents=3"),
         (SAC, Stairs().spec, "SAC needs boxes of floats, not Discrete"),
         (SAC, spec_with(specs.Box(0, 3, (), int)), "SAC needs boxes of floats"),

@@ -11,11 +11,11 @@ import pytest
 from jax.experimental import checkify
 from scipy import stats
 
-from jaxenv import Trajectory, learn, specs
-from jaxenv.core.timestep import View
+from jaxenv import EnvSpec, Trajectory, learn, specs
+from jaxenv.core.timestep import View, first_timestep
 from jaxenv.data import TransitionBatch
 from jaxenv.learn import PPO, ActionDistribution
-from jaxenv.learn.algorithms import pqn, sac
+from jaxenv.learn.algorithms import sac
 from jaxenv.learn.algorithms.multi_agent import order_by_player, take_for_player
 from jaxenv.learn.distributions import from_unit_box, to_unit_box
 
@@ -83,13 +83,17 @@ def test_values_count_from_the_current_player():
     assert take_for_player(order_by_player(values, movers), movers).tolist() == [1, 1, 1]
 
 
-def table(values, index):
-    return values[index]
+def with_table(algorithm, values):
+    """Return a state whose network has no hidden layer, and so is a table of these values."""
+    spec = EnvSpec(*map(specs.Discrete, np.shape(values)))
+    state = jax.jit(lambda: algorithm.init(jax.random.key(0), spec))()
+    state.q.params["Dense_0"]["kernel"] = jnp.float32(values)
+    return state
 
 
 def test_pqns_targets_loss_and_step_are_the_papers(key):
     """One lane, whose steps go on, are cut short, go on, terminate, and meet the rollout's end."""
-    q = jax.tree_util.Partial(table, jnp.array([[1.0, 2], [8, 4], [6, 100]]))
+    table = [[1.0, 2], [8, 4], [6, 100]]
     mask = [[1, 1], [1, 1], [1, 0], [0, 0], [1, 1]]
     steps = {
         "observation": [0, 0, 1, 2, 0],
@@ -103,29 +107,26 @@ def test_pqns_targets_loss_and_step_are_the_papers(key):
     steps = {name: jnp.asarray(values)[:, None] for name, values in steps.items()}
     trajectory = Trajectory(**steps, action_mask=None, info={})
     options = {"gamma": 0.5, "q_lambda": 0.25, "reward_scale": 2, "optimiser": optax.sgd(1)}
-    algorithm = learn.PQN(steps=5, lanes=1, rollout_steps=5, epochs=1, minibatches=1, **options)
-    idle = learn.Normaliser.empty(None, active=False)
-    state = pqn.PQNState(idle, q, optax.sgd(1).init(q), jnp.int32(0))
-    after, metrics = jax.jit(algorithm.update)(key, state, trajectory)
+    sizes = {"steps": 5, "lanes": 1, "rollout_steps": 5, "epochs": 1, "minibatches": 1}
+    algorithm = learn.PQN(**sizes, **options, hidden=())
+    after, metrics = jax.jit(algorithm.update)(key, with_table(algorithm, table), trajectory)
 
     # 2 + (0.75 * 2 + 0.25 * 8) / 2;  4 + 8 / 2;  6 + (0.75 * 6 + 0.25 * 8) / 2;  8;  10 + 2 / 2
     errors = np.array([3.75, 8, 9.25, 8, 11]) - [1, 2, 4, 6, 2]
     assert float(metrics["td_loss"]) == pytest.approx(0.5 * np.mean(errors**2))
     moved = np.array([[errors[0], errors[1] + errors[4]], [0, errors[2]], [errors[3], 0]]) / 5
-    np.testing.assert_allclose(after.q.args[0] - q.args[0], moved, atol=1e-5)
+    np.testing.assert_allclose(after.q.params["Dense_0"]["kernel"], table + moved, atol=1e-5)
 
 
 def test_pqn_explores_less_and_less_and_never_against_the_mask(key):
-    q = jax.tree_util.Partial(table, jnp.array([[9.0, 1, 2]]))
-    algorithm = learn.PQN(
-        steps=100, lanes=1, rollout_steps=1, minibatches=1, last_epsilon=0.2, exploration=0.5
-    )
-    seen = View(jnp.zeros(20_000, int), jnp.tile(jnp.arange(3) > 0, (20_000, 1)))
+    sizes = {"steps": 100, "lanes": 1, "rollout_steps": 1, "minibatches": 1}
+    algorithm = learn.PQN(**sizes, hidden=(), last_epsilon=0.2, exploration=0.5)
+    first = with_table(algorithm, [[9.0, 1, 2]])
+    seen = first_timestep(first.q.module.spec, View(jnp.int32(0), jnp.arange(3) > 0))
+    seen = jax.tree.map(lambda x: jnp.broadcast_to(x, (20_000, *x.shape)), seen)
 
     def shares(updates, training):
-        state = pqn.PQNState(
-            learn.Normaliser.empty(None, active=False), q, None, jnp.int32(updates)
-        )
+        state = first.replace(updates=jnp.int32(updates))
         return np.bincount(algorithm.act(key, state, seen, training), minlength=3) / 20_000
 
     for updates, epsilon in (0, 1), (25, 0.6), (50, 0.2), (99, 0.2):
@@ -144,6 +145,7 @@ def test_sacs_three_losses_are_the_papers_and_each_moves_only_its_own_weights(ke
         [[1, 0.5, 1, 2, 0, 1], [-1, -0.5, 2, 1, 1, 1], [2, 0, 3, -1, 0, 3]], np.float32
     ).T[..., None]
     drawn = TransitionBatch(s, None, a, r, terminal, after, None, None, span)
+    drawn = drawn.replace(global_states=s, next_global_states=after)
     weights = sac.Weights(actor(0.3), critics(1.0, -2.0), jnp.log(0.5))
     loss = jax.grad(learn.SAC(gamma=0.9, target_entropy=-0.7)._loss, has_aux=True)
     gradient, metrics = jax.jit(loss)(weights, critics(3.0, 0.5), key, drawn)

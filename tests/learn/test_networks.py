@@ -6,10 +6,11 @@ import pytest
 
 import jaxenv
 from jaxenv import EnvSpec, SpecError, specs
-from jaxenv.learn import PPO, ActorCritic
+from jaxenv.learn import PPO, ActorCritic, Model
 from jaxenv.learn.networks import _tiles, _windows
 from jaxenv.testing import fake_env
 from tests.learn.toys import untrained
+from tests.toys import Nim, assert_trees_close
 
 SPEC = EnvSpec(
     {
@@ -18,6 +19,7 @@ SPEC = EnvSpec(
     },
     specs.hybrid(2, [3, 4]),
 )
+CORES = [{"memory_size": 4}, {"memory_size": 4, "core": "mingru"}, {"core": nn.LSTMCell(2)}]
 
 
 def test_images_are_convolved_and_choices_are_one_hot(key):
@@ -46,7 +48,7 @@ def test_dense_layers_over_patches_are_convolutions():
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("options", [{"memory_size": 4}, {"core": nn.LSTMCell(2)}])
+@pytest.mark.parametrize("options", CORES)
 def test_training_recalls_what_the_policy_remembered_and_forgets_at_each_start(key, options):
     env = fake_env(EnvSpec(specs.Box(-1, 1, 2), specs.Discrete(2)), length=3)
 
@@ -63,6 +65,43 @@ def test_training_recalls_what_the_policy_remembered_and_forgets_at_each_start(k
     assert np.abs(last).min() > 0
     np.testing.assert_allclose(whole[-1], last, atol=1e-6)
     np.testing.assert_allclose(whole[3:], second_episode, atol=1e-6)
+
+
+@pytest.mark.parametrize("platform", ["cpu", "cuda"])
+def test_the_parallel_scan_gives_each_players_memories_and_gradients_step_by_step(
+    key, as_on, platform
+):
+    env = Nim()
+    agent = untrained(PPO(core="mingru", memory_size=3, hidden=()), env.spec)
+    _, played = jaxenv.rollout(key, jaxenv.Batch(env, 2), agent, 11)
+    first = jax.random.normal(key, (2, *agent.memory.shape))
+    assert played.done[:-1].any()
+
+    def one_by_one(model, first, played):
+        def step(memory, seen):
+            memory, features = model.remember(memory, model.features(seen.observation), seen.player)
+            return jnp.where(seen.done[:, None, None], 0, memory), (memory, features)
+
+        return jax.lax.scan(step, first, played)[1]
+
+    def with_gradients(unroll):
+        def total(network, first):
+            results = unroll(agent.state.model.replace(network=network), first, played)
+            return sum(jnp.sin(each).sum() for each in results), results
+
+        both = jax.grad(total, (0, 1), has_aux=True)
+        return as_on(platform, both, agent.state.model.network, first)
+
+    assert_trees_close(with_gradients(Model.unroll_rnn), with_gradients(one_by_one), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"core": "mingru"}, "set memory_size"), ({"core": "lstm"}, "gru, mingru or package")],
+)
+def test_a_core_that_cannot_be_made_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        PPO(**options)
 
 
 @pytest.mark.parametrize(

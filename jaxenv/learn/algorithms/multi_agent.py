@@ -90,6 +90,10 @@ def teams_of(spec: EnvSpec, separate: bool) -> tuple[Team, ...]:
     return tuple(teams)
 
 
+def everyone(spec: EnvSpec) -> Team:
+    return teams_of(spec, separate=False)[0]
+
+
 def join_teams(parts: list[PyTree], axis: int) -> PyTree:
     """Undo `Team.part`."""
     if len(parts) == 1:
@@ -170,10 +174,3 @@ def check_one_reward_each(name: str, spec: EnvSpec) -> None:
             f"{spec.reward.shape}. Combine several objectives with wrappers.TransformReward; a "
             "turn-based game declares `players`"
         )
-
-
-def check_one_agent(name: str, spec: EnvSpec) -> None:
-    for kind in "agents", "players":
-        if count := getattr(spec, kind):
-            raise SpecError(f"{name} trains one agent, and this task has {kind}={count}; use PPO")
-    check_one_reward_each(name, spec)

@@ -20,8 +20,9 @@ from jaxenv.learn.algorithms import multi_agent
 from jaxenv.learn.algorithms.multi_agent import CentralCritic, Team
 from jaxenv.learn.algorithms.ppo_state import Minibatch, Model, PPOState
 from jaxenv.learn.flax_modules import as_user_module
+from jaxenv.learn.memory import as_core, first_memory, has_memory
 from jaxenv.learn.minibatches import check_minibatches, scan_minibatches
-from jaxenv.learn.networks import ActorCritic, Network, check_widths, first_memory
+from jaxenv.learn.networks import ActorCritic, Network, check_widths
 from jaxenv.learn.normalisation import Normaliser, RewardScaler
 from jaxenv.learn.optimisers import (
     check_optimiser,
@@ -48,12 +49,13 @@ class PPO(Algorithm):
         gamma: The discount.
         gae_lambda: The decay of the advantage estimate.
         clip: How far a probability ratio may move from 1 and still earn a gradient.
+        advantage_epsilon: Added to the advantages' deviation, so that mere noise is not scaled up.
         entropy_weight: The weight of the entropy bonus.
         value_weight: The weight of the critic's loss.
         max_gradient_norm: The norm to which gradients are clipped.
         hidden: The widths of the layers that the actor and the critic each have.
         shared: The widths of earlier layers that they share.
-        memory_size: The width of a GRU; 0 for none.
+        memory_size: The width of the recurrent core; 0 for none.
         activation: tanh or relu.
         convolution: Whether to convolve images and grids, or flatten them.
         normalise_observations: Whether to scale boxes by their running statistics.
@@ -63,7 +65,7 @@ class PPO(Algorithm):
         central_critic: Whether advantages come from a critic that sees the spec's global state.
         network: Your own Flax module from observations to features, or its package.module:Name.
         critic_network: The same for the central critic, from the global state to features.
-        core: Your own Flax recurrent cell, or its package.module:Name, in place of the GRU.
+        core: gru (the default), mingru, or your own Flax recurrent cell or its package.module:Name.
         optimiser: One of Optax's, its name, or a function from the learning rate to one.
     """
 
@@ -73,6 +75,7 @@ class PPO(Algorithm):
     gamma: float = leaf(0.99, at_least=0, at_most=1)
     gae_lambda: float = leaf(0.95, at_least=0, at_most=1)
     clip: float = leaf(0.2, above=0, at_most=math.inf)
+    advantage_epsilon: float = leaf(1e-8, above=0)
     entropy_weight: float = 0.01
     value_weight: float = leaf(0.5, at_least=0)
     max_gradient_norm: float = leaf(0.5, above=0, at_most=math.inf)
@@ -101,11 +104,11 @@ class PPO(Algorithm):
     def __post_init__(self) -> None:
         for name in "hidden", "shared":
             check_widths(name, getattr(self, name))
-        for name in "network", "critic_network", "core":
+        for name in "network", "critic_network":
             as_user_module(getattr(self, name), name)
         check_optimiser(self.optimiser)
         # A recurrent network trains on whole lanes, and any other on single steps.
-        is_recurrent = self.memory_size or self.core is not None
+        is_recurrent = has_memory(self.memory_size, self.core)
         check_minibatches(
             self.minibatches, self.lanes, None if is_recurrent else self.rollout_steps
         )
@@ -214,13 +217,12 @@ class PPO(Algorithm):
             gamma=self.gamma,
             gae_lambda=self.gae_lambda,
         )
+        own_advantage = multi_agent.take_for_player(advantage, steps.player)
         return Minibatch(
             **vars(steps),
             log_prob=policy.log_prob(steps.action),
             value=value,
-            advantage=_standardise(
-                multi_agent.take_for_player(advantage, steps.player), steps.alive
-            ),
+            advantage=_standardise(own_advantage, steps.alive, self.advantage_epsilon),
             target=advantage + value.astype(advantage.dtype),
             memory=None if memory is None else memory[None],
         )
@@ -234,9 +236,7 @@ class PPO(Algorithm):
 
     def memory(self, spec: EnvSpec) -> jax.Array | None:
         """Each agent or player has its own, so none recalls what another saw."""
-        first = first_memory(self.memory_size, self.core)
-        owners = (count,) if (count := spec.agents or spec.players) else ()
-        return None if first is None else jnp.broadcast_to(first, (*owners, len(first)))
+        return first_memory(self.memory_size, self.core, spec.agents or spec.players)
 
     def policy(self, state: PPOState, spec: EnvSpec) -> Policy:
         models = {name: model.replace(central_critic=None) for name, model in state.models.items()}
@@ -267,7 +267,7 @@ class PPO(Algorithm):
             convolution=self.convolution,
             network=as_user_module(self.network),
             players=spec.players,
-            core=as_user_module(self.core),
+            core=as_core(self.core),
         )
         network_key = jax.random.fold_in(keys.to_additive(key), index)
         model = Model(
@@ -377,10 +377,10 @@ def _feature_size(model: Model) -> int:
     return len(features)
 
 
-def _standardise(values: jax.Array, alive: jax.Array | None) -> jax.Array:
+def _standardise(values: jax.Array, alive: jax.Array | None, epsilon: Any) -> jax.Array:
     mean = functools.partial(multi_agent.mean_over_active, alive)
     centred = multi_agent.zero_inactive(alive, values - mean(values))
-    return centred / (jnp.sqrt(mean(centred**2)) + 1e-8)
+    return centred / (jnp.sqrt(mean(centred**2)) + jnp.asarray(epsilon, values.dtype))
 
 
 def _update_normalisers(

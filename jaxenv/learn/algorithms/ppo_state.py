@@ -10,7 +10,6 @@ import optax
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core.struct import Record
 from jaxenv.core.timestep import View
-from jaxenv.core.tree import select
 from jaxenv.core.types import Observation, PyTree
 from jaxenv.learn.algorithms.multi_agent import (
     CentralCritic,
@@ -19,7 +18,8 @@ from jaxenv.learn.algorithms.multi_agent import (
     order_by_player,
 )
 from jaxenv.learn.distributions import ActionDistribution
-from jaxenv.learn.networks import Network, first_memory
+from jaxenv.learn.memory import remember, unroll
+from jaxenv.learn.networks import Network
 from jaxenv.learn.normalisation import Normaliser, RewardScaler
 
 
@@ -50,28 +50,12 @@ class Model(Record):
 
     def remember(self, memory: Any, features: jax.Array, player: Any) -> tuple[Any, jax.Array]:
         """Return the next memory, and the features joined with it. Each player has its own."""
-        if memory is None:
-            return None, features
-        if (players := self.network.module.players) is None:
-            return self.network(memory, features, method="remember")
-        moves = jax.nn.one_hot(player, players, dtype=bool)[..., None]
-        own = jnp.where(moves, memory, 0).sum(-2)
-        own, features = self.network(own, features, method="remember")
-        return jnp.where(moves, own[..., None, :], memory), features
+        return remember(self.network, memory, features, player)
 
     def unroll_rnn(self, memory: Any, steps: Trajectory) -> tuple[Any, jax.Array]:
         """Return the memory and the features after each step, from the `memory` before them."""
         features = self.features(steps.observation)
-        if memory is None:
-            return None, features
-        first: Any = first_memory(self.network.module.memory_size, self.network.module.core)
-
-        def step(memory: jax.Array, inputs: tuple[Any, ...]) -> tuple[jax.Array, Any]:
-            features, player, done = inputs
-            memory, features = self.remember(memory, features, player)
-            return select(done, jnp.broadcast_to(first, memory.shape), memory), (memory, features)
-
-        return jax.lax.scan(step, memory, (features, steps.player, steps.done))[1]
+        return unroll(self.network, memory, features, steps.done, steps.player)
 
     def policy_and_values(
         self, features: jax.Array, seen: View | Trajectory

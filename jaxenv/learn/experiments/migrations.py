@@ -20,6 +20,19 @@ _FIRST_SETTINGS = {
     *("shared", "memory_size", "activation", "convolution", "normalise_observations"),
     *("normalise_rewards", "separate_teams", "greedy"),
 }
+# The built-in algorithms have since gained these. With these values they do as they did without.
+LATER_SETTINGS = {
+    "advantage_epsilon": 1e-8,
+    "memory_size": 0,
+    "mixer": "vdn",
+    "actor_batch_size": 0,
+    "learning_rate_decay": 0.0,
+    "first_temperature": 1.0,
+    "reward_scale": 1.0,
+    "critics": 2,
+    "layer_norm": False,
+    "central_critic": False,
+}
 # Before version 4, PPO kept each kind of array by team, and now each team has a model.
 _PPO_AGENT = {
     r"params\.([^.]+)\.": r"models.\1.network.",
