@@ -18,6 +18,9 @@ def declare(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a run, or a folder of one method's runs on several tasks",
     )
+    parser.add_argument(
+        "--baselines", action="store_true", help="add the manual's baselines on the same tasks"
+    )
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
         "--out", type=flags.path, metavar="FILE", help="a PNG, PDF or SVG; default: compare-N.png"
@@ -32,7 +35,7 @@ def compare(arguments: argparse.Namespace) -> Result:
     if (path := arguments.out) is not None:
         figure_format(path)
         check_writable(path, arguments.overwrite)
-    comparison = learn.compare(arguments.folders)
+    comparison = learn.compare(arguments.folders, baselines=arguments.baselines)
     if arguments.no_save:
         return {"methods": comparison.methods}, str(comparison)
     if path is None:

@@ -12,17 +12,17 @@ from typing import Any
 import jax
 
 from jaxenv import learn
-from jaxenv.cli import devices, flags, hardware, settings
+from jaxenv.cli import cache, devices, flags, hardware, settings
 from jaxenv.cli.flags import Command, Result
 from jaxenv.core.files import claim_number
-from jaxenv.learn.algorithms import BUILT_IN, DEFAULT
+from jaxenv.learn.algorithms import BUILT_IN, DEFAULT, PRESETS
 from jaxenv.learn.experiments import checkpoints, distributed, evaluation
 from jaxenv.learn.experiments.config import RunConfig
 from jaxenv.learn.experiments.results import score_checkpoint
 
 _RUNS = Path("runs")
 _OPTIONS_OF_RUN = (
-    *("seed", "seeds", "start", "resume", "checkpoint_seconds"),
+    *("preset", "seed", "seeds", "start", "resume", "checkpoint_seconds"),
     *("evaluate_every", "log_info", "tensorboard", "wandb", "tune"),
 )
 
@@ -33,6 +33,13 @@ def declare_train(parser: argparse.ArgumentParser) -> None:
         "--algorithm",
         metavar="NAME",
         help=f"{', '.join(BUILT_IN)} or package.module:Class; default: {DEFAULT}",
+    )
+    parser.add_argument(
+        "--preset",
+        type=str.lower,
+        choices=PRESETS,
+        default=PRESETS[0],
+        help="fast picks the algorithm and the settings that reach a strong score soonest",
     )
     parser.add_argument("--seed", type=flags.seed, help="default: 0")
     parser.add_argument("--seeds", type=flags.count, help="train this many seeds in one program")
@@ -80,6 +87,7 @@ def declare_train(parser: argparse.ArgumentParser) -> None:
 def train(arguments: argparse.Namespace) -> Result:
     """Train an algorithm, and score it on 256 fresh episodes."""
     began, out = time.monotonic(), arguments.out
+    cache.use_compilation_cache(writes=not arguments.no_save)
     with hardware.joined(arguments) as mesh, contextlib.ExitStack() as held:
         if out is None and not (arguments.no_save or arguments.resume):
             out = held.enter_context(_new_folder(arguments.id))
@@ -118,6 +126,7 @@ def declare_eval(parser: argparse.ArgumentParser) -> None:
 def evaluate(arguments: argparse.Namespace) -> Result:
     """Score a run's newest valid checkpoint."""
     folder, how = arguments.folder, {"episodes": arguments.episodes, "seed": arguments.seed}
+    cache.use_compilation_cache()
     checkpoint = checkpoints.latest_valid(folder, RunConfig.read(folder))
     params, algorithm = arguments.param, arguments.algorithm
     scores = score_checkpoint(folder, checkpoint, params, algorithm, devices.announce, **how)

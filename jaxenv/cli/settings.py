@@ -9,7 +9,7 @@ from typing import Any
 
 from jaxenv.cli import flags
 from jaxenv.core.params import annotation_of
-from jaxenv.learn.algorithms import DEFAULT, find_algorithm
+from jaxenv.learn.algorithms import DEFAULT, choose_fast, find_algorithm
 from jaxenv.learn.experiments.config import RunConfig
 from jaxenv.learn.settings import our_name_for, settings_of
 
@@ -78,13 +78,17 @@ def _named_in(words: list[str]) -> str:
     """Return the algorithm that the flags name, or that of the run which they resume."""
     early = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     early.add_argument("--algorithm")
+    early.add_argument("--preset", type=str.lower)
     early.add_argument("--out", type=flags.path)
     early.add_argument("--resume", action="store_true")
     # What goes wrong here goes wrong again later, where it gets its message.
     with contextlib.suppress(argparse.ArgumentError, OSError, ValueError):
-        known, _ = early.parse_known_args(words)
+        known, others = early.parse_known_args(words)
         if known.algorithm is not None:
             return known.algorithm
+        if known.preset == "fast":  # The flags that are not known yet hide which word is the id.
+            chosen = (choose_fast(word.strip(), None) for word in others)
+            return next((name for name, settings in chosen if settings), DEFAULT)
         if known.resume and known.out:
             return RunConfig.read(known.out).algorithm
     return DEFAULT

@@ -2,7 +2,7 @@
 
 from jaxenv.batch.policies import Acted
 from jaxenv.learn.algorithm import Algorithm
-from jaxenv.learn.algorithms import PPO, PQN, SAC, preset
+from jaxenv.learn.algorithms import PPO, PQN, SAC, fast_preset, preset
 from jaxenv.learn.algorithms.ppo_state import Minibatch, Model, PPOState
 from jaxenv.learn.distributions import ActionDistribution
 from jaxenv.learn.experiments.api import run, sweep
@@ -38,6 +38,7 @@ __all__ = [
     "advantages",
     "compare",
     "continue_training",
+    "fast_preset",
     "gradient_step",
     "init_training",
     "load_policy",

@@ -14,6 +14,7 @@ from jaxenv.learn.algorithms.sac import SAC
 
 BUILT_IN: dict[str, type[Algorithm]] = {"ppo": PPO, "pqn": PQN, "sac": SAC}
 DEFAULT = "ppo"
+PRESETS = "default", "fast"
 
 
 def find_algorithm(algorithm: Any) -> Any:
@@ -44,10 +45,39 @@ def preset(id: str, /, algorithm: Any = DEFAULT, **changes: Any) -> Any:
     tuned: dict[str, Any] = {}
     for name, base in BUILT_IN.items():
         if issubclass(found, base):
-            subclasses = [each for each in found.__mro__ if each not in base.__mro__]
-            own = {field for each in subclasses for field in inspect.get_annotations(each)}
-            tuned = {field: x for field, x in _read_preset(name, id).items() if field not in own}
+            tuned = _inherited(_read_preset(name, id), found, base)
     return found(**tuned | changes)
+
+
+def fast_preset(id: str, /, algorithm: Any = None, **changes: Any) -> Any:
+    """Return the algorithm and settings that reach a strong score on the task `id` soonest.
+
+    `algorithm` may be a subclass of the one that it picks. A task for which nothing sooner is known
+    gets what `preset` gives.
+    """
+    algorithm, settings = choose_fast(id, algorithm)
+    return preset(id, algorithm, **settings | changes)
+
+
+def choose_fast(id: str, algorithm: Any) -> tuple[Any, dict[str, Any]]:
+    """Return the fast preset's algorithm, or the one given, and the changes to its own preset."""
+    settings = _read_preset("fast", id)
+    if (name := settings.pop("algorithm", None)) is None:
+        return algorithm or DEFAULT, {}
+    found = find_algorithm(algorithm or name)
+    if not (isinstance(found, type) and issubclass(found, BUILT_IN[name])):
+        raise ValueError(
+            f"the fast preset of {id} is for {name.upper()} and its subclasses; name such a class, "
+            "or no algorithm"
+        )
+    return algorithm or name, _inherited(settings, found, BUILT_IN[name])
+
+
+def _inherited(settings: dict[str, Any], kind: type, base: type) -> dict[str, Any]:
+    """Return the `settings` of `base`, but for the fields that its subclass declares itself."""
+    subclasses = [each for each in kind.__mro__ if each not in base.__mro__]
+    own = {field for each in subclasses for field in inspect.get_annotations(each)}
+    return {field: value for field, value in settings.items() if field not in own}
 
 
 def _read_preset(name: str, id: str) -> dict[str, Any]:

@@ -21,6 +21,7 @@ def run(
     env: str | Task,
     algorithm: Any = None,
     *,
+    preset: str = "default",
     params: Mapping[str, Any] | None = None,
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
@@ -46,6 +47,7 @@ def run(
             score is that of the first of `eval_envs`.
         algorithm: An `Algorithm`, which is taken as it is. Or its class, "ppo", "pqn", "sac" or
             "package.module:Class", which gets the task's preset. By default PPO.
+        preset: "fast" takes the algorithm and the settings of `fast_preset`.
         params: Changes to the env's parameters.
         settings: Changes to the algorithm's fields.
         seed: The first seed; by default 0.
@@ -99,6 +101,7 @@ def sweep(
     for name in options.keys() - (known := [*inspect.signature(run).parameters][2:]) - {"on_start"}:
         raise TypeError(describe_unknown("option", name, known))
     asked = {name: options.pop(name, None) for name in ("params", "settings", "seed", "seeds")}
+    asked["preset"] = options.pop("preset", "default")
     out = None if (out := options.pop("out", None)) is None else local_path(out)
     how = Options(**options)
     if how.resume and out is None:

@@ -11,13 +11,15 @@ import numpy as np
 from jaxenv.core.errors import describe_unknown
 from jaxenv.core.files import PathLike, check_writable, local_path, write_atomically
 from jaxenv.learn.experiments import RunWarning, checkpoints, plot
+from jaxenv.learn.experiments.baselines import Baseline, read_baselines
 from jaxenv.learn.experiments.config import CONFIG_FILE, RunConfig, label
 from jaxenv.learn.experiments.plot import Curve, Panel
 from jaxenv.learn.experiments.results import Run, runs_of
 from jaxenv.learn.settings import Values, changed_names
 
 Source: TypeAlias = Run | PathLike
-RunsByTask: TypeAlias = dict[str, list[Run]]
+Scored: TypeAlias = Run | Baseline
+RunsByTask: TypeAlias = dict[str, list[Scored]]
 
 # Budgets are rounded up to whole updates, whose sizes differ.
 _BUDGET_TOLERANCE = 1.05
@@ -85,18 +87,23 @@ class Comparison:
         return [Panel(task, each, scores.get(task, {})) for task, each in curves.items()]
 
 
-def compare(runs: Iterable[Source] | Mapping[str, Source | Iterable[Source]]) -> Comparison:
+def compare(
+    runs: Iterable[Source] | Mapping[str, Source | Iterable[Source]], *, baselines: bool = False
+) -> Comparison:
     """Score methods against each other, by the interquartile mean of their seeds' final scores.
 
     Args:
         runs: `Run`s or folders. Each run, and each combination of a sweep, is a method. A folder
             of runs is a method for each algorithm in it, and pools its tasks. A dict names the
             methods, and each of its values may be a list of several tasks' runs.
+        baselines: Whether to add the manual's baselines on the same tasks.
     """
     methods = _group_by_method(runs)
     if not methods:
         raise ValueError("there is no run to compare")
-    tasks: dict[str, Run] = {}
+    if baselines:
+        methods |= _baselines_beside([run for each in methods.values() for run in each])
+    tasks: dict[str, Scored] = {}
     table = {name: _group_by_task(each, tasks) for name, each in methods.items()}
     _warn_if_unfair(table)
     return Comparison(sorted(_summarise(table), key=lambda each: -each["iqm"]), table)
@@ -126,8 +133,21 @@ def bootstrap_interval(strata: list[np.ndarray]) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _group_by_method(given: Any) -> dict[str, list[Run]]:
-    methods: dict[str, list[Run]] = {}
+def _baselines_beside(runs: list[Scored]) -> dict[str, list[Scored]]:
+    methods: dict[str, list[Scored]] = {}
+    for baseline in (known := read_baselines()):
+        if any(_is_same_task(baseline, run) for run in runs):
+            methods.setdefault(f"baseline {baseline.name}", []).append(baseline)
+    if not methods:
+        tasks = ", ".join(sorted({_name_task(each) for each in known}))
+        raise ValueError(
+            f"there is no baseline on {_name_task(runs[0])}; there are some on {tasks}"
+        )
+    return methods
+
+
+def _group_by_method(given: Any) -> dict[str, list[Scored]]:
+    methods: dict[str, list[Scored]] = {}
     for name, sources in given.items() if isinstance(given, Mapping) else _name_each(given):
         runs = [run for source in _as_list(sources) for run in _open(source)]
         is_mixed = len({run._config.algorithm_config.name for run in runs}) > 1
@@ -168,13 +188,13 @@ def _open(source: Source) -> list[Run]:
     return [run for each, checkpoint in stored for run in runs_of(each, checkpoint)]
 
 
-def _group_by_task(runs: list[Run], known: dict[str, Run]) -> RunsByTask:
+def _group_by_task(runs: list[Scored], known: dict[str, Scored]) -> RunsByTask:
     """Group a method's runs by task, and add each new task to `known`, under a name of its own."""
     by_task: RunsByTask = {}
     for run in runs:
         name = next((name for name, other in known.items() if _is_same_task(run, other)), None)
         if name is None:
-            name = f"{run._config.id} {label(_params(run))}".strip()
+            name = _name_task(run)
             name = f"{name} (as in {run.folder or len(known) + 1})" if name in known else name
             known[name] = run
         for other in by_task.setdefault(name, []):
@@ -188,11 +208,15 @@ def _group_by_task(runs: list[Run], known: dict[str, Run]) -> RunsByTask:
     return by_task
 
 
-def _params(run: Run) -> Values:
+def _name_task(run: Scored) -> str:
+    return f"{run._config.id} {label(_params(run))}".strip()
+
+
+def _params(run: Scored) -> Values:
     return run._config.params | run._config.split(run.values)[1]
 
 
-def _is_same_task(first: Run, second: Run) -> bool:
+def _is_same_task(first: Scored, second: Scored) -> bool:
     if first._config.id != second._config.id:
         return False
     if not (first._config.env and second._config.env):
@@ -243,7 +267,7 @@ def _summarise(table: dict[str, RunsByTask]) -> Iterator[dict[str, Any]]:
         }
 
 
-def _returns(runs: list[Run]) -> np.ndarray:
+def _returns(runs: list[Scored]) -> np.ndarray:
     for run in runs:
         if not np.isfinite(run.score.get("seed_returns", np.nan)).all():
             raise ValueError(
@@ -252,7 +276,7 @@ def _returns(runs: list[Run]) -> np.ndarray:
     return np.concatenate([run.score["seed_returns"] for run in runs], dtype=float)
 
 
-def _curves(name: str, runs: list[Run], column: str | None) -> list[Curve]:
+def _curves(name: str, runs: list[Scored], column: str | None) -> list[Curve]:
     """Return one curve for the seeds of all the runs, if their rows are the same."""
     first = runs[0]
     if not all(np.array_equal(run.row_steps, first.row_steps) for run in runs):

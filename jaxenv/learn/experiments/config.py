@@ -20,7 +20,7 @@ from jaxenv.core.params import is_static
 from jaxenv.core.struct import parameters
 from jaxenv.core.wrapper import layers
 from jaxenv.learn.algorithm import Algorithm
-from jaxenv.learn.algorithms import DEFAULT, find_algorithm, preset
+from jaxenv.learn.algorithms import DEFAULT, PRESETS, choose_fast, find_algorithm, preset
 from jaxenv.learn.experiments import env_config, migrations
 from jaxenv.learn.settings import (
     AlgorithmConfig,
@@ -175,6 +175,8 @@ class RunConfig:
         ours, theirs = flatten(self), flatten(other)
         if ours["algorithm"] != theirs["algorithm"]:
             return [f"the algorithm was {ours['algorithm']}, not {theirs['algorithm']}"]
+        later = {name: x for name, x in migrations.LATER_SETTINGS.items() if name in ours | theirs}
+        ours, theirs = later | ours, later | theirs
         ours["steps"] = max(ours["steps"], theirs["steps"])
         return [
             f"{name} was {ours.get(name, 'unset')}, not {theirs.get(name, 'unset')}"
@@ -204,6 +206,7 @@ def resolve(
     algorithm: Any,
     sweep: dict[str, Iterable[Any]],
     *,
+    preset: str,
     params: Any,
     settings: Any,
     seed: Any,
@@ -217,6 +220,13 @@ def resolve(
     The defaults are the task's preset or, on resuming, what the folder holds.
     """
     params, settings = dict(params or {}), dict(settings or {})
+    if preset not in PRESETS:
+        raise ValueError(describe_unknown("preset", preset, PRESETS))
+    if preset == "fast":
+        id = env if isinstance(env, str) else env_config.identify(env)[0]
+        algorithm, fast = choose_fast(id, algorithm)
+        varied = {name.removeprefix(_OF_ALGORITHM) for name in sweep}
+        settings = {name: value for name, value in fast.items() if name not in varied} | settings
     numbers = {"seed": seed, "seeds": seeds}
     asked: Values = {name: operator.index(x) for name, x in numbers.items() if x is not None}
     asked |= {} if start is None else {"start": start}
