@@ -1,5 +1,6 @@
 """PQN's network: each agent's values of its actions, and each team's value from those."""
 
+from itertools import starmap
 from typing import Any
 
 import flax.linen as nn
@@ -12,7 +13,9 @@ from jaxenv.learn.flax_modules import as_user_module
 from jaxenv.learn.layers import MLP, dense
 from jaxenv.learn.memory import Recurrent, make_cell
 from jaxenv.learn.networks import Encoder, StaticSpec
-from jaxenv.specs import EnvSpec
+from jaxenv.specs import Box, EnvSpec
+from jaxenv.specs.leaves import Leaf
+from jaxenv.specs.trees import filled, paired
 
 _SUMMARY_SIZE, _MIXING_SIZE = 64, 32
 
@@ -22,6 +25,7 @@ class QNetwork(Recurrent):
 
     spec: EnvSpec
     hidden: tuple[int, ...]
+    observation_scale: float
     convolution: bool
     network: Any
     memory_size: int
@@ -49,7 +53,12 @@ class QNetwork(Recurrent):
         return values
 
     def perceive(self, observation: Observation) -> jax.Array:
-        x = self.encoder(observation)
+        def scale(_: str, leaf: Leaf, part: Any) -> Any:
+            is_scaled = isinstance(leaf, Box) and self.observation_scale != 1
+            return jnp.asarray(part, jnp.float32) * self.observation_scale if is_scaled else part
+
+        spec = self.encoder.inputs.spec
+        x = self.encoder(filled(spec, starmap(scale, paired(spec, observation, "observation"))))
         if agents := self.spec.agents:
             identity = jnp.broadcast_to(jnp.eye(agents, dtype=x.dtype), (*x.shape[:-1], agents))
             x = jnp.concatenate([x, identity], axis=-1)

@@ -34,6 +34,7 @@ from jaxenv.specs.leaves import is_float
 from jaxenv.specs.trees import leaves
 
 _METRICS = "critic_loss", "actor_loss", "entropy", "temperature"
+_GRADIENT_STEPS_PER_REPORT = 512
 
 
 class Weights(Record):
@@ -199,6 +200,12 @@ class SAC(Algorithm):
     @property
     def reads_global_state(self) -> bool:
         return self.central_critic
+
+    @property
+    def updates_per_report(self) -> int:
+        """Each report copies the buffer, which a few hundred gradient steps make up for."""
+        wanted = min(_GRADIENT_STEPS_PER_REPORT // self.gradient_steps, self.updates // 100)
+        return max(super().updates_per_report, wanted)
 
     def _sample(self, key: Key, state: SACState) -> TransitionBatch:
         """Return a batch whose `global_states` are what the critics see, whichever that is."""
