@@ -11,7 +11,7 @@ PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
 COMPILER = .venv-accelerators/accelerators.installed
 REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)
 
-.PHONY: run test test-all test-floors test-jax test-peers test-rejax test-accelerators budgets lint docs bench counts scores wheels recordings
+.PHONY: run test test-all test-floors test-jax test-peers test-rejax test-accelerators budgets lint docs bench counts scores races wheels recordings
 
 run: $(VENV)/run.installed
 	$(VENV)/bin/python examples/rollout.py
@@ -65,8 +65,14 @@ bench: .venv-peers/peers.installed $(if $(ARGS),,.venv-rejax/rejax.installed .ve
 scores: $(VENV)/test.installed
 	$(VENV)/bin/python -m benchmarks.learning.training $(ARGS)
 	$(VENV)/bin/python -m docs.make_reference
+	$(VENV)/bin/python -m docs.make_baselines
 
-counts: $(COMPILER)
+races: .venv-rejax/rejax.installed .venv-sbx/sbx.installed
+	.venv-rejax/bin/python -m benchmarks --out $(REPORT) rejax_race
+	.venv-sbx/bin/python -m benchmarks --out $(REPORT) sbx_race
+
+counts: $(COMPILER) .venv-rejax/rejax-counts.installed
+	.venv-rejax/bin/python -m benchmarks --out $(REPORT) rejax_counts
 	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) \
 		$(addsuffix _counts,classic minatar resets program mujoco craftax boards)
 
@@ -103,7 +109,8 @@ $(VENV)/test.installed: pyproject.toml | $(VENV)/bin/uv
 
 $(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv
 .venv-peers/peers.installed: pyproject.toml | .venv-peers/bin/uv
-.venv-rejax/rejax.installed: pyproject.toml | .venv-rejax/bin/uv
+.venv-rejax/rejax.installed .venv-rejax/rejax-counts.installed: pyproject.toml | .venv-rejax/bin/uv
+.venv-sbx/sbx.installed: pyproject.toml | .venv-sbx/bin/uv
 .venv-d3rlpy/d3rlpy.installed: pyproject.toml | .venv-d3rlpy/bin/uv
 .venv-jax-$(JAX)/compilers.installed: override WITH += jax==$(JAX)
 .venv-jax-$(JAX)/compilers.installed: pyproject.toml | .venv-jax-$(JAX)/bin/uv

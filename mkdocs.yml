@@ -33,6 +33,7 @@ nav:
   - interop.md
   - scaling.md
   - command-line.md
+  - baselines.md
   - performance.md
   - api.md
   - changelog.md

@@ -36,7 +36,6 @@ DEFAULT = {
     "exports": "library.exports:report_speed",
     "mujoco_accuracy": "checks.accuracy:report_errors",
     "fuzz": "checks.fuzz:report_parsers",
-    "scores": "learning.scores:report_scores",
 }
 # This changes the number of threads, so it runs apart from the others.
 WITH_MJX = {
@@ -44,12 +43,14 @@ WITH_MJX = {
 }
 # It reads the peak memory of its process, and an earlier section's peak would hide any growth.
 ALONE = {"soak": "checks.soak:report_random_play"}
-# In place of the dependency group "peers", these need "rejax".
+# In place of the dependency group "peers", these need "rejax" and "sbx".
 WITH_REJAX = {
     "algorithms": "learning.speed:report_algorithms",
     "training": "learning.speed:report_command_line",
     "exports_rejax": "learning.speed:report_exports",
+    "rejax_race": "learning.races:report_rejax",
 }
+WITH_SBX = {"sbx_race": "learning.races:report_sbx"}
 # And these need "accelerators".
 COUNTS = {
     "classic_counts": "envs.classic:report_counts",
@@ -59,8 +60,9 @@ COUNTS = {
     "mujoco_counts": "envs.mujoco:report_counts",
     "craftax_counts": "envs.craftax:report_counts",
     "boards_counts": "envs.boards:report_counts",
+    "rejax_counts": "learning.rejax_counts:report_counts",  # With "rejax-counts".
 }
-SECTIONS = DEFAULT | WITH_MJX | ALONE | WITH_REJAX | COUNTS
+SECTIONS = DEFAULT | WITH_MJX | ALONE | WITH_REJAX | WITH_SBX | COUNTS
 
 
 def load_section(name: str) -> Callable[[Report], None]:

@@ -68,7 +68,7 @@ of your own. [Craftax](craftax.md) explains that game's parameters and quirks.
 over 256 episodes after PPO with its preset, as in `jaxenv train ID`. Each figure is one seed, and
 no preset was chosen on those. With several agents it is their mean, and in Tag the predators'. For
 a board game it is the share of games won against random play, moving first and then second. The
-minutes are summed over cores. [Performance](performance.md#learning) has the method.
+minutes are summed over cores. [Baselines](baselines.md) has the method.
 
 `python -m docs.make_gallery` makes the pictures, with random, scripted or trained play."""
 
@@ -94,7 +94,7 @@ def page() -> str:
             links += [f"[`{env_id}`](#{task.__name__.lower()})" for env_id in envs]
             sections += _section(task, envs)
         index.append((FAMILIES[family], ", ".join(links)))
-    return "\n\n".join([INTRODUCTION, _table(("Family", "Ids"), index), *sections]) + "\n"
+    return "\n\n".join([INTRODUCTION, markdown_table(("Family", "Ids"), index), *sections]) + "\n"
 
 
 def _family(env: jaxenv.Env) -> str:
@@ -108,7 +108,7 @@ def _section(task: type[jaxenv.Env], envs: dict[str, jaxenv.Env]) -> list[str]:
         f"### {task.__name__}",
         " ".join(f"![{env_id}](gallery/{picture_name(env_id)})" for env_id in envs),
         str(inspect.getdoc(task)),
-        _table(("Id", *(f"`{env_id}`" for env_id in envs)), rows),
+        markdown_table(("Id", *(f"`{env_id}`" for env_id in envs)), rows),
     ]
 
 
@@ -150,7 +150,7 @@ def _shown(value: Any) -> str:
     return f"{value:.6g}" if isinstance(value, float | np.number) else repr(value)
 
 
-def _table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+def markdown_table(header: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
     lines = [header, ("---",) * len(header), *rows]
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 

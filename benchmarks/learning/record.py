@@ -1,13 +1,20 @@
-"""`results/scores.jsonl`: a line for each trial and seed, so that days of training can resume."""
+"""The record of training: a line for each trial and seed, and the package's curves of baselines."""
 
+import dataclasses
 import json
+import re
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
+from benchmarks.learning.trials import Trial
+from jaxenv import learn
 from jaxenv.core.files import write_atomically
+from jaxenv.learn.experiments import baselines
 
+CURVE_POINTS = 40
 PATH = Path(__file__).parents[1] / "results" / "scores.jsonl"
 MEASURES = "score", "soups"
 Result = dict[str, Any]
@@ -28,6 +35,29 @@ def add_result(result: Result) -> None:
         results = read_results() | {(result["trial"], result["seed"]): result}
         lines = (json.dumps(results[key]) + "\n" for key in sorted(results))
         write_atomically(PATH, "".join(lines).encode(), overwrite=True)
+
+
+def add_curve(trial: Trial, run: learn.Run, score: float) -> None:
+    """Keep a seed's returns in training, pooled into a few points, beside those of its settings."""
+    path = Path(str(baselines.FOLDER)) / (re.sub(r"\W+", "-", trial.name) + ".json")
+    episodes, returns = (run.metrics[name][:, 0] for name in ("episodes", "mean_return"))
+    pools = np.array_split(np.arange(len(returns)), min(CURVE_POINTS, len(returns)))
+    curve = [
+        float(f"{np.average(np.nan_to_num(returns[rows]), weights=episodes[rows]):.4g}")
+        if episodes[rows].any()
+        else None
+        for rows in pools
+    ]
+    config = dataclasses.asdict(run._config)
+    kept = {name: config[name] for name in ("id", "params", "algorithm", "settings")}
+    name = " ".join([trial.algorithm, *(f"{name}={x}" for name, x in trial.changes.items())])
+    about = {"name": name, "config": kept, "row_steps": [int(run.row_steps[x[-1]]) for x in pools]}
+    with FileLock(PATH.with_suffix(".lock")):
+        earlier = json.loads(path.read_text()) if path.exists() else {}
+        seeds = earlier.pop("seeds") if earlier | about == earlier else {}
+        seeds[str(run.seeds[0])] = {"score": score, "curve": curve}
+        text = json.dumps(about | {"seeds": dict(sorted(seeds.items()))}, separators=(",", ":"))
+        write_atomically(path, f"{text}\n".encode(), overwrite=True)
 
 
 def collect_returns(results: list[Result], prefix: str = "") -> dict[str, list[float]]:

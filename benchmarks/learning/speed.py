@@ -1,6 +1,7 @@
 """Training speed beside Rejax's: each algorithm, a whole command, and its PPO on our tasks."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -15,7 +16,7 @@ import rejax
 
 import jaxenv
 from benchmarks.harness.speed import time_call
-from benchmarks.harness.tables import Cell, Report, cell, pair, ratio
+from benchmarks.harness.tables import Cell, Report, cell, pair
 from benchmarks.learning import rejax_cartpole
 from benchmarks.learning.rejax_cartpole import PUREJAXRL_SETTINGS
 from jaxenv import learn
@@ -56,23 +57,19 @@ def report_command_line(report: Report) -> None:
             equal.append(f"--{flag}={','.join(map(str, np.ravel(value)))}")
     commands = {
         "Rejax with PureJaxRL's settings": (rejax_cartpole.__file__,),
-        "`jaxenv train` with those settings, and `--no-save`": (*train, "--no-save", *equal),
-        "`jaxenv train CartPole-v1 --no-save`, with our smaller preset": (*train, "--no-save"),
-        "The same, with its checkpoint, curve and GIF": train,
+        "`jaxenv train` with those settings": (*train, *equal),
+        "`jaxenv train CartPole-v1`, with our smaller preset": train,
     }
-    with tempfile.TemporaryDirectory() as folder:
-        turns = [
-            [time_call(lambda c=c: _run_command(c, folder)) for c in commands.values()]
-            for _ in range(COMMAND_ROUNDS)
-        ]
-    seconds = [statistics.median(s for _, s in each) for each in zip(*turns, strict=True)]
     table = report.add_table(
-        "From process start to exit",
+        "From process start to exit (pairs are the first time / with a compilation cache)",
         *("Command", "Mean return", "Seconds", "Ratio"),
         method=f"Each trains PPO on CartPole in turn, and the median of {COMMAND_ROUNDS} counts.",
     )
-    for name, (score, _), own in zip(commands, turns[0], seconds, strict=True):
-        table.add_row(name, cell("{:.0f}", score), cell("{:.1f}", own), ratio(seconds[0] / own))
+    turns = np.array([[*map(_run_twice, commands.values())] for _ in range(COMMAND_ROUNDS)])
+    medians = np.median(turns, axis=0)
+    for name, (score, *seconds) in zip(commands, medians, strict=True):
+        ratios = pair("{:.1f}x", *medians[0, 1:] / seconds)
+        table.add_row(name, cell("{:.0f}", score), pair("{:.1f}", *seconds), ratios)
 
 
 def report_exports(report: Report) -> None:
@@ -149,12 +146,21 @@ def _race_algorithms(env: jaxenv.Env, ours: learn.Algorithm, theirs: Any) -> lis
     ]
 
 
-def _run_command(arguments: tuple[str, ...], folder: str) -> float:
-    """Return the mean return that it prints."""
-    # Without -P, this folder's modules would shadow any package of the same name.
-    command = [sys.executable, "-P", *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-    return json.loads(done.stdout.splitlines()[-1])["mean_return"]
+def _run_twice(arguments: tuple[str, ...]) -> tuple[float, float, float]:
+    """Return the mean return that it prints, and its seconds with an empty cache and then again."""
+    with tempfile.TemporaryDirectory() as folder:
+        cache = {
+            "JAX_COMPILATION_CACHE_DIR": os.path.join(folder, "cache"),
+            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        }
+
+        def run() -> bytes:
+            # Without -P, this folder's modules would shadow any package of the same name.
+            command = [sys.executable, "-P", *arguments]
+            return subprocess.check_output(command, cwd=folder, env=os.environ | cache)
+
+        (output, first), (_, second) = time_call(run), time_call(run)
+    return json.loads(output.splitlines()[-1])["mean_return"], first, second
 
 
 def _make_rejax_workload(env: Any, params: Any, lanes: int) -> Workload:

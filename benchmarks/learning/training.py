@@ -2,8 +2,13 @@
 
 import argparse
 import hashlib
+import os
 import re
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,8 +16,8 @@ import numpy as np
 
 import jaxenv
 from benchmarks.checks.mujoco_reference import MUJOCO_IDS, make_agent_player, play_episodes
-from benchmarks.learning.record import MEASURES, Result, add_result, read_results
-from benchmarks.learning.trials import CRAFTAX, SEEDS, Trial, all_trials
+from benchmarks.learning.record import MEASURES, Result, add_curve, add_result, read_results
+from benchmarks.learning.trials import CRAFTAX, FAST, Trial, all_trials, baseline_trials
 from jaxenv import learn
 
 EPISODES, GAMES, EPISODES_IN_GYMNASIUM = 256, 4096, 30
@@ -21,21 +26,47 @@ EPISODES, GAMES, EPISODES_IN_GYMNASIUM = 256, 4096, 30
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="only trials with one of these in their names")
-    parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
+    parser.add_argument("--seeds", nargs="+", type=int, help="default: all the trial's")
     parser.add_argument("--list", action="store_true", help="only say what would be trained")
     arguments = parser.parse_args()
     for trial in all_trials():
         if not any(word in trial.name for word in arguments.words or [""]):
             continue
         program = fingerprint(trial)
-        for seed in arguments.seeds:
-            if read_results().get((trial.name, seed), {}).get("program") == program:
-                continue
-            print(f"{trial.name}, seed {seed}", flush=True)
-            if not arguments.list:
-                scores = run_trial(trial, seed)
-                add_result({"trial": trial.name, "seed": seed, "program": program, **scores})
+        with tempfile.TemporaryDirectory() as scratch:
+            for seed in arguments.seeds or trial.seeds:
+                if read_results().get((trial.name, seed), {}).get("program") == program:
+                    continue
+                print(f"{trial.name}, seed {seed}", flush=True)
+                if not arguments.list:
+                    record_trial(trial, seed, program, Path(scratch))
         jax.clear_caches()
+
+
+def record_trial(trial: Trial, seed: int, program: str, scratch: Path) -> None:
+    found = time_command(trial, seed, scratch)
+    run = learn.load_run(scratch / str(seed))
+    found = {name: float(f"{x:.5g}") for name, x in (found | score(trial, run.agent())).items()}
+    add_result({"trial": trial.name, "seed": seed, "program": program, **found})
+    if trial.algorithm == FAST or trial in baseline_trials():
+        add_curve(trial, run, found["return"])
+
+
+def time_command(trial: Trial, seed: int, scratch: Path) -> Result:
+    """Run `jaxenv train` to its exit. A fast preset compiles for each seed, and any other once."""
+    cache = scratch / f"cache-{seed if trial.algorithm == FAST else 'all'}"
+    command = [sys.executable, "-m", "jaxenv", "train", *trial.arguments, "--seed", str(seed)]
+    began, used = time.monotonic(), os.times()
+    subprocess.run(
+        [*command, "--out", scratch / str(seed)],
+        env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(cache)},
+        check=True,
+    )
+    now = os.times()
+    return {
+        "seconds": time.monotonic() - began,
+        "processor_seconds": sum(now[2:4]) - sum(used[2:4]),
+    }
 
 
 def fingerprint(trial: Trial) -> str:
@@ -51,11 +82,10 @@ def fingerprint(trial: Trial) -> str:
     return digest.hexdigest()[:12]
 
 
-def run_trial(trial: Trial, seed: int) -> Result:
-    """Train on one seed, and score the agent here and in the original."""
-    env, start = trial.env, time.process_time()
-    agent, _ = jax.block_until_ready(learn.train(jax.random.key(seed), env, trial.settings))
-    found: dict[str, Any] = {"processor_seconds": time.process_time() - start}
+def score(trial: Trial, agent: learn.Policy) -> Result:
+    """Score an agent here and in the original."""
+    env = trial.env
+    found: dict[str, Any] = {}
     if env.spec.players:
         found |= _evaluate_wins(env, agent)
         found["random"] = np.mean(list(_evaluate_wins(env, None).values()))
@@ -68,7 +98,7 @@ def run_trial(trial: Trial, seed: int) -> Result:
     if trial.id == CRAFTAX:
         there = _evaluate_returns(jaxenv.make(f"craftax:{CRAFTAX}"), agent)
         found |= {f"original_{name}": value for name, value in there.items()}
-    return {name: float(f"{value:.5g}") for name, value in found.items()}
+    return found
 
 
 @jax.jit

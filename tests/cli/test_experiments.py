@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import jaxenv
+from benchmarks.learning import record
 from jaxenv import learn
 from jaxenv.learn.experiments import checkpoints
 from jaxenv.learn.experiments.compare import bootstrap_interval, interquartile_mean
@@ -347,6 +348,43 @@ def test_runs_are_compared_and_what_is_unfair_is_told(shell):
     assert checkpoints.read_files(Path()) == before
     shutil.copytree("idle/low", "good/other")
     assert "not more seeds of one method" in shell.complaint("compare good")
+
+
+def test_the_fast_preset_picks_the_algorithm_and_its_flags_and_gives_way_to_them(shell):
+    small = "--steps 64 --random-steps 32 --hidden 4 --capacity 64"
+    shell.result(f"train --seed 3 HalfCheetah-v5 --param max_steps=2 --preset Fast {small} --out a")
+    given = {"steps": 64, "random_steps": 32, "hidden": (4,), "capacity": 64}
+    wanted = learn.fast_preset("HalfCheetah-v5", **given)
+    assert repr(learn.load_run("a").algorithm) == repr(wanted)
+    assert (type(wanted), wanted.lanes) != (learn.SAC, learn.preset("HalfCheetah-v5", "sac").lanes)
+    assert "is for SAC" in shell.complaint("train HalfCheetah-v5 --preset fast --algorithm ppo")
+    assert "hidden was" in shell.complaint(
+        "train HalfCheetah-v5 --preset fast --hidden 8 --out a --resume"
+    )
+
+
+def test_the_fast_preset_serves_a_subclass_and_any_other_task():
+    class Slow(learn.PPO):
+        epochs: int = jaxenv.static(77)
+
+    own, plain = (learn.fast_preset("Walker2d-v5", each) for each in (Slow, None))
+    assert (own.epochs, own.steps, type(plain)) == (77, plain.steps, learn.PPO)
+    assert plain.steps > learn.preset("Walker2d-v5").steps
+    assert repr(learn.fast_preset("CartPole-v1")) == repr(learn.preset("CartPole-v1"))
+    with pytest.raises(ValueError, match="did you mean 'fast'"):
+        learn.run("CartPole-v1", preset="fats")
+
+
+def test_the_baselines_on_a_runs_task_join_the_comparison(shell):
+    small = "--steps 128 --lanes 8 --rollout-steps 8 --hidden 4 --epochs 1"
+    shell.result(f"train MPE/SimpleSpread-v0 {small} --out own")
+    *baselines, own = shell.result("compare own --baselines --out own.png")["methods"]
+    scores = {each["name"]: each["returns"]["MPE/SimpleSpread-v0"] for each in baselines}
+    recorded = record.find_results("pqn MPE/SimpleSpread-v0")
+    assert (own["name"], scores["baseline pqn"]) == ("own", [each["return"] for each in recorded])
+    shell.result(f"train MPE/SimpleSpread-v0 --param max_steps=3 {small} --out other")
+    complaint = shell.complaint("compare other --baselines")
+    assert "no baseline on MPE/SimpleSpread-v0 max_steps=3" in complaint
 
 
 def test_damaged_scores_are_told_and_computed_again_and_reformatted_ones_are_read(shell):
