@@ -71,8 +71,8 @@ races: .venv-rejax/rejax.installed .venv-sbx/sbx.installed
 	.venv-rejax/bin/python -m benchmarks --out $(REPORT) rejax_race
 	.venv-sbx/bin/python -m benchmarks --out $(REPORT) sbx_race
 
-counts: $(COMPILER) .venv-rejax/rejax-counts.installed
-	.venv-rejax/bin/python -m benchmarks --out $(REPORT) rejax_counts
+counts: $(COMPILER) .venv-rejax-counts/rejax-counts.installed
+	.venv-rejax-counts/bin/python -m benchmarks --out $(REPORT) rejax_counts
 	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) \
 		$(addsuffix _counts,classic minatar resets program mujoco craftax boards)
 
@@ -109,7 +109,8 @@ $(VENV)/test.installed: pyproject.toml | $(VENV)/bin/uv
 
 $(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv
 .venv-peers/peers.installed: pyproject.toml | .venv-peers/bin/uv
-.venv-rejax/rejax.installed .venv-rejax/rejax-counts.installed: pyproject.toml | .venv-rejax/bin/uv
+.venv-rejax/rejax.installed: pyproject.toml | .venv-rejax/bin/uv
+.venv-rejax-counts/rejax-counts.installed: pyproject.toml | .venv-rejax-counts/bin/uv
 .venv-sbx/sbx.installed: pyproject.toml | .venv-sbx/bin/uv
 .venv-d3rlpy/d3rlpy.installed: pyproject.toml | .venv-d3rlpy/bin/uv
 .venv-jax-$(JAX)/compilers.installed: override WITH += jax==$(JAX)

@@ -6,6 +6,7 @@ from statistics import median
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import jaxenv
@@ -124,6 +125,8 @@ def _rejax_ppo(id: str) -> Stretches:
         return jaxenv.evaluate(jax.random.key(999), env, mean_action, _EPISODES).mean
 
     state, update = ppo.init_state(jax.random.PRNGKey(SEEDS[0])), jax.jit(ppo.train_iteration)
+    # Some of its first state is integers that become floats, which would compile it twice.
+    state = jax.tree.map(lambda x, like: jnp.array(x, like.dtype), state, update.eval_shape(state))
     while True:
         state = update(state)
         yield int(state.global_step), lambda state=state: float(score(state))
