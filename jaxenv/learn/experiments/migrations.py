@@ -21,7 +21,7 @@ _FIRST_SETTINGS = {
     *("normalise_rewards", "separate_teams", "greedy"),
 }
 # The built-in algorithms have since gained these. With these values they do as they did without.
-LATER_SETTINGS = {
+LATER_SETTINGS: dict[str, Any] = {
     "advantage_epsilon": 1e-8,
     "memory_size": 0,
     "observation_scale": 1.0,
