@@ -58,7 +58,9 @@ LEARNERS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(n, marks=() if n == "ppo" else pytest.mark.exhaustive) for n in LEARNERS]
+)
 def test_a_gpu_learns_alike(key, as_on, name):
     env_id, algorithm = LEARNERS[name]
     # Eleven steps leave some over, after passes of any length.

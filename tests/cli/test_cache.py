@@ -35,6 +35,7 @@ def test_a_second_command_compiles_nothing_and_no_save_writes_nothing(tmp_path):
     assert train(tmp_path, "--no-save", "--seed", "1", "--rate", "0.1")
 
 
+@pytest.mark.exhaustive
 def test_a_users_own_choice_stands_and_a_cache_that_cannot_be_made_is_done_without(tmp_path):
     train(tmp_path, JAX_ENABLE_COMPILATION_CACHE="false")
     assert not (tmp_path / "cache").exists()

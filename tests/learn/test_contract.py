@@ -36,7 +36,7 @@ def test_three_hooks_are_enough_and_the_floats_vmap(key):
         (QTable(steps=256), Stairs()),
         pytest.param(PPO.replace(memory_size=3), Siege(), marks=pytest.mark.slow),
         pytest.param(PQN, jaxenv.make("CartPole-v1"), marks=pytest.mark.slow),
-        pytest.param(TEAM_PQN, Siege(), marks=pytest.mark.slow),
+        pytest.param(TEAM_PQN, Siege(), marks=pytest.mark.exhaustive),
         pytest.param(SAC, Drift(), marks=pytest.mark.slow),
     ],
     ids=["own", "ppo", "pqn", "qmix", "sac"],

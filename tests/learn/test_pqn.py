@@ -80,6 +80,7 @@ class Rivals(jaxenv.Env):
         return jnp.zeros(3, int)
 
 
+@pytest.mark.exhaustive
 def test_each_team_serves_itself_though_all_see_the_same(key):
     agent, _ = learn.train(key, Rivals(), EXPLORING)
     assert agent.act(key, [0, 0, 0]).tolist() == [0, 0, 1]
@@ -94,6 +95,7 @@ def test_boxes_are_scaled_and_choices_are_not():
     np.testing.assert_allclose(found, plain({"flags": jnp.array([0.25, 0]), "kind": 2}), 1e-5)
 
 
+@pytest.mark.exhaustive
 def test_what_the_inactive_see_changes_nothing(key):
     class Haunted(Siege):
         def transition(self, key, state, action):
@@ -106,6 +108,7 @@ def test_what_the_inactive_see_changes_nothing(key):
     assert jaxenv.evaluate(key, Siege(), clean, 1).returns.tolist() == [[2, 6, 10]]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("algorithm", "core"), [("pqn", "gru"), ("pqn", "mingru"), ("ppo", "mingru")]
 )

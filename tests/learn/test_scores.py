@@ -62,7 +62,7 @@ class Windfall(jaxenv.Env):
         return state
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_sacs_central_critic_knows_the_global_state_and_its_agent_needs_none(key):
     sizes = {"steps": 6000, "lanes": 4, "gradient_steps": 1, "batch_size": 32, "capacity": 1024}
     rates = {"learning_rate": 0.02, "learning_rate_decay": 1, "first_temperature": 0.1}
