@@ -88,7 +88,8 @@ def _named_in(words: list[str]) -> str:
             return known.algorithm
         if known.preset == "fast":  # The flags that are not known yet hide which word is the id.
             chosen = (choose_fast(word.strip(), None) for word in others)
-            return next((name for name, settings in chosen if settings), DEFAULT)
+            if name := next((name for name, _ in chosen if name), None):
+                return name
         if known.resume and known.out:
             return RunConfig.read(known.out).algorithm
     return DEFAULT

@@ -363,6 +363,13 @@ def test_the_fast_preset_picks_the_algorithm_and_its_flags_and_gives_way_to_them
     )
 
 
+def test_a_run_on_a_task_with_no_fast_preset_resumes_with_its_own_algorithm(shell):
+    train = "train CartPole-v1 --preset fast --out run --q-lambda 0.5"
+    shell.result(f"{train} --algorithm pqn --steps 64 --lanes 4 --rollout-steps 16 --hidden 4")
+    shell.result(f"{train} --resume")
+    assert type(learn.load_run("run").algorithm) is learn.PQN
+
+
 def test_the_fast_preset_serves_a_subclass_and_any_other_task():
     class Slow(learn.PPO):
         epochs: int = jaxenv.static(77)
@@ -382,6 +389,9 @@ def test_the_baselines_on_a_runs_task_join_the_comparison(shell):
     scores = {each["name"]: each["returns"]["MPE/SimpleSpread-v0"] for each in baselines}
     recorded = record.find_results("pqn MPE/SimpleSpread-v0")
     assert (own["name"], scores["baseline pqn"]) == ("own", [each["return"] for each in recorded])
+    status, _, told = shell.run("compare own --baselines --column entropy")
+    assert status != 0
+    assert "hold only mean_return" in told
     shell.result(f"train MPE/SimpleSpread-v0 --param max_steps=3 {small} --out other")
     complaint = shell.complaint("compare other --baselines")
     assert "no baseline on MPE/SimpleSpread-v0 max_steps=3" in complaint

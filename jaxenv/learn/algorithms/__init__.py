@@ -56,14 +56,14 @@ def fast_preset(id: str, /, algorithm: Any = None, **changes: Any) -> Any:
     gets what `preset` gives.
     """
     algorithm, settings = choose_fast(id, algorithm)
-    return preset(id, algorithm, **settings | changes)
+    return preset(id, DEFAULT if algorithm is None else algorithm, **settings | changes)
 
 
 def choose_fast(id: str, algorithm: Any) -> tuple[Any, dict[str, Any]]:
     """Return the fast preset's algorithm, or the one given, and the changes to its own preset."""
     settings = _read_preset("fast", id)
     if (name := settings.pop("algorithm", None)) is None:
-        return algorithm or DEFAULT, {}
+        return algorithm, {}
     found = find_algorithm(algorithm or name)
     if not (isinstance(found, type) and issubclass(found, BUILT_IN[name])):
         raise ValueError(

@@ -279,6 +279,8 @@ def _returns(runs: list[Scored]) -> np.ndarray:
 def _curves(name: str, runs: list[Scored], column: str | None) -> list[Curve]:
     """Return one curve for the seeds of all the runs, if their rows are the same."""
     first = runs[0]
+    if isinstance(first, Baseline) and column not in (None, "mean_return"):
+        raise ValueError(f"the baselines hold only mean_return; draw {column} without them")
     if not all(np.array_equal(run.row_steps, first.row_steps) for run in runs):
         return [Curve.of(name, run.row_steps, run.metrics, column) for run in runs]
     shared = (each for each in first.metrics if all(each in run.metrics for run in runs))
