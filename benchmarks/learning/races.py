@@ -17,8 +17,6 @@ from benchmarks.learning.trials import FAST, SEEDS, Trial
 from jaxenv import learn
 
 IDS = "HalfCheetah-v5", "Walker2d-v5"
-# A peer is stopped once it has had so many times as long as our whole command.
-PATIENCE = 20
 _EPISODES, _SECONDS_BETWEEN_SCORES = 10, 30
 
 Stretches = Iterator[tuple[int, Callable[[], float]]]
@@ -27,25 +25,29 @@ Stretches = Iterator[tuple[int, Callable[[], float]]]
 
 def report_sbx(report: Report) -> None:
     entries = {"the zoo's settings": _zoo_sac, "settings like our fast SAC's": _light_sac}
-    _race(report, "SBX's SAC on Gymnasium", entries)
+    _race(report, "SBX's SAC on Gymnasium", entries, patience=20)
 
 
 def report_rejax(report: Report) -> None:
-    _race(report, "Rejax's PPO on our export", {"settings like our fast PPO's": _rejax_ppo})
+    entries = {"settings like our fast PPO's": _rejax_ppo}
+    _race(report, "Rejax's PPO on our export", entries, patience=5)
 
 
-def _race(report: Report, title: str, entries: dict[str, Callable[[str], Stretches]]) -> None:
+def _race(
+    report: Report, title: str, entries: dict[str, Callable[[str], Stretches]], patience: int
+) -> None:
     table = report.add_table(
         title,
         *("Task", "With", "Steps", "Best score", "Reached the target", "Minutes", "Over ours"),
         method=f"One seed. The peer's clock stops while it is scored, on {_EPISODES} episodes "
         f"every {_SECONDS_BETWEEN_SCORES} s, and its first score at the target ends the race. "
+        f"It is stopped once it has had {patience} times as long as our command. "
         "Ours is the median on record for the whole command, which `make scores ARGS=fast` takes.",
     )
     for id in IDS:
         ours = median(each["seconds"] for each in record.find_results(Trial(id, FAST).name))
         for name, train in entries.items():
-            steps, best, seconds = time_until(TARGETS[id], train(id), PATIENCE * ours)
+            steps, best, seconds = time_until(TARGETS[id], train(id), patience * ours)
             reached = "Yes" if best >= TARGETS[id] else "No"
             figures = cell("{:,.0f}", best), reached, cell("{:.1f}", seconds / 60)
             table.add_row(id, name, steps, *figures, ratio(seconds / ours))
@@ -95,25 +97,13 @@ def _sbx_sac(id: str, lanes: int, **settings: Any) -> Stretches:
 
 
 def _rejax_ppo(id: str) -> Stretches:
-    import rejax
+    from benchmarks.learning.rejax_ppo import make_ppo_like
 
     env, ours = jaxenv.make(id), learn.fast_preset("Walker2d-v5")
     exported, params = jaxenv.interop.gymnax.to_gymnax(env)
-    ppo = rejax.PPO.create(
-        env=exported,
-        env_params=params,
-        agent_kwargs={"activation": ours.activation, "hidden_layer_sizes": ours.hidden},
-        num_envs=ours.lanes,
-        num_steps=ours.rollout_steps,
-        num_epochs=ours.epochs,
-        num_minibatches=ours.minibatches,
-        learning_rate=float(ours.learning_rate) / 2,  # It has no decay, so this is our mean.
-        gamma=float(learn.preset(id).gamma if id == "HalfCheetah-v5" else ours.gamma),
-        ent_coef=float(ours.entropy_weight),
-        max_grad_norm=0.5,
-        normalize_observations=True,
-        normalize_rewards=True,
-    )
+    if id == "HalfCheetah-v5":
+        ours = ours.replace(gamma=learn.preset(id).gamma)
+    ppo = make_ppo_like(ours, env=exported, env_params=params)
 
     @jax.jit
     def score(state: Any) -> jax.Array:

@@ -1,10 +1,10 @@
 """The H100's kernels in one update of PPO, beside Rejax's with equal settings."""
 
 import jax
-import rejax
 
 from benchmarks.harness.counts import METHOD, Program, update_program
 from benchmarks.harness.tables import Report, cell, ratio
+from benchmarks.learning.rejax_ppo import make_ppo_like
 from jaxenv import learn
 
 
@@ -15,18 +15,7 @@ def report_counts(report: Report) -> None:
         method=f"{METHOD} Both have the sizes of our preset, and normalise what it does.",
     )
     id = "CartPole-v1"
-    ours = learn.preset(id)
-    ppo = rejax.PPO.create(
-        env=id,
-        agent_kwargs={"activation": ours.activation, "hidden_layer_sizes": ours.hidden},
-        num_envs=ours.lanes,
-        num_steps=ours.rollout_steps,
-        num_epochs=ours.epochs,
-        num_minibatches=ours.minibatches,
-        max_grad_norm=float(ours.max_gradient_norm),
-        normalize_observations=ours.normalise_observations,
-        normalize_rewards=ours.normalise_rewards,
-    )
+    ppo = make_ppo_like(learn.preset(id), env=id)
     # Its first state has some integers that become floats.
     state = jax.eval_shape(lambda: ppo.train_iteration(ppo.init_state(jax.random.PRNGKey(0))))
     programs = update_program(id), Program(ppo.train_iteration, (state,), 1)
