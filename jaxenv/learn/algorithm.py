@@ -20,7 +20,7 @@ from jaxenv.learn.policy import Policy
 from jaxenv.learn.settings import settings_of, suggest_setting
 from jaxenv.specs import EnvSpec
 
-_STEPS_PER_REPORT, _FEWEST_REPORTS = 1024, 100
+_STEPS_PER_REPORT, FEWEST_REPORTS = 1024, 100
 
 
 class Algorithm(Configurable, abc.ABC):
@@ -122,7 +122,7 @@ class Algorithm(Configurable, abc.ABC):
     @property
     def updates_per_report(self) -> int:
         """The updates that a run pools into one row of its metrics, so that tiny ones stay fast."""
-        most = self.updates // _FEWEST_REPORTS
+        most = self.updates // FEWEST_REPORTS
         return max(1, min(_STEPS_PER_REPORT // self.steps_per_update, most))
 
     @property

@@ -13,7 +13,7 @@ from jax.flatten_util import ravel_pytree
 from jaxenv.core.tree import select
 from jaxenv.learn.flax_modules import UserModule, as_user_module, call_user_module
 from jaxenv.learn.layers import dense, uniform_init
-from jaxenv.learn.recurrence import discounted_sums
+from jaxenv.learn.recurrence import discounted_sums, episode_starts
 
 GRU, MIN_GRU = "gru", "mingru"
 # A minGRU's units begin by remembering for spans between these numbers of steps.
@@ -117,8 +117,7 @@ def _unroll_in_parallel(
             jnp.where(moves, kept[..., None, :], 1),
             jnp.where(moves, added[..., None, :], 0),
         )
-    begins = jnp.concatenate([jnp.zeros_like(done[:1]), done[:-1]])
-    memories = discounted_sums(added, kept, begins, memory)
+    memories = discounted_sums(added, kept, episode_starts(done), memory)
     output = memories if player is None else jnp.where(moves, memories, 0).sum(-2)
     return memories, jnp.concatenate([features, output], axis=-1)
 

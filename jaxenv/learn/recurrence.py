@@ -51,11 +51,15 @@ def _at_once(first: jax.Array, steps: tuple[jax.Array, jax.Array], reverse: bool
     return sums[::-1] if reverse else sums
 
 
+def episode_starts(done: jax.Array) -> jax.Array:
+    """Return which steps follow an episode's last. What precedes the first is for the caller."""
+    return jnp.concatenate([jnp.zeros_like(done[:1]), done[:-1]])
+
+
 def sums_within_episodes(
     terms: jax.Array, decay: Any, done: jax.Array, first: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """Return what to carry into the next rollout, and each step's sum over its episode so far."""
-    begins = jnp.concatenate([jnp.zeros_like(done[:1]), done[:-1]])
-    sums = discounted_sums(terms, decay, begins, first)
+    sums = discounted_sums(terms, decay, episode_starts(done), first)
     has_ended = jnp.expand_dims(done[-1], range(done.ndim - 1, first.ndim))
     return jnp.where(has_ended, 0, sums[-1]), sums

@@ -16,7 +16,7 @@ from jaxenv.core.timestep import TimeStep
 from jaxenv.core.types import Action, Key, PyTree
 from jaxenv.data.batches import TransitionBatch
 from jaxenv.data.replay import ReplayBuffer
-from jaxenv.learn.algorithm import Algorithm
+from jaxenv.learn.algorithm import FEWEST_REPORTS, Algorithm
 from jaxenv.learn.algorithms.multi_agent import check_one_reward_each
 from jaxenv.learn.distributions import from_unit_box, has_range, squashed_gaussian, to_unit_box
 from jaxenv.learn.flax_modules import as_user_module
@@ -204,7 +204,8 @@ class SAC(Algorithm):
     @property
     def updates_per_report(self) -> int:
         """Each report copies the buffer, which a few hundred gradient steps make up for."""
-        wanted = min(_GRADIENT_STEPS_PER_REPORT // self.gradient_steps, self.updates // 100)
+        most = self.updates // FEWEST_REPORTS
+        wanted = min(_GRADIENT_STEPS_PER_REPORT // self.gradient_steps, most)
         return max(super().updates_per_report, wanted)
 
     def _sample(self, key: Key, state: SACState) -> TransitionBatch:
