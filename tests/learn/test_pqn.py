@@ -6,7 +6,6 @@ import pytest
 
 import jaxenv
 from jaxenv import EnvSpec, learn, specs
-from tests.learn.toys import untrained
 from tests.toys import Siege, assert_trees_equal
 
 pytestmark = pytest.mark.slow
@@ -84,15 +83,6 @@ class Rivals(jaxenv.Env):
 def test_each_team_serves_itself_though_all_see_the_same(key):
     agent, _ = learn.train(key, Rivals(), EXPLORING)
     assert agent.act(key, [0, 0, 0]).tolist() == [0, 0, 1]
-
-
-def test_boxes_are_scaled_and_choices_are_not():
-    spec = EnvSpec(
-        {"flags": specs.Box(0, 1, 2, bool), "kind": specs.Discrete(3)}, specs.Discrete(2)
-    )
-    plain, scaled = (untrained(learn.PQN(observation_scale=x), spec).state.q for x in (1, 0.25))
-    found = scaled({"flags": jnp.array([True, False]), "kind": 2})
-    np.testing.assert_allclose(found, plain({"flags": jnp.array([0.25, 0]), "kind": 2}), 1e-5)
 
 
 @pytest.mark.exhaustive

@@ -59,7 +59,6 @@ class PQN(Algorithm):
         last_epsilon: That share once it has fallen.
         exploration: The share of the run over which it falls.
         reward_scale: What rewards are multiplied by.
-        observation_scale: What boxes are multiplied by, after any normaliser.
         max_gradient_norm: The norm to which gradients are clipped.
         hidden: The widths of the layers.
         memory_size: The width of a recurrent core after them; 0 for none.
@@ -82,7 +81,6 @@ class PQN(Algorithm):
     last_epsilon: float = leaf(0.05, at_least=0, at_most=1)
     exploration: float = leaf(0.1, above=0, at_most=math.inf)
     reward_scale: float = leaf(1.0, above=0)
-    observation_scale: float = static(1.0, above=0)
     max_gradient_norm: float = leaf(10.0, above=0, at_most=math.inf)
     hidden: tuple[int, ...] = static((128,))
     memory_size: int = static(0, at_least=0)
@@ -106,7 +104,6 @@ class PQN(Algorithm):
         module = QNetwork(
             spec,
             hidden=self.hidden,
-            observation_scale=self.observation_scale,
             convolution=self.convolution,
             network=as_user_module(self.network),
             memory_size=self.memory_size,

@@ -1,6 +1,5 @@
 """PQN's network: each agent's values of its actions, and each team's value from those."""
 
-from itertools import starmap
 from typing import Any
 
 import flax.linen as nn
@@ -13,9 +12,7 @@ from jaxenv.learn.flax_modules import as_user_module
 from jaxenv.learn.layers import MLP, dense
 from jaxenv.learn.memory import Recurrent, make_cell
 from jaxenv.learn.networks import Encoder, StaticSpec
-from jaxenv.specs import Box, EnvSpec
-from jaxenv.specs.leaves import Leaf
-from jaxenv.specs.trees import filled, paired
+from jaxenv.specs import EnvSpec
 
 _SUMMARY_SIZE, _MIXING_SIZE = 64, 32
 
@@ -25,7 +22,6 @@ class QNetwork(Recurrent):
 
     spec: EnvSpec
     hidden: tuple[int, ...]
-    observation_scale: float
     convolution: bool
     network: Any
     memory_size: int
@@ -53,12 +49,7 @@ class QNetwork(Recurrent):
         return values
 
     def perceive(self, observation: Observation) -> jax.Array:
-        def scale(_: str, leaf: Leaf, part: Any) -> Any:
-            is_scaled = isinstance(leaf, Box) and self.observation_scale != 1
-            return jnp.asarray(part, jnp.float32) * self.observation_scale if is_scaled else part
-
-        spec = self.encoder.inputs.spec
-        x = self.encoder(filled(spec, starmap(scale, paired(spec, observation, "observation"))))
+        x = self.encoder(observation)
         if agents := self.spec.agents:
             identity = jnp.broadcast_to(jnp.eye(agents, dtype=x.dtype), (*x.shape[:-1], agents))
             x = jnp.concatenate([x, identity], axis=-1)

@@ -24,7 +24,6 @@ _FIRST_SETTINGS = {
 LATER_SETTINGS: dict[str, Any] = {
     "advantage_epsilon": 1e-8,
     "memory_size": 0,
-    "observation_scale": 1.0,
     "mixer": "vdn",
     "actor_batch_size": 0,
     "learning_rate_decay": 0.0,
