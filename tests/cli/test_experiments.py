@@ -242,7 +242,7 @@ def test_a_player_is_scored_in_each_seat_against_random_ones(shell):
     assert min(score["seat_returns"].values()) > 0.4
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_buffer_resumes_and_spreads_over_devices(shell):
     line = (
         "train tests.toys:Drift --algorithm sac --steps 256 --lanes 4 --hidden 4 --capacity 64 "

@@ -86,7 +86,7 @@ def test_the_person_is_one_of_several_agents(play):
     assert (result["return"], result["steps"]) == (3, 4)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_run_folder_gives_the_task_and_the_opponent(play, shell):
     shell.result("train ConnectFour-v0 --param columns=4 --steps 4096 --memory-size 4 --out run")
     out, result = play("run --seat 1", *"abcd" * 9)

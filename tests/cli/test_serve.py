@@ -36,7 +36,7 @@ def holdings(pid):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it counts what /proc lists")
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_thousand_episodes_neither_hang_nor_leak(key):
     with served("CartPole-v1", "--param", "max_steps=2", "--episodes", "1001") as (server, batch):
         policy = jaxenv.random_policy(batch)
@@ -54,7 +54,7 @@ def test_a_thousand_episodes_neither_hang_nor_leak(key):
     assert (np.subtract(held[-1], held[0]) < 10).all()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_ppo_learns_over_the_link(key):
     settings = PPO(steps=3072, lanes=1, rollout_steps=256, learning_rate=3e-3)
     with served("CartPole-v1") as (_, batch):

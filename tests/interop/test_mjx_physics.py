@@ -129,7 +129,7 @@ def workshop(mass=(1,) * 7, friction=(1,) * 3, damping=(1,) * 14, gear=(1,) * 6,
     """
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_each_factor_acts_as_the_same_change_to_the_xml():
     rng = np.random.default_rng(1)
     sizes = {"mass": 7, "friction": 3, "damping": 14, "gear": 6}

@@ -316,7 +316,7 @@ def test_a_users_core_and_critic_are_trained(key, kind):
     assert (1, 5) in [leaf.shape for leaf in jax.tree.leaves(state.learner.model.central_critic)]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_an_lstm_solves_a_task_that_needs_memory(key):
     env = jaxenv.make("bsuite/MemoryChain-v0")
     algorithm = learn.preset("bsuite/MemoryChain-v0", memory_size=0, core=nn.LSTMCell(16))

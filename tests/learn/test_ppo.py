@@ -93,7 +93,7 @@ def test_values_meet_their_target_the_discount_and_the_bootstrap(key):
     assert (metrics["episodes"] == 32 * 4).all()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_each_team_learns_its_own_hybrid_action_from_pictures_and_none_breaks_the_mask(key):
     settings = SMALL.replace(steps=8000, learning_rate=0.005, greedy=True)
     agent, metrics = train(key, Signals(), settings)

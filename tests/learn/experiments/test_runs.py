@@ -49,7 +49,7 @@ def test_a_start_gives_each_seed_its_own_weights_and_a_new_count(tmp_path):
         run(Stairs(), QTable(steps=64), start=first)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_subclass_starts_from_ppo_with_its_full_learning_rate_and_resumes(tmp_path):
     class Extended(learn.PPO):
         def init_extra(self, key, spec):
