@@ -16,6 +16,7 @@ from jax import lax
 from jax.extend.core import Jaxpr, JaxprEqn, Var, jaxprs_in_params
 
 from jaxenv.batch.lanes import Lanes
+from jaxenv.compiler import primitive
 from jaxenv.core.compiling import Code, Program, fingerprint, trace_program
 from jaxenv.core.episode import initial_state
 from jaxenv.core.struct import Record
@@ -152,6 +153,8 @@ def _equation_cost(eqn: JaxprEqn) -> int:
     name = eqn.primitive.name
     if name in _FREE:
         return 0
+    if primitive.is_run_by(eqn):
+        return primitive.count_operations(eqn)
     bodies = list(jaxprs_in_params(eqn.params))
     if bodies and not name.startswith("scatter"):
         trips = _GUESSED_TRIPS if name == "while" else eqn.params.get("length", 1)

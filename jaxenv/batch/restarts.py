@@ -24,6 +24,8 @@ Schedule: TypeAlias = Literal["plain", "spare", "compact"]
 # Finding and scattering the finished lanes costs about as much as a refill of this cost does
 # once it is shared among the steps of a short episode.
 _COMPACT_FROM = 50 * HASH_COST
+# A start that simulates for a while. An accelerator would make it on every step in place of spares.
+_ALWAYS_COMPACT_FROM = 5000 * HASH_COST
 # Keeping spares takes a few small kernels, which cost as much as starts of this cost in all.
 _SPARE_FROM = 200 * HASH_COST
 _MAX_INPUTS_COMPARED = 64
@@ -58,7 +60,7 @@ class Restarts(Record):
 def choose_schedule(program: ResetProgram, n: int) -> Schedule:
     """Return the schedule that should be fastest for this env."""
     cost = program.cost
-    if cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK:
+    if cost >= _ALWAYS_COMPACT_FROM or (cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK):
         return "compact"
     if cost < HASH_COST or cost * n < _SPARE_FROM:
         return "plain"

@@ -11,7 +11,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.extend.core import Jaxpr, Primitive, jaxprs_in_params
+from jax.extend.core import Jaxpr, JaxprEqn, Primitive, jaxprs_in_params
 from jax.interpreters import ad, batching, mlir
 
 from jaxenv.compiler import derivatives, jax_backend, llvm_backend, mosaic_backend
@@ -43,9 +43,19 @@ def run(
 def appears_in(jaxpr: Jaxpr) -> bool:
     """Return whether a traced function runs any program."""
     return any(
-        each.primitive is _program or any(map(appears_in, jaxprs_in_params(each.params)))
+        is_run_by(each) or any(map(appears_in, jaxprs_in_params(each.params)))
         for each in jaxpr.eqns
     )
+
+
+def is_run_by(equation: JaxprEqn) -> bool:
+    return equation.primitive is _program
+
+
+def count_operations(equation: JaxprEqn) -> int:
+    """Return the most that one lane makes in an equation that runs a program."""
+    program, passes = equation.params["program"], equation.params["passes"]
+    return len(program.before) + passes * len(program.during) + len(program.after)
 
 
 def _bind(

@@ -2,10 +2,25 @@
 
 from jaxenv.envs import other_ids as other_ids
 from jaxenv.envs.boards import ConnectFour, Go, Hex, Othello, TicTacToe
+from jaxenv.envs.box2d import LunarLander
 from jaxenv.envs.bsuite import Bandit, Catch, DeepSea, DiscountingChain, MemoryChain, UmbrellaChain
 from jaxenv.envs.classic import Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum
 from jaxenv.envs.cooperation import Foraging, Overcooked, Warehouse
 from jaxenv.envs.craftax import CraftaxClassic
+from jaxenv.envs.dm_control import (
+    DmcAcrobot,
+    DmcBallInCup,
+    DmcCartpole,
+    DmcCheetah,
+    DmcFish,
+    DmcHopper,
+    DmcHumanoid,
+    DmcPendulum,
+    DmcPointMass,
+    DmcReacher,
+    DmcSwimmer,
+    DmcWalker,
+)
 from jaxenv.envs.games import Game2048, Snake
 from jaxenv.envs.grid import DoorKey, Empty, FourRooms, LavaGap, Maze, MazeLevel
 from jaxenv.envs.hybrid import Courier
@@ -40,6 +55,18 @@ __all__ = [
     "CraftaxClassic",
     "DeepSea",
     "DiscountingChain",
+    "DmcAcrobot",
+    "DmcBallInCup",
+    "DmcCartpole",
+    "DmcCheetah",
+    "DmcFish",
+    "DmcHopper",
+    "DmcHumanoid",
+    "DmcPendulum",
+    "DmcPointMass",
+    "DmcReacher",
+    "DmcSwimmer",
+    "DmcWalker",
     "DoorKey",
     "Empty",
     "Foraging",
@@ -56,6 +83,7 @@ __all__ = [
     "InvertedDoublePendulum",
     "InvertedPendulum",
     "LavaGap",
+    "LunarLander",
     "Maze",
     "MazeLevel",
     "MemoryChain",

@@ -14,9 +14,10 @@ from jaxenv.compiler.graph import Number, clip, is_zero, maximum, negate, where
 from jaxenv.physics.algebra import MINVAL, Array, array
 from jaxenv.physics.dynamics import System, Weights
 from jaxenv.physics.equations import Row, dot
+from jaxenv.physics.kinematics import Frames
 from jaxenv.physics.model import Model
 from jaxenv.physics.search import Search
-from jaxenv.physics.tree import Tree
+from jaxenv.physics.tendons import measure_joint, measure_tendon
 
 _IMPEDANCE_RANGE = 1e-4, 0.9999
 
@@ -134,9 +135,9 @@ class DryFriction:
 
 
 def make_constraints(
-    tree: Tree, weights: Weights, search: Search, qpos: Array, qvel: Array
+    frames: Frames, weights: Weights, search: Search, qvel: Array
 ) -> Iterator[Limit | DryFriction]:
-    model = tree.model
+    model = frames.tree.model
     if model.enables("constraint", "frictionloss"):
         for dof, most in enumerate(model.dof_frictionloss):
             if not is_zero(most):
@@ -150,9 +151,12 @@ def make_constraints(
         names = "limited", "range", "margin", f"solref{suffix}", f"solimp{suffix}"
         limited, ranges, margins, solrefs, solimps = (model.fields[f"{kind}_{x}"] for x in names)
         for index in np.flatnonzero(limited).tolist():
-            is_joint = kind == "jnt"
-            length, row = tree.measure({index: 1.0} if is_joint else tree.tendons[index], qpos)
-            weight = weights.of_dof(*row) if is_joint else weights.of_row(row)
+            if kind == "jnt":
+                length, row = measure_joint(frames, index)
+                weight = weights.of_dof(*row)
+            else:
+                length, row = measure_tendon(frames, index)
+                weight = weights.of_row(measure_tendon(weights.frames, index).row)
             bounds = ranges[index, 0] + margins[index], ranges[index, 1] - margins[index]
             softness = Softness.of(model, solrefs[index], solimps[index])
             yield Limit(search, row, (length, dot(row, qvel)), bounds, softness, weight)

@@ -67,9 +67,12 @@ def find_missing(original: Any, model: Model) -> list[str]:
     return missing + _select(_of_pairs(original, Tree(model)))
 
 
-def find_missing_sensors(original: Any, model: Model) -> list[str]:
-    """Return each feature without which `sensordata` would be wrong."""
-    return _select(_of_sensors(original, Tree(model))) if model.enables("sensor") else []
+def find_missing_readings(original: Any, model: Model, names: Iterable[str]) -> list[str]:
+    """Return each feature without which one of these readings would be wrong."""
+    findings = [("a spatial tendon's part in cfrc_ext", "cfrc_ext" in names and _is_strung(model))]
+    if "sensordata" in names and model.enables("sensor"):
+        findings += _of_sensors(original, Tree(model))
+    return _select(iter(findings))
 
 
 def refuse(name: str, missing: list[str]) -> None:
@@ -95,6 +98,11 @@ def _select(*findings: _Findings) -> list[str]:
 
 def _others(template: str, kinds: Iterable[str], known: Iterable[str] = ()) -> _Findings:
     return ((template.format(kind), True) for kind in set(kinds) - set(known))
+
+
+def _is_strung(model: Model) -> bool:
+    """Return whether it has a spatial tendon."""
+    return "site" in model.wrap_type
 
 
 def _of_size(model: Model) -> _Findings:
@@ -126,7 +134,9 @@ def _of_kinds(original: Any, model: Model) -> _Findings:
     if model.enables("constraint", "equality"):
         active = original.eq_type[original.eq_active0.astype(bool)]
         yield from _others("a {} equality", name_all("mjtEq", active))
-    yield "a spatial tendon", [x != "joint" for x in name_all("mjtWrap", original.wrap_type)]
+    yield from _others("a spatial tendon with a {}", model.wrap_type, ["joint", "site"])
+    is_implicit = option.integrator == "implicitfast"
+    yield 'a spatial tendon with integrator="implicitfast"', is_implicit and _is_strung(model)
 
     dynamics = name_all("mjtDyn", original.actuator_dyntype)
     yield from _others('an actuator\'s dyntype="{}"', dynamics, ["none"])
@@ -190,6 +200,7 @@ def _of_sensors(original: Any, tree: Tree) -> _Findings:
             yield from _others("a frame sensor on a {}", things, [*sensors.FRAMES, "unknown"])
         elif kind in ("force", "torque"):
             yield f"a {kind} sensor on the world", model.site_bodyid[index] == WORLD
+            yield f"a spatial tendon's part in a {kind} sensor", _is_strung(model)
         elif kind in ("touch", "contact") and things[0] == "site":
             template = f"a {kind} sensor in a {{}} site"
             yield from _others(template, [model.site_type[index]], contact_sensors.SITES)

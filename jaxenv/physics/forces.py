@@ -10,6 +10,7 @@ from jaxenv.physics import algebra
 from jaxenv.physics.algebra import MINVAL, Array, array, move_motion, move_wrench, zeros
 from jaxenv.physics.equations import Row, dot
 from jaxenv.physics.kinematics import Frames
+from jaxenv.physics.tendons import measure_joint, measure_tendon
 from jaxenv.physics.tree import WORLD, Link, Tree
 
 
@@ -27,12 +28,11 @@ class Actuator(NamedTuple):
     damper: Damper
 
 
-def compute_actuators(tree: Tree, qpos: Array, qvel: Array, controls: Array) -> list[Actuator]:
-    model, actuators = tree.model, []
+def compute_actuators(frames: Frames, qvel: Array, controls: Array) -> list[Actuator]:
+    model, actuators = frames.tree.model, []
     for index, (target, _) in enumerate(model.actuator_trnid):
-        joints = tree.tendons[target] if model.actuator_trntype[index] == "tendon" else {target: 1}
-        gear = model.actuator_gear[index, 0]
-        length, row = tree.measure({joint: gear * x for joint, x in joints.items()}, qpos)
+        measure = measure_tendon if model.actuator_trntype[index] == "tendon" else measure_joint
+        length, row = measure(frames, target).times(model.actuator_gear[index, 0])
         velocity = dot(row, qvel) * float(model.enables("actuation"))
         gain = model.actuator_gainprm[index, :3] * _terms_of(model.actuator_gaintype[index])
         bias = model.actuator_biasprm[index, :3] * _terms_of(model.actuator_biastype[index])
@@ -57,11 +57,11 @@ def compute_actuation(tree: Tree, actuators: list[Actuator]) -> Array:
     return forces
 
 
-def list_dampers(tree: Tree, of_tendons: bool = True) -> list[Damper]:
-    model = tree.model
+def list_dampers(frames: Frames, of_tendons: bool = True) -> list[Damper]:
+    model = frames.tree.model
     dampers = [Damper({dof: 1.0}, damping) for dof, damping in enumerate(model.dof_damping)]
     if of_tendons:
-        rows = (tree.measure(tendon, model.qpos0)[1] for tendon in tree.tendons)
+        rows = (measure_tendon(frames, tendon).row for tendon in range(model.ntendon))
         dampers += map(Damper, rows, model.tendon_damping)
     return [each for each in dampers if model.enables("damper") and not is_zero(each.damping)]
 
@@ -77,17 +77,18 @@ def list_servos(tree: Tree, actuators: list[Actuator], actuation: Array) -> list
     return dampers
 
 
-def compute_springs_and_dampers(tree: Tree, qpos: Array, qvel: Array) -> Array:
+def compute_springs_and_dampers(frames: Frames, qvel: Array) -> Array:
+    tree, qpos = frames.tree, frames.qpos
     model, forces = tree.model, zeros(tree.model.nv)
     if model.enables("spring"):
         for link, stiffness in zip(tree.links[1:], model.jnt_stiffness, strict=True):
             if not is_zero(stiffness):
                 forces[link.dofs] -= _measure_stretch(link, model.qpos_spring, qpos) * stiffness
-        for index, tendon in enumerate(tree.tendons):
-            length, row = tree.measure(tendon, qpos)
+        for index in range(model.ntendon):
+            length, row = measure_tendon(frames, index)
             slack = clip(length, *model.tendon_lengthspring[index])
             _push(forces, row, model.tendon_stiffness[index] * (slack - length))
-    for row, damping in list_dampers(tree):
+    for row, damping in list_dampers(frames):
         _push(forces, row, -damping * dot(row, qvel))
     return forces
 

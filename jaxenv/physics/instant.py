@@ -29,13 +29,20 @@ class Instant:
         gravity = self.model.opt.gravity * float(self.model.enables("gravity"))
         lift = np.concatenate([zeros(3), -gravity])
         self.drifts = [drift + lift for drift in frames.drifts(self.velocities, qvel)]
-        self.actuators = forces.compute_actuators(tree, qpos, qvel, controls)
+        self.actuators = forces.compute_actuators(frames, qvel, controls)
         self.actuation = forces.compute_actuation(tree, self.actuators)
+
+    def count_contacts(self) -> Number:
+        count: Number = 0.0
+        for pair in list_pairs(self.tree):
+            for _, is_touching in find_touches(self.frames, pair):
+                count = add_if(is_touching, count, 1.0)
+        return count
 
     def solve(self, search: Search) -> None:
         """Find the constraints and `qacc`, and check the guess."""
         tree, frames, weights = self.tree, self.frames, dynamics.Weights(self.tree)
-        self.constraints = list(make_constraints(tree, weights, search, self.qpos, self.qvel))
+        self.constraints = list(make_constraints(frames, weights, search, self.qvel))
         self.contacts = [
             Contact(frames, self.velocities, weights, search, pair, touch, is_touching)
             for pair in list_pairs(tree)
@@ -70,7 +77,7 @@ class Instant:
         for contact in self.contacts:
             if contact.is_on_the_world:
                 contact.add_to_link(inertias, wrenches)
-        passive = forces.compute_springs_and_dampers(self.tree, self.qpos, self.qvel)
+        passive = forces.compute_springs_and_dampers(self.frames, self.qvel)
         system = dynamics.System(self.frames, inertias, wrenches, self.actuation + passive)
         for each in *self.constraints, *(x for x in self.contacts if not x.is_on_the_world):
             each.add_to(system)

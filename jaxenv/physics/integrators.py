@@ -66,11 +66,11 @@ class Euler:
     def _list_dampers(self, instant: Instant) -> list[forces.Damper]:
         model = self.tree.model
         if model.opt.integrator == "euler":
-            dampers = forces.list_dampers(self.tree, of_tendons=False)
+            dampers = forces.list_dampers(instant.frames, of_tendons=False)
             return dampers if model.enables("eulerdamp") else []
         if not is_zero([model.opt.density, model.opt.viscosity]):
             raise ValueError(f"jaxenv's engine cannot run {IMPLICIT_FLUID}")
-        dampers = forces.list_dampers(self.tree)
+        dampers = forces.list_dampers(instant.frames)
         dampers += forces.list_servos(self.tree, instant.actuators, instant.actuation)
         # MuJoCo leaves out those that would couple one branch of the tree to another.
         return [each for each in dampers if self.tree.are_in_line(each.row)]

@@ -1,22 +1,23 @@
 """Compiling an MJCF model with the `mujoco` package. The engine parses no XML."""
 
 import functools
+import string
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxenv.core.errors import require
+from jaxenv.core.errors import describe_unknown, require
 from jaxenv.physics import features
 from jaxenv.physics.model import Model
 
-GYMNASIUM = "gymnasium:"
-# Gymnasium's models, as `scripts/compile_models.py` compiled them.
-BUILT_IN = Path(__file__).with_name("gymnasium")
+GYMNASIUM, DM_CONTROL = "gymnasium:", "dm_control:"
+# The built-in tasks' models, in a folder for each suite, as `scripts/compile_models.py` made them.
+BUILT_IN = Path(__file__).with_name("models")
 
 _FIELDS = {
-    "": "nq nv nu nbody ngeom nsite nsensordata qpos0 qpos_spring exclude_signature",
+    "": "nq nv nu nbody ngeom nsite ntendon nsensordata qpos0 qpos_spring exclude_signature",
     "opt.": "timestep gravity wind density viscosity impratio",
     "body_": "parentid rootid weldid simple pos quat ipos iquat mass inertia",
     "jnt_": "bodyid qposadr dofadr pos axis stiffness limited range margin solref solimp "
@@ -36,6 +37,7 @@ _KINDS = {
     "jnt_type": "mjtJoint",
     "geom_type": "mjtGeom",
     "site_type": "mjtGeom",
+    "wrap_type": "mjtWrap",
     "actuator_trntype": "mjtTrn",
     "actuator_gaintype": "mjtGain",
     "actuator_biastype": "mjtBias",
@@ -47,7 +49,7 @@ _KINDS = {
 
 
 class Source(NamedTuple):
-    """What a model is made from: a path, or "gymnasium:" and a file's name, or else its text."""
+    """What a model is made from: a path, or a suite's prefix and a name, or else its text."""
 
     xml_file: str | None
     xml: str | None = None
@@ -60,8 +62,7 @@ class Source(NamedTuple):
 @functools.lru_cache(32)
 def load(source: Source) -> Model:
     """Return the model for our engine, or raise a `ValueError` that names what it lacks."""
-    name = _name_in_gymnasium(source.xml_file or "")
-    if name and (stored := BUILT_IN / name.replace(".xml", ".npz")).is_file():
+    if (stored := find_stored(source)) and stored.is_file():
         return Model.load(stored)
     original = compile_mjcf(source)
     model = convert(original)
@@ -76,6 +77,8 @@ def compile_mjcf(source: Source) -> Any:
     try:
         if source.xml_file is None:
             return mujoco.MjModel.from_xml_string(source.xml)
+        if source.xml_file.startswith(DM_CONTROL):
+            return mujoco.MjModel.from_xml_string(*_ask_dm_control(source.xml_file))
         return mujoco.MjModel.from_xml_path(str(_find_file(source.xml_file)))
     except ValueError as error:
         reason = " ".join(str(error).split())
@@ -93,6 +96,9 @@ def convert(original: Any) -> Model:
     for name, enumeration in _KINDS.items():
         kinds = [features.name_kind(enumeration, each) for each in getattr(original, name)]
         fields[name] = np.array(kinds, str)
+    for kind in "body", "geom", "site":
+        things = map(getattr(original, kind), range(fields[f"n{kind}"]))
+        fields[f"{kind}_names"] = np.array([each.name for each in things], str)
     return Model(
         fields
         | {
@@ -100,17 +106,34 @@ def convert(original: Any) -> Model:
             "opt.disableflags": np.array(
                 features.name_flags("mjtDisableBit", original.opt.disableflags), str
             ),
-            "body_names": np.array([original.body(i).name for i in range(original.nbody)], str),
             "geom_grip": np.ones(original.ngeom),
         }
     )
+
+
+def find_stored(source: Source) -> Path | None:
+    """Return where a suite's model is kept, if it is built in."""
+    if source.name.startswith(DM_CONTROL):
+        return BUILT_IN / "dm_control" / f"{source.name.removeprefix(DM_CONTROL)}.npz"
+    name = _name_in_gymnasium(source.xml_file or "")
+    return BUILT_IN / "gymnasium" / name.replace(".xml", ".npz") if name else None
+
+
+def _ask_dm_control(xml_file: str) -> tuple[str, dict[str, bytes]]:
+    """Return the text and assets of a domain's model. A number counts its links, as in swimmer6."""
+    name = xml_file.removeprefix(DM_CONTROL)
+    domain, suite = name.rstrip(string.digits), require("dm_control.suite", "dm-control")
+    if domain not in suite.TASKS_BY_DOMAIN:
+        raise ValueError(describe_unknown("domain", domain, suite.TASKS_BY_DOMAIN))
+    links = [int(name.removeprefix(domain))] if name != domain else []
+    return getattr(suite, domain).get_model_and_assets(*links)
 
 
 def _name_in_gymnasium(xml_file: str) -> str | None:
     """As in Gymnasium, the bare name of one of its models will do, unless there is such a file."""
     if xml_file.startswith(GYMNASIUM):
         return xml_file.removeprefix(GYMNASIUM)
-    names = (f"{each.stem}.xml" for each in BUILT_IN.glob("*.npz"))
+    names = (f"{each.stem}.xml" for each in BUILT_IN.glob("gymnasium/*.npz"))
     return (
         xml_file if xml_file in (*names, "walker2d.xml") and not Path(xml_file).exists() else None
     )

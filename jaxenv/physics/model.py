@@ -61,11 +61,11 @@ class Model:
         """For each body, the number of the jointed body that it moves with, or 0 for the world."""
         return np.unique(self.body_weldid, return_inverse=True)[1]
 
-    def find_body(self, name: int | str) -> int:
-        """Return the number of a body, given its name or that number."""
-        names = self.body_names.tolist()
+    def find(self, kind: str, name: int | str) -> int:
+        """Return the number of a "body", a "geom" or a "site", given its name or that number."""
+        names = self.fields[f"{kind}_names"].tolist()
         if name not in [*filter(None, names), *range(len(names))]:
-            raise ValueError(describe_unknown("body", str(name), filter(None, names)))
+            raise ValueError(describe_unknown(kind, str(name), filter(None, names)))
         return names.index(name) if isinstance(name, str) else name
 
     def save(self, path: Path) -> None:

@@ -11,6 +11,7 @@ from jaxenv.physics.algebra import MINVAL, Array, Pose, array, move_motion, move
 from jaxenv.physics.contacts import Contact
 from jaxenv.physics.equations import dot
 from jaxenv.physics.instant import Instant
+from jaxenv.physics.tendons import measure_tendon
 from jaxenv.physics.tree import WORLD, Mass
 
 NAMES = (
@@ -128,11 +129,11 @@ class Readings:
 
     @property
     def ten_length(self) -> list[Number]:
-        return [self.tree.measure(each, self.instant.qpos)[0] for each in self.tree.tendons]
+        return [measure_tendon(self.frames, each).value for each in range(self.model.ntendon)]
 
     @property
     def ten_velocity(self) -> list[Number]:
-        rows = (self.tree.measure(each, self.instant.qpos)[1] for each in self.tree.tendons)
+        rows = (measure_tendon(self.frames, each).row for each in range(self.model.ntendon))
         return [dot(row, self.instant.qvel) for row in rows]
 
     @property

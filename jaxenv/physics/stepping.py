@@ -101,7 +101,11 @@ def trace_start(graph: Graph, model: Model, names: tuple[str, ...]) -> tuple[Out
 
 def _read(instant: Instant, names: tuple[str, ...]) -> Outputs:
     readings = Readings(instant)
-    special = {"sensordata": lambda: read_sensors(readings), "last_qpos": lambda: instant.qpos}
+    special = {
+        "sensordata": lambda: read_sensors(readings),
+        "last_qpos": lambda: instant.qpos,
+        "ncon": lambda: array(instant.count_contacts()),
+    }
     return {name: special[name]() if name in special else readings[name] for name in names}
 
 

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxenv.compiler.graph import Number, is_zero
+from jaxenv.compiler.graph import Number
 from jaxenv.physics.algebra import Array, Pose, identity, snap, symmetric, zeros
-from jaxenv.physics.equations import Row
 from jaxenv.physics.model import Model
 
 WORLD = 0
@@ -109,24 +108,6 @@ class Tree:
             own = Mass.of(self.model.body_mass[body], self.model.body_inertia[body], pose)
             masses[link] = Mass(*(a + b for a, b in zip(masses[link], own, strict=True)))
         return masses
-
-    @functools.cached_property
-    def tendons(self) -> list[dict[int, Number]]:
-        """For each tendon, how much it lengthens with each joint."""
-        model, tendons = self.model, []
-        for first, count in zip(model.tendon_adr, model.tendon_num, strict=True):
-            slopes: dict[int, Number] = {}
-            for wrap in range(first, first + count):
-                joint = model.wrap_objid[wrap]
-                slopes[joint] = slopes.get(joint, 0.0) + model.wrap_prm[wrap]
-            tendons.append(slopes)
-        return tendons
-
-    def measure(self, joints: dict[int, Number], qpos: Array) -> tuple[Number, Row]:
-        """Return a weighted sum of the positions of hinges and slides, and its slopes."""
-        model = self.model
-        length = sum((slope * qpos[model.jnt_qposadr[j]] for j, slope in joints.items()), 0.0)
-        return length, {int(model.jnt_dofadr[j]): x for j, x in joints.items() if not is_zero(x)}
 
     def _add_link(self, joint: int, parent: int, rest: Pose) -> None:
         model, own = self.model, len(self.links)

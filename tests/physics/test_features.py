@@ -8,7 +8,7 @@ import pytest
 
 from jaxenv.physics import features, mjcf
 from jaxenv.physics.model import Model
-from scripts.compile_models import NAMES
+from scripts.compile_models import SOURCES
 from tests.physics import oracle
 from tests.physics.oracle import NEEDS_4_2
 
@@ -33,6 +33,7 @@ TEMPLATE = """
   <contact>{contact}</contact><equality>{equality}</equality><sensor>{sensor}</sensor>
 </mujoco>
 """
+STRING = '<spatial><site site="post"/>{}<site site="tip"/></spatial>'
 PAIR = '<pair geom1="floor" geom2="arm" {}/>'
 
 
@@ -44,6 +45,10 @@ def make(**parts):
 def find_missing(source, find=features.find_missing):
     original = mjcf.compile_mjcf(source)
     return find(original, mjcf.convert(original))
+
+
+def find_missing_sensors(original, model):
+    return features.find_missing_readings(original, model, ["sensordata"])
 
 
 def repeat(count, body):
@@ -93,7 +98,7 @@ LACKING = [
     ("equality", '<weld body1="ball"/>', "weld equality"),
     ("equality", '<connect body1="ball" anchor="0 0 0"/>', "connect equality"),
     ("equality", '<tendon tendon1="cord"/>', "tendon equality"),
-    ("tendon", '<spatial><site site="post"/><site site="tip"/></spatial>', "spatial tendon"),
+    ("tendon", STRING.format('<geom geom="ball"/>'), "spatial tendon with a sphere"),
     ("fixed", 'frictionloss="1"', "tendon's frictionloss"),
     ("fixed", 'armature="1"', "tendon's armature"),
     ("fixed", 'actuatorfrcrange="-1 1"', "tendon's actuatorfrcrange"),
@@ -176,6 +181,7 @@ def test_what_leaves_the_motion_alone_is_accepted(parts, quick_compiles):
         ('<gyro site="tip" nsample="2" delay=".01"/>', {}, "a sensor's delay"),
         ('<gyro site="tip" nsample="2" interval=".01"/>', {}, "a sensor's interval"),
         ('<framepos objtype="camera" objname="eye"/>', {}, "a frame sensor on a camera"),
+        ('<force site="tip"/>', {"tendon": STRING.format("")}, "spatial tendon's part in a force"),
         ('<force site="post"/>', {}, "a force sensor on the world"),
         ('<touch site="tip"/>', {"site": 'type="mesh" mesh="mesh"'}, "touch sensor in a mesh site"),
         ('<contact num="2"/>', {}, "a contact sensor's num above 1"),
@@ -186,8 +192,16 @@ def test_what_leaves_the_motion_alone_is_accepted(parts, quick_compiles):
     ],
 )
 def test_a_sensor_that_would_be_wrong_is_refused_by_name(sensor, parts, name):
-    (missing,) = find_missing(make(sensor=sensor, **parts), features.find_missing_sensors)
+    (missing,) = find_missing(make(sensor=sensor, **parts), find_missing_sensors)
     assert name in missing
+
+
+def test_a_spatial_tendon_is_refused_where_its_part_would_be_left_out():
+    (missing,) = find_missing(make(tendon=STRING.format(""), option='integrator="implicitfast"'))
+    assert "spatial tendon with integrator" in missing
+    model = mjcf.load(make(tendon=STRING.format("")))
+    assert features.find_missing_readings(None, model, ["cfrc_ext"])
+    assert not features.find_missing_readings(None, model, ["ten_length"])
 
 
 def test_a_fluid_cannot_be_added_later_under_implicitfast():
@@ -198,10 +212,10 @@ def test_a_fluid_cannot_be_added_later_under_implicitfast():
 
 
 @NEEDS_4_2
-@pytest.mark.parametrize("name", NAMES)
-def test_a_stored_model_is_what_gymnasiums_file_compiles_to(name):
-    original = mjcf.compile_mjcf(mjcf.Source(f"{mjcf.GYMNASIUM}{name}.xml"))
-    fresh, stored = mjcf.convert(original), Model.load(mjcf.BUILT_IN / f"{name}.npz")
+@pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
+def test_a_stored_model_is_what_the_originals_file_compiles_to(source):
+    original = mjcf.compile_mjcf(source)
+    fresh, stored = mjcf.convert(original), Model.load(mjcf.find_stored(source))
     assert not features.find_missing(original, fresh)
     assert stored.fields.keys() == fresh.fields.keys()
     for field, value in fresh.fields.items():

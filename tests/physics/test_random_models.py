@@ -24,7 +24,7 @@ def seeds(quick, count):
 def load(xml):
     source = mjcf.Source(None, xml)
     original, model = mjcf.compile_mjcf(source), mjcf.load(source)
-    assert not features.find_missing_sensors(original, model)
+    assert not features.find_missing_readings(original, model, ["sensordata"])
     return original, model
 
 

@@ -54,6 +54,27 @@ def test_implicitfast_takes_what_mujoco_does(body, rest):
     oracle.assert_same(original, model, oracle.draw_states(original, 0), 2, names=(), most=1e-10)
 
 
+@pytest.mark.parametrize("integrator", ["Euler", "RK4"])
+def test_a_tendon_through_sites_pulls_as_in_mujoco(integrator):
+    body = """<joint axis="0 1 0"/><geom size=".05" pos=".2 0 .3"/><site name="a" pos=".3 .1 .2"/>
+    <body pos=".4 0 .5"><joint axis="1 0 1"/><geom size=".05"/><site name="b" pos="0 .2 .1"/></body>"""
+    rest = """<worldbody><site name="post" pos="0 .5 1"/>
+      <body pos="1 0 1"><freejoint/><geom size=".1"/><site name="c" pos=".1 0 .05"/></body>
+    </worldbody>
+    <tendon><spatial name="string" range="2 2.2" stiffness="30" damping="2">
+      <site site="post"/><site site="a"/><site site="b"/><site site="c"/>
+    </spatial></tendon>
+    <actuator><position tendon="string" kp="20" gear="1.5"/></actuator>"""
+    original, model = load(body, rest, integrator)
+    states, names = (
+        oracle.draw_states(original, 0),
+        ("ten_length", "ten_velocity", "qfrc_constraint"),
+    )
+    lengths = oracle.run_mujoco(original, states, 0, names)["ten_length"]
+    assert lengths.min() < 2 < 2.2 < lengths.max()
+    oracle.assert_same(original, model, states, 3, names, most=1e-9)
+
+
 def test_a_free_joints_spring_turns_it_back_the_shorter_way():
     original, model = load('<joint type="free" stiffness="9"/><geom size=".1"/>', "", "Euler")
     qpos, qvel, controls = oracle.draw_states(original, 0)

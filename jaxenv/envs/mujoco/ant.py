@@ -31,7 +31,7 @@ class Ant(Roamer):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_range(self, "contact_force_range")
-        self._model.find_body(self.main_body)
+        self._model.find("body", self.main_body)
 
     def draw_start(self, key: jax.Array) -> tuple[jax.Array, jax.Array]:
         model, (place_key, speed_key) = self._model, jax.random.split(key)
@@ -46,7 +46,7 @@ class Ant(Roamer):
         return jnp.concatenate(parts)
 
     def _place(self, state: MujocoState) -> jax.Array:
-        return state.data["xpos"][self._model.find_body(self.main_body)]
+        return state.data["xpos"][self._model.find("body", self.main_body)]
 
     def _is_healthy(self, state: MujocoState) -> jax.Array:
         (low, high), height = cast_bounds(self.healthy_z_range, state.qpos), state.qpos[2]

@@ -26,7 +26,7 @@ def in_space(model: Model, placed: Placed, at_rest: Placed) -> jax.Array:
     x, y, z = placed["subtree_com"][0]
     distances = jnp.linalg.norm(at_rest["geom_xpos"] - at_rest["subtree_com"][:1], axis=1)
     reach = 1.3 * jnp.max(distances + model.geom_rbound, where=model.geom_bodyid > 0, initial=0.1)
-    canvas = _view(x, z, reach)
+    canvas = view(x, z, reach)
     if (model.geom_type == "plane").any():
         horizon = (_RISE * reach).astype(canvas.y.dtype)
         canvas = canvas.fill((canvas.y < horizon) & (canvas.x % 1 < 0.5), colours.LIGHT)
@@ -40,37 +40,41 @@ def in_space(model: Model, placed: Placed, at_rest: Placed) -> jax.Array:
 
 def on_the_floor(model: Model, placed: Placed) -> jax.Array:
     x, _, height = placed["xpos"][1]
-    canvas = _view(x, jnp.maximum(0.9, height - 0.6), 1.15)
+    canvas = view(x, jnp.maximum(0.9, height - 0.6), 1.15)
     is_floor, is_marked = canvas.y < 0, canvas.x % 1 < 0.5
     canvas = canvas.fill(is_floor, colours.LIGHT).fill(is_floor & is_marked, colours.GREY)
-    return _with_links(canvas, model, placed, up=2)
+    return with_links(canvas, model, placed, up=2)
 
 
 def in_water(model: Model, placed: Placed) -> jax.Array:
     x, y, _ = placed["xpos"][1]
-    canvas = _view(x, y, 2.2)
+    canvas = view(x, y, 2.2)
     is_marked = (canvas.x % 2 < 1) ^ (canvas.y % 2 < 1)
-    return _with_links(canvas.fill(is_marked, colours.SKY), model, placed, up=1)
+    return with_links(canvas.fill(is_marked, colours.SKY), model, placed, up=1)
 
 
 def on_a_rail(model: Model, placed: Placed, height: float) -> jax.Array:
-    canvas = _view(placed["xpos"][1, 0], height / 3, height + 0.1)
+    canvas = view(placed["xpos"][1, 0], height / 3, height + 0.1)
     canvas = canvas.line((-1, 0), (1, 0), 0.04, colours.GREY)
     for mark in -1, -0.5, 0, 0.5, 1:
         canvas = canvas.line((mark, -0.15), (mark, 0), 0.03, colours.GREY)
-    return _with_links(canvas, model, placed, up=2)
+    return with_links(canvas, model, placed, up=2)
 
 
 def on_a_table(model: Model, placed: Placed) -> jax.Array:
-    canvas = _view(0, 0, 0.25).disc((0, 0), 0.21, colours.LIGHT)
-    return _with_links(canvas, model, placed, 1, (colours.TEAL, colours.BLUE, colours.RED))
+    canvas = view(0, 0, 0.25).disc((0, 0), 0.21, colours.LIGHT)
+    return with_links(canvas, model, placed, 1, (colours.TEAL, colours.BLUE, colours.RED))
 
 
-def _view(x: Any, y: Any, reach: Any) -> Canvas:
+def view(x: Any, y: Any, reach: Any) -> Canvas:
     return Canvas.blank(_PIXELS, _PIXELS, x=(x - reach, x + reach), y=(y + reach, y - reach))
 
 
-def _with_links(
+def with_target(canvas: Canvas, place: Any, radius: Any) -> Canvas:
+    return canvas.disc(place, radius, colours.RED)
+
+
+def with_links(
     canvas: Canvas, model: Model, placed: Placed, up: int, palette: Sequence[Any] = _LIMBS
 ) -> jax.Array:
     """Draw what moves, with the world's x to the right and its axis `up` upward."""

@@ -147,10 +147,9 @@ class MujocoEnv(Simulated[MujocoState]):
     def _check_readings(self) -> None:
         for name in set(self.readings) - set(readings.NAMES):
             raise ValueError(describe_unknown("reading", name, readings.NAMES))
-        if "sensordata" in self.readings:
-            features.refuse(
-                self._source.name, features.find_missing_sensors(self.mj_model, self._model)
-            )
+        original = self.mj_model if "sensordata" in self.readings else None
+        missing = features.find_missing_readings(original, self._model, self.readings)
+        features.refuse(self._source.name, missing)
 
     def _cast_action(self, action: Any, make: Any) -> Any:
         def cast(part: Any) -> jax.Array:

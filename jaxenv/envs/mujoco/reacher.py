@@ -78,5 +78,5 @@ class Reacher(Body):
         return drawing.on_a_table(self._model, self._pose(state))
 
     def _miss(self, readings: dict[str, jax.Array]) -> jax.Array:
-        fingertip, target = (self._model.find_body(name) for name in ("fingertip", "target"))
+        fingertip, target = (self._model.find("body", name) for name in ("fingertip", "target"))
         return readings["xpos"][fingertip] - readings["xpos"][target]

@@ -100,7 +100,11 @@ class Simulated(Env[Inner]):
 
     def _count_parts(self) -> dict[str, tuple[str, int]]:
         """Return what each factor may have one of, and how many there are."""
-        return {name: (parts, self._model.fields[n]) for name, (parts, n) in factors.PARTS.items()}
+        return {
+            name: (parts, self._model.fields[count])
+            for name, (parts, count) in factors.PARTS.items()
+            if hasattr(self, name)
+        }
 
     def _list_factors(self) -> dict[str, Any]:
         """Return each factor, with a number for every part."""
@@ -112,16 +116,19 @@ class Simulated(Env[Inner]):
     def _scale(self, model: Any) -> Any:
         return factors.scale(factors.set_gravity(model, self.gravity), **self._list_factors())
 
-    def _physics(self) -> simulation.Physics:
-        scaled, retries = self._scale(self._model), self.solver_retries + 2 * self.frame_skip
+    def _physics(self, timesteps: int) -> simulation.Physics:
+        scaled, retries = self._scale(self._model), self.solver_retries + 2 * timesteps
         return simulation.Physics(self._model, scaled, self.adjust(scaled), retries, self.backend)
 
     def _read(self, qpos: jax.Array, qvel: jax.Array, *readings: str) -> dict[str, jax.Array]:
-        return simulation.read(self._physics(), qpos, qvel, readings)
+        return simulation.read(self._physics(self.frame_skip), qpos, qvel, readings)
 
-    def _simulate(self, state: Any, controls: jax.Array, *readings: str) -> simulation.Outcome:
+    def _simulate(
+        self, state: Any, controls: jax.Array, *readings: str, timesteps: int | None = None
+    ) -> simulation.Outcome:
+        timesteps = timesteps or self.frame_skip
         outcome = simulation.simulate(
-            self._physics(), state.qpos, state.qvel, controls, self.frame_skip, readings
+            self._physics(timesteps), state.qpos, state.qvel, controls, timesteps, readings
         )
         if not self.checked:
             return outcome
