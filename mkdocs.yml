@@ -16,6 +16,8 @@ nav:
   - specs.md
   - environments.md
   - bodies.md
+  - dm-control.md
+  - lunar-lander.md
   - craftax.md
   - wrappers.md
   - agents.md

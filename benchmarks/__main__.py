@@ -24,6 +24,8 @@ DEFAULT = {
     "craftax": "envs.craftax:report_speed",
     "mujoco": "envs.mujoco:report_speed",
     "mujoco_jax": "envs.mujoco:report_jax_backend",
+    "dm_control": "envs.dm_control:report_speed",
+    "lunar_lander": "envs.lunar_lander:report_speed",
     "upper_bound": "envs.upper_bound:report_speed",
     "custom_env": "library.custom_env:report_speed",
     "batch_size": "library.scaling:report_batch_size",
@@ -43,7 +45,11 @@ WITH_MJX = {
 }
 # It reads the peak memory of its process, and an earlier section's peak would hide any growth.
 ALONE = {"soak": "checks.soak:report_random_play"}
-# In place of the dependency group "peers", these need "rejax" and "sbx".
+# In place of the dependency group "peers", these need "test", "rejax" and "sbx".
+WITH_ORIGINALS = {
+    "dm_control_accuracy": "envs.dm_control:report_errors",
+    "lunar_lander_accuracy": "envs.lunar_lander:report_errors",
+}
 WITH_REJAX = {
     "algorithms": "learning.speed:report_algorithms",
     "training": "learning.speed:report_command_line",
@@ -62,7 +68,7 @@ COUNTS = {
     "boards_counts": "envs.boards:report_counts",
     "rejax_counts": "learning.rejax_counts:report_counts",  # With "rejax-counts".
 }
-SECTIONS = DEFAULT | WITH_MJX | ALONE | WITH_REJAX | WITH_SBX | COUNTS
+SECTIONS = DEFAULT | WITH_MJX | ALONE | WITH_ORIGINALS | WITH_REJAX | WITH_SBX | COUNTS
 
 
 def load_section(name: str) -> Callable[[Report], None]:

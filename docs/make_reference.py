@@ -22,7 +22,9 @@ PAGE = Path(__file__).with_name("environments.md")
 # The packages of `jaxenv.envs`, in the page's order.
 FAMILIES = {
     "classic": "Classic control",
+    "box2d": "Box2D",
     "mujoco": "MuJoCo",
+    "dm_control": "DeepMind Control Suite",
     "toy_text": "Toy text",
     "bsuite": "bsuite",
     "minatar": "MinAtar",
@@ -38,6 +40,8 @@ FAMILIES = {
 ORIGINALS = {
     **dict.fromkeys(("classic", "toy_text"), "`gymnasium`"),
     "mujoco": "`gymnasium[mujoco]`",
+    "box2d": "`gymnasium[box2d]`",
+    "dm_control": "`dm-control`",
     "bsuite": "`bsuite`",
     "minatar": "`minatar`",
     "grid": "`minigrid`",
@@ -61,7 +65,8 @@ or randomised with no new compilation. Every task takes `max_steps` (`None` for 
 `checked`. The specs shown are those of the defaults, and a reward is a float32 for each agent.
 
 [Bodies](bodies.md) explains the parameters that the MuJoCo tasks share, and how to run a robot
-of your own. [Craftax](craftax.md) explains that game's parameters and quirks.
+of your own. [The DeepMind Control Suite](dm-control.md) and [LunarLander](lunar-lander.md) have
+guides too. [Craftax](craftax.md) explains that game's parameters and quirks.
 [Board games](boards.md) and [Cooperation](cooperation.md) say how other JAX ports differ.
 
 *Original* is the package that a task is tested against. *Score to expect* is an agent's mean return

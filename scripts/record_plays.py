@@ -22,8 +22,8 @@ SEEDS = range(6)
 # Another device rounds otherwise. A play must bear this error in its state at every step.
 ROUNDING = 4 * np.finfo(np.float32).eps
 DISTURBED_PLAYS = 6
-# All plays together stay under a megabyte. The stride shares no factor with a reading's width.
-MOST_BYTES, STRIDE = 120_000, 7
+# All plays together stay under 1.5 MB. The stride shares no factor with a reading's width.
+MOST_BYTES, STRIDE = 40_000, 7
 
 
 def record(id: str) -> Recording:

@@ -19,6 +19,7 @@ LAYERS = [
     ["learn", "data", "interop", "testing"],
     ["cli", "__main__"],
 ]
+WIDE = np.float64, np.int64, np.uint64
 HEIGHTS = {name: height for height, names in enumerate(LAYERS) for name in names}
 
 
@@ -56,4 +57,4 @@ def test_no_shared_table_has_64_bits():
     modules = [module for name, module in sys.modules.items() if name.startswith("jaxenv.")]
     tables = {n: x for m in modules for n, x in vars(m).items() if isinstance(x, np.ndarray)}
     assert "_DIGITS" in tables
-    assert [name for name, table in tables.items() if table.itemsize == 8] == []
+    assert [name for name, table in tables.items() if table.dtype in WIDE] == []

@@ -24,7 +24,10 @@ from jaxenv.core.files import write_atomically
 FILE = Path(__file__).parents[1] / "results" / "budgets.csv"
 MEASURES = [field.name for field in dataclasses.fields(Counts)]
 # XLA takes minutes to compile Ant's physics, and many more for a humanoid's.
-_IDS = [id for id in jaxenv.registered() if not id.startswith(("Ant-", "Humanoid"))]
+# LunarLander's loops have no fixed length, and two tasks stand for dm_control's.
+_LEFT_OUT = "Ant-", "Humanoid", "LunarLander", "dm_control/"
+_IDS = [id for id in jaxenv.registered() if not id.startswith(_LEFT_OUT)]
+_IDS += ["dm_control/cartpole-swingup-v0", "dm_control/walker-walk-v0"]
 
 
 def _make_program(program: Callable[[jaxenv.Env], Program], env_id: str, **params: str) -> Program:
@@ -36,7 +39,7 @@ PROGRAMS = {
     **{f"scan {id}": partial(_make_program, scan_program, id) for id in _IDS},
     **{
         f"mosaic {id}": partial(_make_program, rollout_program, id, backend="mosaic")
-        for id in ("Ant-v5", "Hopper-v5")
+        for id in ("Ant-v5", "Hopper-v5", "LunarLander-v3")
     },
     "rollout Cave": lambda: rollout_program(Cave()),
     "scan Cave": lambda: scan_program(Cave()),

@@ -23,7 +23,7 @@ Player = Callable[[dict[str, np.ndarray]], np.ndarray]
 
 
 class Steps(NamedTuple):
-    """Steps of an original. `before` has the arguments of `state_at`, and `after` its velocities."""
+    """Steps of an original. `before` has the arguments of `state_at`, and `after` its result."""
 
     before: dict[str, np.ndarray]
     action: np.ndarray
@@ -78,8 +78,8 @@ def record_steps(id: str, original: Any, players: list[Player], steps: int, epis
                 timestep = original.reset()
             before, action = read_state(id, original), np.float32(player(timestep.observation))
             timestep, data = original.step(action), original.physics.data
-            seen = dict(timestep.observation)
-            rows.append(Steps(before, action, data.qvel.copy(), seen, timestep.reward, data.ncon))
+            seen, after = dict(timestep.observation), np.concatenate([data.qpos, data.qvel])
+            rows.append(Steps(before, action, after, seen, timestep.reward, data.ncon))
     return jax.tree.map(lambda *values: np.array(values), *rows)
 
 
@@ -103,8 +103,8 @@ def replay_steps(env: Any, steps: Steps) -> tuple[Any, jaxenv.TimeStep]:
 
 
 def measure_errors(inner: Any, steps: Steps) -> np.ndarray:
-    """Return each step's largest error in a velocity, as a share of the largest if that is over 1."""
-    return abs(np.asarray(inner.qvel) - steps.after).max(1) / abs(steps.after).max(1, initial=1)
+    """Return each step's largest error in a position or a velocity."""
+    return abs(np.hstack([inner.qpos, inner.qvel]) - steps.after).max(axis=1)
 
 
 def randomise_parameters(env: Any, original: Any) -> dict[str, Any]:

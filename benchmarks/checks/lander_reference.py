@@ -116,6 +116,11 @@ def record_episodes(task: Any, player: Player, episodes: int, longest: int = 100
     return jax.tree.map(lambda *values: np.array(values), *rows)
 
 
+def record_both_ways(task: Any, episodes: int) -> Steps:
+    plays = (record_episodes(task, each, episodes) for each in (play_at_random, play_by_heuristic))
+    return jax.tree.map(lambda *each: np.concatenate(each), *plays)
+
+
 @jax.jit
 def replay_steps(env: LunarLander, steps: Steps) -> tuple[LunarLanderState, Any, Any, Any]:
     """Take each step here, and return its state, observation, reward and whether it ends."""

@@ -16,6 +16,7 @@ _PPO = {
     "HalfCheetah-v5": Published(5_819, _ZOO_PPO),
     "Hopper-v5": Published(2_410, _ZOO_PPO),
     "Humanoid-v5": Published(716, _CLEANRL_PPO),
+    "LunarLander-v3": Published(242, "SB3 zoo, v2"),
     "Walker2d-v5": Published(3_479, _ZOO_PPO),
 }
 _PGX = {"Asterix": 25, "Breakout": 50, "Freeway": 63, "Seaquest": 54, "SpaceInvaders": 150}

@@ -15,12 +15,17 @@ import jax
 import numpy as np
 
 import jaxenv
-from benchmarks.checks.mujoco_reference import MUJOCO_IDS, make_agent_player, play_episodes
+from benchmarks.checks import dm_control_reference, lander_reference, mujoco_reference
 from benchmarks.learning.record import MEASURES, Result, add_curve, add_result, read_results
 from benchmarks.learning.trials import CRAFTAX, FAST, Trial, all_trials, baseline_trials
 from jaxenv import learn
 
-EPISODES, GAMES, EPISODES_IN_GYMNASIUM = 256, 4096, 30
+EPISODES, GAMES, EPISODES_IN_THE_ORIGINAL = 256, 4096, 30
+# For each id whose original runs on the host, the module that plays an agent in it.
+_ORIGINALS = {
+    **dict.fromkeys((*mujoco_reference.MUJOCO_IDS, *lander_reference.IDS), mujoco_reference),
+    **dict.fromkeys(dm_control_reference.IDS, dm_control_reference),
+}
 
 
 def main() -> None:
@@ -91,8 +96,9 @@ def score(trial: Trial, agent: learn.Policy) -> Result:
         found["random"] = np.mean(list(_evaluate_wins(env, None).values()))
     else:
         found |= _evaluate_returns(env, agent) | {"random": _evaluate_returns(env, None)["return"]}
-    if trial.id in MUJOCO_IDS:
-        there = play_episodes(trial.id, make_agent_player(agent), EPISODES_IN_GYMNASIUM)
+    if original := _ORIGINALS.get(trial.id):
+        player = original.make_agent_player(agent)
+        there = original.play_episodes(trial.id, player, EPISODES_IN_THE_ORIGINAL)
         found["original_return"] = there.mean()
         found["original_error"] = there.std(ddof=1) / np.sqrt(len(there))
     if trial.id == CRAFTAX:

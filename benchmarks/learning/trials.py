@@ -24,7 +24,11 @@ _TEAMWORK = (
     "rware-tiny-2ag-v2",
 )
 _WALKERS = "HalfCheetah", "Hopper", "Walker2d", "Ant", "Humanoid"
-_PUBLISHED_ON = *(f"{name}-" for name in _WALKERS), "MinAtar/", CRAFTAX, "MPE/", "Overcooked"
+_PUBLISHED_ON = (
+    *(f"{name}-" for name in _WALKERS),
+    *(f"dm_control/{name}-" for name in ("cartpole-swingup", "cheetah-run", "walker-walk")),
+    *("LunarLander-", "MinAtar/", CRAFTAX, "MPE/", "Overcooked"),
+)
 
 
 class Trial(NamedTuple):

@@ -19,7 +19,6 @@ from jaxenv.cli import devices, faults, flags
 from jaxenv.cli.flags import Command, Result
 from jaxenv.compiler import mosaic_backend
 from jaxenv.core.errors import describe_unknown_id
-from jaxenv.envs.mujoco.simulated import Simulated
 from jaxenv.testing import recordings
 
 _MINUTES = 8
@@ -30,7 +29,7 @@ _PPO = "PPO"
 _PPO_ID, _LEAST_PPO_RETURN = "CartPole-v1", 400  # Random play gets 22.
 _TIMED_IDS = "CartPole-v1", "MinAtar/Breakout-v1", "Hopper-v5"
 # For an accelerator, XLA would need all the time, or more, to compile one of these.
-_SLOWEST_IDS = "Ant-v5", "Humanoid-v5", "HumanoidStandup-v5"
+_SLOWEST = "Ant-", "Humanoid", "dm_control/humanoid-", "dm_control/swimmer-swimmer15"
 _MOSAIC_IDS = "Hopper-v5", "Ant-v5"
 _CPU_LANES, _ACCELERATOR_LANES = (64, 512, 4096), (256, 4096, 65536)
 _FAILED, _OUT_OF_TIME = 1, 3
@@ -76,7 +75,7 @@ def selftest(arguments: argparse.Namespace) -> Result:
     def has_time() -> bool:
         return time.monotonic() - start < 60 * minutes * _SHARE_FOR_STARTING
 
-    left_out = [] if named or is_cpu else [id for id in known if id in _SLOWEST_IDS]
+    left_out = [] if named or is_cpu else [id for id in known if id.startswith(_SLOWEST)]
     ids = named or [id for id in known if id not in left_out]
     on_mosaic = _list_mosaic_tasks(named or [id for id in known if id in _MOSAIC_IDS])
     checks = list(_run_checks([*on_mosaic, *map(_Task, ids)], has_time))
@@ -103,7 +102,7 @@ def selftest(arguments: argparse.Namespace) -> Result:
 def _list_mosaic_tasks(ids: list[str]) -> list[_Task]:
     if mosaic_backend.find_obstacle(jax.devices()):
         return []
-    return [_Task(id, "mosaic") for id in ids if isinstance(jaxenv.make(id), Simulated)]
+    return [_Task(id, "mosaic") for id in ids if hasattr(jaxenv.make(id), "backend")]
 
 
 def _run_checks(tasks: list[_Task], has_time: Callable[[], bool]) -> Iterator[Check]:

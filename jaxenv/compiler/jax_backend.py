@@ -57,7 +57,8 @@ def _run_in_stages(program: Program, values: Values, passes: int) -> None:
     if not program.starts:
         _compute_in_stages(values, program.before, program.outputs)
         return
-    carry, is_tested = find_carry(program), passes > MOST_UNTESTED_PASSES
+    carry = find_carry(program)
+    is_tested = passes > MOST_UNTESTED_PASSES and not program.has_fixed_length
     if is_tested:
         done: Any = program.done
         carry = Carry([*carry.nodes, done], [*carry.starts, False], [*carry.updates, done])

@@ -20,6 +20,7 @@ class Program:
         before: The operations that depend on no variable, each after its operands.
         during: Those that a pass needs.
         after: Those that only the outputs need.
+        has_fixed_length: Whether the number of passes depends on no input.
     """
 
     def __init__(self, graph: Graph, outputs: Iterable[Number], done: Flag = True) -> None:
@@ -27,6 +28,12 @@ class Program:
         has_loop = any(node.op == "variable" for node in _reach(self.outputs))
         self.done = done if has_loop else True
         variables = _find_variables(graph, [self.done, *self.outputs])
+        counters = _find_variables(graph, [self.done])
+        deciding = [
+            self.done,
+            *(each[x] for each in (graph.starts, graph.updates) for x in counters),
+        ]
+        self.has_fixed_length = all(node.op != "input" for node in _reach(deciding))
         self.starts = {each: graph.starts[each] for each in variables}
         self.updates = {each: where(done, each, graph.updates[each]) for each in variables}
 

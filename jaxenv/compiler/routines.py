@@ -29,7 +29,7 @@ def call(routine: Routine, *arguments: Any, passes: int, backend: str | None) ->
 
 
 def replace_if(condition: Flag, old: Any, new: Any) -> Any:
-    """Return `where(condition, new, old)`. What only `new` needs may be skipped, as for `add_if`."""
+    """Return `where(condition, new, old)`. As in `add_if`, work for `new` may be skipped."""
     return add_if(condition, where(condition, 0.0, old), new)
 
 
@@ -47,13 +47,16 @@ class Stages:
     def is_at(self, stage: int) -> Flag:
         return abs(self.stage - stage) < 0.5
 
-    def define(self, stage: int, then: Number, *changes: tuple[Any, Any]) -> None:
-        """Say what follows a stage, and give pairs of variables and their values after it."""
-        for variables, values in (self.stage, then), *changes:
+    def define(self, stage: int, then: Number) -> Callable[[Any, Any], None]:
+        """Say what follows a stage. Return a function that gives variables their next values."""
+
+        def assign(variables: Any, values: Any) -> None:
             values = np.broadcast_to(np.array(values, object), np.shape(variables))
             for variable, value in zip(np.ravel(variables), values.ravel(), strict=True):
-                writes = self._writes.setdefault(variable, [])
-                writes.append((self.is_at(stage), value))
+                self._writes.setdefault(variable, []).append((self.is_at(stage), value))
+
+        assign(self.stage, then)
+        return assign
 
     def close(self) -> None:
         """Update the graph's variables, once all the stages are defined."""

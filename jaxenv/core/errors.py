@@ -68,10 +68,13 @@ def _is_same_name(id: str, candidate: str) -> bool:
 
 def _is_one_slip_from(id: str, candidate: str) -> bool:
     typed, right = _letters_and_digits(id), _letters_and_digits(candidate)
+    matcher = difflib.SequenceMatcher(None, typed, right)
+    shared = sum(block.size for block in matcher.get_matching_blocks())
     return (
         re.findall(r"\d+", id) == re.findall(r"\d+", candidate)
         and abs(len(typed) - len(right)) <= 1
-        and difflib.SequenceMatcher(None, typed, right).ratio() >= 0.85
+        and matcher.ratio() >= 0.85
+        and max(len(typed), len(right)) - shared <= 2  # A long id may differ in a whole word.
     )
 
 

@@ -99,7 +99,7 @@ class Recording:
                 differs = actual != expected
             if differs.any():
                 at = step, row, *within = tuple(map(int, np.argwhere(differs)[0]))
-                if name.endswith("observation") and within:
+                if "observation" in name and within:
                     within[-1] *= self.stride
                 place = step, RECORDED_LANES[row], f"{name}{within or ''}"
                 values = expected[at].item(), actual[at].item()
@@ -180,7 +180,7 @@ def _fields(trajectory: Any) -> Fields:
 
 
 def _thin_out(fields: Fields, stride: int) -> Fields:
-    seen = (name for name in fields if name.endswith("observation") and fields[name].ndim > 2)
+    seen = (name for name in fields if "observation" in name and fields[name].ndim > 2)
     return fields | {name: fields[name][..., ::stride] for name in seen}
 
 

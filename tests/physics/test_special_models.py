@@ -57,7 +57,8 @@ def test_implicitfast_takes_what_mujoco_does(body, rest):
 @pytest.mark.parametrize("integrator", ["Euler", "RK4"])
 def test_a_tendon_through_sites_pulls_as_in_mujoco(integrator):
     body = """<joint axis="0 1 0"/><geom size=".05" pos=".2 0 .3"/><site name="a" pos=".3 .1 .2"/>
-    <body pos=".4 0 .5"><joint axis="1 0 1"/><geom size=".05"/><site name="b" pos="0 .2 .1"/></body>"""
+    <body pos=".4 0 .5"><joint axis="1 0 1"/><geom size=".05"/><site name="b" pos="0 .2 .1"/>
+    </body>"""
     rest = """<worldbody><site name="post" pos="0 .5 1"/>
       <body pos="1 0 1"><freejoint/><geom size=".1"/><site name="c" pos=".1 0 .05"/></body>
     </worldbody>

@@ -11,10 +11,10 @@ from jaxenv.testing.recordings import RECORDED_LANES, Recording
 from tests.ids import every_id
 
 
-def test_every_id_has_a_recording_with_restarts_and_all_fit_in_a_megabyte():
+def test_every_id_has_a_recording_with_restarts_and_all_are_small():
     paths = set(recordings.FOLDER.iterdir())
     assert paths == set(map(recordings.path_of, jaxenv.registered())), "run `make recordings`"
-    assert sum(path.stat().st_size for path in paths) < 1_000_000
+    assert sum(path.stat().st_size for path in paths) < 1_500_000
     for id in jaxenv.registered():
         fields = Recording.load(id).fields
         assert (fields["terminated"] | fields["truncated"])[:-1].any(axis=0).all(), id

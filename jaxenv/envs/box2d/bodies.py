@@ -48,8 +48,8 @@ class Shape(NamedTuple):
         mobility = 1 / np.array([mass, mass, inertia - mass * centre @ centre])
         normals = (ahead - outline)[:, ::-1] * [1, -1]
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        parts = map(array, (outline - centre, normals, centre, mobility))
-        return cls(*parts, math.sqrt(friction * _GROUND_FRICTION))
+        corners, friction = outline - centre, math.sqrt(friction * _GROUND_FRICTION)
+        return cls(array(corners), array(normals), array(centre), array(mobility), friction)
 
 
 def cross(first: Array, second: Array) -> Number:
@@ -61,7 +61,7 @@ def to_the_right(vector: Array) -> Array:
 
 
 def axes_of(pose: Array) -> Array:
-    """Return a body's axes as rows. So `local @ axes` is in the world's, and `axes @ v` in its own."""
+    """Return a body's axes as rows, so `local @ axes` turns a vector into the world's."""
     sin, cos = sin_cos(pose[2])
     return array([[cos, sin], [-sin, cos]])
 

@@ -5,7 +5,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-
 from jaxenv.envs.box2d.bodies import SHAPES
 from jaxenv.envs.box2d.world import EDGE_WIDTH, VERTICES, World
 from jaxenv.ops import sin_cos

@@ -12,7 +12,8 @@ from jaxenv.envs.box2d.bodies import SKIN, Shape, place
 from jaxenv.envs.box2d.manifolds import Manifold
 from jaxenv.physics.algebra import Array, array
 
-SLOT_SIZE = 8
+# The numbers of a packed slot, and the places of two of them.
+SLOT_SIZE, AGE, COUNT = 8, 0, 1
 _PADDING, _OUTWARD = SKIN + 0.1, array([-1.0, -1.0, 1.0, 1.0])
 
 
@@ -37,7 +38,7 @@ class Slot(NamedTuple):
 
     @classmethod
     def unpack(cls, numbers: Array) -> "Slot":
-        return cls(numbers[0], numbers[1], numbers[2:4], numbers[4:].reshape(2, 2))
+        return cls(numbers[AGE], numbers[COUNT], numbers[2:4], numbers[4:].reshape(2, 2))
 
     def refresh(self, manifold: Manifold) -> "Slot":
         """Return it with new points. Each that was there before keeps its impulses."""

@@ -22,7 +22,7 @@ from jaxenv.envs.box2d.bodies import (
     place,
 )
 from jaxenv.envs.box2d.contacts import Contact, push_out
-from jaxenv.envs.box2d.ground import Slot
+from jaxenv.envs.box2d.ground import AGE, COUNT, Slot
 from jaxenv.envs.box2d.manifolds import Gaps, Manifold, collide
 from jaxenv.physics.algebra import Array, array, zeros
 
@@ -86,44 +86,47 @@ class _Body:
         manifolds = self._define_hit(times)
         self._define_push(manifolds)
         self._define_brake(manifolds)
+        self._define_move()
 
+    def _define_move(self) -> None:
         seconds = self.left * TIMESTEP
         velocity = limit_velocity(self.velocity, seconds)
         sweep = array([self.sweep[0], self.sweep[0] + velocity * seconds])
-        box, ages = ground.follow(self.shape, sweep, self.vertices, self.box, self.slots[:, 0])
-        self.stages.define(
-            Stage.MOVE,
-            Stage.BEGIN,
-            *((self.velocity, velocity), (self.sweep[1], sweep[1])),
-            *((self.box, box), (self.slots[:, 0], ages)),
-        )
+        box, ages = ground.follow(self.shape, sweep, self.vertices, self.box, self.slots[:, AGE])
+        assign = self.stages.define(Stage.MOVE, then=Stage.BEGIN)
+        assign(self.velocity, velocity)
+        assign(self.sweep[1], sweep[1])
+        assign(self.box, box)
+        assign(self.slots[:, AGE], ages)
 
     def _define_hit(self, times: Array) -> list[Manifold]:
         """Go back to the earlier impact and refresh both contacts, that of the impact first."""
-        is_right_newer = ground.is_right_newer(self.slots[:, 0])
+        is_right_newer = ground.is_right_newer(self.slots[:, AGE])
         takes_right = where(is_right_newer, times[1] <= times[0], times[1] < times[0])
         time = where(takes_right, times[1], times[0])
         pose, edges = self.pose_at(time), ground.list_edges(self.vertices)
         found = [collide(self.shape, pose, edge) for edge in ground.put_first(takes_right, edges)]
-        # Box2D gives up on an edge that turns out not to be touched.
-        is_real, flag, slots = found[0].count > 0.5, self.flag, []
-        for manifold, numbers in zip(found, ground.put_first(takes_right, self.slots), strict=True):
-            slot, counts = Slot.unpack(numbers), is_real if slots else True
-            flag = where(counts, ground.latch(flag, slot.count, manifold.count), flag)
-            slots.append(where(counts, slot.refresh(manifold).pack(), numbers))
+        before = ground.put_first(takes_right, self.slots)
+        slots, flag = zeros(*before.shape), self.flag
+        for index, (slot, manifold) in enumerate(zip(map(Slot.unpack, before), found, strict=True)):
+            slots[index] = slot.refresh(manifold).pack()
+            flag = ground.latch(flag, slot.count, manifold.count)
+        # If that edge turns out not to be touched, Box2D gives up on it and leaves the other be.
+        is_real = found[0].count > 0.5
+        slots[1] = where(is_real, slots[1], before[1])
+        flag = where(is_real, flag, ground.latch(self.flag, before[0, COUNT], 0.0))
         spent = array([where(is_real, 1.0, _MOST_IMPACTS), 0.0])
 
         packed = array([each.pack() for each in found])
         manifolds = self.stages.graph.variable(zeros(*packed.shape))
-        self.stages.define(
-            Stage.HIT,
-            where(is_real, Stage.PUSH, Stage.BEGIN),
-            (self.sweep[0], where(is_real, pose, self.sweep[0])),
-            (self.left, where(is_real, self.left * (1 - time), self.left)),
-            (self.slots, ground.put_first(takes_right, array(slots))),
-            (self.impacts, self.impacts + ground.put_first(takes_right, spent)),
-            *((self.flag, flag), (manifolds, packed), (self.rounds, 1.0)),
-        )
+        assign = self.stages.define(Stage.HIT, then=where(is_real, Stage.PUSH, Stage.BEGIN))
+        assign(self.sweep[0], where(is_real, pose, self.sweep[0]))
+        assign(self.left, where(is_real, self.left * (1 - time), self.left))
+        assign(self.slots, ground.put_first(takes_right, slots))
+        assign(self.impacts, self.impacts + ground.put_first(takes_right, spent))
+        assign(self.flag, flag)
+        assign(manifolds, packed)
+        assign(self.rounds, 1.0)
         return list(map(Manifold.unpack, manifolds))
 
     def _define_push(self, manifolds: list[Manifold]) -> None:
@@ -132,14 +135,12 @@ class _Body:
             pose, (depth,) = np.split(push_out(self.shape, manifold, pose, _PUSHING_RATE), [3])
             is_solved &= depth <= _DEEPEST_WHEN_SOLVED
         is_over = is_solved | (self.rounds >= _PUSHING_ROUNDS)
-        self.stages.define(
-            Stage.PUSH,
-            where(is_over, Stage.BRAKE, Stage.PUSH),
-            *((self.sweep[0], pose), (self.rounds, where(is_over, 1.0, self.rounds + 1))),
-        )
+        assign = self.stages.define(Stage.PUSH, then=where(is_over, Stage.BRAKE, Stage.PUSH))
+        assign(self.sweep[0], pose)
+        assign(self.rounds, where(is_over, 1.0, self.rounds + 1))
 
     def _define_brake(self, manifolds: list[Manifold]) -> None:
-        """The rounds begin with no impulses, and keep none. One that changes nothing is the last."""
+        """The rounds begin with no impulses, and keep none. They end once nothing changes."""
         kept = self.stages.graph.variable(zeros(2, 2, 2))
         velocity, impulses = self.velocity, where(self.rounds > 1.5, kept, 0.0)
         for index, manifold in enumerate(manifolds):
@@ -147,18 +148,19 @@ class _Body:
             velocity, impulses[index] = contact.solve(velocity, impulses[index])
         noise = 2 * self.stages.graph.epsilon * sum(abs(impulses).ravel())
         is_still = (self.rounds > 1.5) & (sum(abs(impulses - kept).ravel()) <= noise)
-        self.stages.define(
-            Stage.BRAKE,
-            where(is_still | (self.rounds >= VELOCITY_ROUNDS), Stage.MOVE, Stage.BRAKE),
-            *((self.velocity, velocity), (kept, impulses), (self.rounds, self.rounds + 1)),
-        )
+        is_over = is_still | (self.rounds >= VELOCITY_ROUNDS)
+        assign = self.stages.define(Stage.BRAKE, then=where(is_over, Stage.MOVE, Stage.BRAKE))
+        assign(self.velocity, velocity)
+        assign(kept, impulses)
+        assign(self.rounds, self.rounds + 1)
 
 
 class _Search:
     """The stages that find the `times` of impact, with the left edge and then with the right one.
 
     The body is known to be clear until `early`. There the nearest features give an axis. The corner
-    that is deepest along it at `late` is followed back to where it comes near, until none is deeper.
+    that is deepest along it at `late` is followed back to where it comes near, and so on until
+    none is deeper.
 
     Attributes:
         axis: From the edge to the body. It `turns` with the body if it is that of one of its sides.
@@ -186,24 +188,22 @@ class _Search:
             & (impacts < _MOST_IMPACTS)
             for edge, impacts in zip(self.edges, self.body.impacts, strict=True)
         )
-        fresh = (self.early, 0.0), (self.counts, 0.0)
-        # Until it is searched, the right edge's time is 0 if it needs to be.
-        self.stages.define(
-            Stage.BEGIN,
-            where(left | right, Stage.AXIS, Stage.DONE),
-            (self.is_right, where(left, 0.0, 1.0)),
-            (self.times, [1.0, where(right, 0.0, 1.0)]),
-            *fresh,
-        )
+        assign = self.stages.define(Stage.BEGIN, then=where(left | right, Stage.AXIS, Stage.DONE))
+        assign(self.is_right, where(left, 0.0, 1.0))
+        assign(self.times, [1.0, where(right, 0.0, 1.0)])  # 0 marks it as yet to be searched.
+        assign(self.early, 0.0)
+        assign(self.counts, 0.0)
+
         is_right = self.is_right > 0.5
         times = where(is_right, array([self.times[0], self.early]), array([self.early, 1.0]))
         first, second = (1 - self.body.left * (1 - time) <= _NEVER for time in times)
         then = where(first | second, Stage.HIT, Stage.DONE)
-        self.stages.define(
-            Stage.FOUND,
-            where(negate(is_right) & (self.times[1] < 0.5), Stage.AXIS, then),
-            *((self.is_right, 1.0), (self.times, times), *fresh),
-        )
+        goes_right = negate(is_right) & (self.times[1] < 0.5)
+        assign = self.stages.define(Stage.FOUND, then=where(goes_right, Stage.AXIS, then))
+        assign(self.is_right, 1.0)
+        assign(self.times, times)
+        assign(self.early, 0.0)
+        assign(self.counts, 0.0)
 
     def _define_axis(self) -> None:
         pose = self.body.pose_at(self.early)
@@ -211,13 +211,13 @@ class _Search:
         square, axis, turns = _find_nearest(self.shape, gaps, self.edge)
         is_hopeless = (maximum(gaps.of_edge, gaps.of_polygon) <= 0) | (self.counts[0] >= _MOST_AXES)
         is_near = square < (_TARGET + _TOLERANCE) ** 2
-        self.stages.define(
-            Stage.AXIS,
-            where(is_hopeless | is_near, Stage.FOUND, Stage.CORNER),
-            (self.early, where(is_hopeless, 1.0, self.early)),
-            *((self.axis, axis), (self.turns, turns), (self.late, 1.0)),
-            (self.counts[:2], [self.counts[0] + 1, 0.0]),
-        )
+        then = where(is_hopeless | is_near, Stage.FOUND, Stage.CORNER)
+        assign = self.stages.define(Stage.AXIS, then)
+        assign(self.early, where(is_hopeless, 1.0, self.early))
+        assign(self.axis, axis)
+        assign(self.turns, turns)
+        assign(self.late, 1.0)
+        assign(self.counts[:2], [self.counts[0] + 1, 0.0])
 
     def _define_corner(self) -> None:
         pose = self.body.pose_at(self.late)
@@ -228,19 +228,13 @@ class _Search:
 
         is_clear, is_reached = after > _TARGET + _TOLERANCE, after > _TARGET - _TOLERANCE
         is_missed, is_there = before < _TARGET - _TOLERANCE, before <= _TARGET + _TOLERANCE
-        stays = where(is_there, Stage.FOUND, Stage.ROOT)
-        self.stages.define(
-            Stage.CORNER,
-            where(is_clear, Stage.FOUND, where(is_reached, Stage.AXIS, stays)),
-            (
-                self.early,
-                where(
-                    is_clear, 1.0, where(is_reached, self.late, where(is_missed, 1.0, self.early))
-                ),
-            ),
-            *((self.points, points), (self.bracket, [[self.early, before], [self.late, after]])),
-            (self.counts[1:], [self.counts[1] + 1, 0.0]),
-        )
+        then = where(is_reached, Stage.AXIS, where(is_there, Stage.FOUND, Stage.ROOT))
+        early = where(is_reached, self.late, where(is_missed, 1.0, self.early))
+        assign = self.stages.define(Stage.CORNER, then=where(is_clear, Stage.FOUND, then))
+        assign(self.early, where(is_clear, 1.0, early))
+        assign(self.points, points)
+        assign(self.bracket, [[self.early, before], [self.late, after]])
+        assign(self.counts[1:], [self.counts[1] + 1, 0.0])
 
     def _define_root(self) -> None:
         """Bisection and the secant take turns."""
@@ -253,14 +247,13 @@ class _Search:
 
         is_root, found = abs(gap - _TARGET) < _TOLERANCE, array([time, gap])
         then = where(self.counts[1] >= _MOST_CORNERS, Stage.AXIS, Stage.CORNER)
-        self.stages.define(
-            Stage.ROOT,
-            where(is_root | (steps >= _MOST_ROOT_STEPS), then, Stage.ROOT),
-            (self.late, where(is_root, time, self.late)),
-            (self.bracket[0], where(gap > _TARGET, found, self.bracket[0])),
-            (self.bracket[1], where(gap > _TARGET, self.bracket[1], found)),
-            *((self.counts[2], steps), (is_secant, where(takes_secant, 0.0, 1.0))),
-        )
+        is_over = is_root | (steps >= _MOST_ROOT_STEPS)
+        assign = self.stages.define(Stage.ROOT, then=where(is_over, then, Stage.ROOT))
+        assign(self.late, where(is_root, time, self.late))
+        assign(self.bracket[0], where(gap > _TARGET, found, self.bracket[0]))
+        assign(self.bracket[1], where(gap > _TARGET, self.bracket[1], found))
+        assign(self.counts[2], steps)
+        assign(is_secant, where(takes_secant, 0.0, 1.0))
 
     def _turn_axis(self, pose: Array) -> Array:
         return where(self.turns > 0.5, self.axis @ axes_of(pose), self.axis)

@@ -21,7 +21,7 @@ from jaxenv.envs.box2d.bodies import (
     limit_velocity,
 )
 from jaxenv.envs.box2d.contacts import Contact, push_out
-from jaxenv.envs.box2d.ground import Slot
+from jaxenv.envs.box2d.ground import AGE, COUNT, Slot
 from jaxenv.envs.box2d.joints import SIDES, Joint
 from jaxenv.envs.box2d.manifolds import Manifold, collide
 from jaxenv.physics.algebra import Array, array, zeros
@@ -102,8 +102,10 @@ def solve_poses(
 
     boxes, slots = boxes.copy(), slots.copy()
     for body, shape in enumerate(SHAPES):
-        move, ages = array([poses[body], now[body]]), slots[body, :, 0]
-        boxes[body], ages[:] = ground.follow(shape, move, vertices[body], boxes[body], ages)
+        move, ages = array([poses[body], now[body]]), slots[body, :, AGE]
+        boxes[body], slots[body, :, AGE] = ground.follow(
+            shape, move, vertices[body], boxes[body], ages
+        )
     outputs = [now, boxes, slots, where(is_solved, 1.0, 0.0)]
     return outputs, is_solved | _is_last(graph, POSITION_ROUNDS)
 
@@ -116,10 +118,11 @@ class _Touches:
 
     def __init__(self, shape: Shape, pose: Array, vertices: Array, slots: Array) -> None:
         found = array([_collide_if_near(shape, pose, edge) for edge in ground.list_edges(vertices)])
-        left, right = (Manifold.unpack(each).count > 0.5 for each in found)
-        self.is_right_newer = ground.is_right_newer(array([Slot.unpack(x).age for x in slots]))
+        counts = [Manifold.unpack(each).count for each in found]
+        left, right = (count > 0.5 for count in counts)
+        self.is_right_newer = ground.is_right_newer(slots[:, AGE])
         self.takes_right = where(left, right & self.is_right_newer, right)
-        self.counts = array([[Slot.unpack(x).count for x in slots], [x[0] for x in found]]).T
+        self.counts = array([slots[:, COUNT], counts]).T
 
         self.manifolds = list(map(Manifold.unpack, ground.put_first(self.takes_right, found)))
         before = map(Slot.unpack, ground.put_first(self.takes_right, slots))

@@ -1,4 +1,4 @@
-"""The hinge between the hull and a leg: a pin, two stops, and a weak motor that acts as a spring."""
+"""The hinge between the hull and a leg: a pin, two stops, and a weak motor as its spring."""
 
 import math
 

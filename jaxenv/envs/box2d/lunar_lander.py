@@ -41,8 +41,8 @@ class LunarLanderState(Record):
 class LunarLander(Env[LunarLanderState]):
     """Bring a craft to rest on its two legs, on the pad between the flags, as in Gymnasium.
 
-    - Observation: its x and y from the pad, their rates, its angle and spin, and a flag for each leg
-      that is on the ground. As in Gymnasium, a leg that slides over a vertex loses its flag.
+    - Observation: its x and y from the pad, their rates, its angle and spin, and a flag for each
+      leg that is on the ground. As in Gymnasium, a leg that slides over a vertex loses its flag.
     - Action: 0 does nothing, 1 and 3 fire a side engine, and 2 the main one. If `continuous`, it is
       the main throttle, which fires above 0, and the side one, which fires beyond 0.5 either way.
     - Reward: the gain in a potential for being near, slow, level and on its legs, less 0.3 for the
@@ -101,7 +101,7 @@ class LunarLander(Env[LunarLanderState]):
         after = self._advance(state.replace(throttles=throttles), impulse)
         before, now = self.observe(state), self.observe(after)
         fuel = 0.3 * throttles[0] + 0.03 * abs(throttles[1])
-        is_lost, asleep = (after.world.flags[0] > 0.5) | (abs(now[0]) >= 1), after.world.asleep
+        is_lost, asleep = after.world.has_crashed | (abs(now[0]) >= 1), after.world.asleep
         reward = jnp.where(is_lost, -100, _find_potential(now) - _find_potential(before) - fuel)
         return after, jnp.where(asleep, 100, reward), is_lost | asleep
 
@@ -119,13 +119,11 @@ class LunarLander(Env[LunarLanderState]):
 
     def _find_throttles(self, action: jax.Array) -> jax.Array:
         if not self.continuous:
-            return jnp.stack(
-                [jnp.int32(action == 2), jnp.int32(action == 3) - jnp.int32(action == 1)]
-            )
+            left, main, right = (jnp.int32(action == each) for each in (1, 2, 3))
+            return jnp.stack([main, right - left])
         main, side = jnp.clip(action, -1, 1)
-        return jnp.stack(
-            [jnp.where(main > 0, (main + 1) / 2, 0), jnp.where(abs(side) > 0.5, side, 0)]
-        )
+        are_firing = jnp.stack([main > 0, abs(side) > 0.5])
+        return jnp.where(are_firing, jnp.stack([(main + 1) / 2, side]), 0)
 
     def _fire(self, angle: jax.Array, throttles: jax.Array, noise: jax.Array) -> jax.Array:
         """Return the engines' impulse along x and y, and around the hull's centre of mass."""
@@ -140,9 +138,8 @@ class LunarLander(Env[LunarLanderState]):
             (x, y), (right, up) = nozzle + down * HULL.centre[1], -jet * power
             return jnp.stack([right, up, x * up - y * right])
 
-        return push(main_jet, main_jet, self.main_engine_power * main) + push(
-            side_jet, side_jet + lift, self.side_engine_power * abs(side)
-        )
+        of_main = push(main_jet, main_jet, self.main_engine_power * main)
+        return of_main + push(side_jet, side_jet + lift, self.side_engine_power * abs(side))
 
     def _advance(
         self, state: LunarLanderState, impulse: jax.Array, may_touch: bool = True

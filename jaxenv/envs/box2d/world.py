@@ -52,9 +52,13 @@ class World(Record):
     still: jax.Array
     asleep: jax.Array
 
+    @property
+    def has_crashed(self) -> jax.Array:
+        return (self.slots[0, :, ground.COUNT] > 0.5).any()
+
     @classmethod
     def build(cls, heights: jax.Array, x: float, y: float) -> "World":
-        """Return a lander at rest, with its origin there. Gymnasium builds its legs off their pins."""
+        """Return a lander at rest at this place. As in Gymnasium, its legs are off their pins."""
         legs = [[x - side * PIN[0], y, side * BUILT_ANGLE] for side in SIDES]
         poses = np.array([[*(HULL.centre + np.array([x, y])), 0], *legs], float)
         boxes = [
@@ -62,13 +66,16 @@ class World(Record):
         ]
         zeros = functools.partial(jnp.zeros, dtype=heights.dtype)
         return cls(
-            heights,
-            jnp.asarray(poses, heights.dtype),
-            *(zeros((3, 3)), zeros(3), zeros((2, 4)), zeros(3)),
-            zeros((3, 2, ground.SLOT_SIZE)),
-            jnp.asarray(np.array(boxes, float), heights.dtype),
-            jnp.int32(0),
-            jnp.bool_(False),
+            heights=heights,
+            poses=jnp.asarray(poses, heights.dtype),
+            velocities=zeros((3, 3)),
+            flags=zeros(3),
+            joint_impulses=zeros((2, 4)),
+            vertex=zeros(3),
+            slots=zeros((3, 2, ground.SLOT_SIZE)),
+            boxes=jnp.asarray(np.array(boxes, float), heights.dtype),
+            still=jnp.int32(0),
+            asleep=jnp.bool_(False),
         )
 
 
@@ -76,17 +83,12 @@ def advance(world: World, backend: str | None, may_touch: bool = True) -> World:
     """Make a timestep. The velocities must already hold what its forces add."""
     call = functools.partial(routines.call, backend=backend)
     vertex, vertices, slots = _find_edges(world)
-    velocities, joint_impulses, slots, flags = call(
-        island.solve_velocities,
-        *(world.poses, world.velocities, world.joint_impulses),
-        *(vertices, slots, world.flags),
-        passes=VELOCITY_ROUNDS,
-    )
-    poses, boxes, slots, is_solved = call(
-        island.solve_poses,
-        *(world.poses, velocities, vertices, slots, world.boxes),
-        passes=POSITION_ROUNDS,
-    )
+    given: tuple[jax.Array, ...]
+    given = world.poses, world.velocities, world.joint_impulses, vertices, slots, world.flags
+    found = call(island.solve_velocities, *given, passes=VELOCITY_ROUNDS)
+    velocities, joint_impulses, slots, flags = found
+    given = world.poses, velocities, vertices, slots, world.boxes
+    poses, boxes, slots, is_solved = call(island.solve_poses, *given, passes=POSITION_ROUNDS)
 
     squares = jnp.square(velocities)
     is_still = (squares[:, :2].sum(1) <= _STILL_SPEED**2) & (squares[:, 2] <= ANGULAR_SLOP**2)

@@ -24,6 +24,7 @@ class DmcCheetah(DmcTaskWithContacts):
 
     move_speed: float = leaf(10.0, above=0)
     xml_file: str | None = "dm_control:cheetah"
+    solver_retries: int = 20
 
     def initial(self, key: jax.Array) -> DmcState:
         model = self._model

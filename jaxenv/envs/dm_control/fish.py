@@ -18,8 +18,8 @@ class DmcFish(DmcTask):
       If `swim`, also the `target` as seen from its mouth.
     - Reward: a Gaussian of how far it is from upright. If `swim`, seven eighths are a Gaussian of
       the distance to the target, and one eighth is for being upright.
-    - Start: it is turned any way, at rest, with each joint uniform within 0.2. The target is uniform
-      in a box of 0.8 by 0.8 by 0.2 metres.
+    - Start: it is turned any way, at rest, with each joint uniform within 0.2. The target is
+      uniform in a box of 0.8 by 0.8 by 0.2 metres.
 
     Its model has no gravity, so `gravity` changes nothing.
     """

@@ -29,6 +29,7 @@ class DmcHopper(DmcTaskWithContacts):
     stand_height: float = leaf(0.6, at_least=0)
     xml_file: str | None = "dm_control:hopper"
     frame_skip: int = 4
+    solver_retries: int = 20
 
     def initial(self, key: jax.Array) -> DmcState:
         return self.state_at(self._draw_joints(key))

@@ -15,8 +15,9 @@ _EXTREMITIES = "left_hand", "left_foot", "right_hand", "right_foot"
 class DmcHumanoid(DmcTaskWithContacts):
     """Make a humanoid with 21 motors get up, and then stand still or move in any direction.
 
-    - Observation: its `joint_angles`, `head_height` and `velocity`, the `com_velocity` of its centre
-      of mass, and as seen from its torso, `torso_vertical` and its hands and feet, `extremities`.
+    - Observation: its `joint_angles`, `head_height` and `velocity`, and the `com_velocity` of its
+      centre of mass. `torso_vertical` and `extremities` are the way up, and its hands and feet, as
+      seen from its torso.
     - Reward: the product of factors for a head at `stand_height`, an upright torso, small controls,
       and a speed of `move_speed` or more. If that is 0, the last factor is for keeping still.
     - Start: it is in the air at rest, with each joint uniform within its limits, and is drawn again
@@ -29,6 +30,7 @@ class DmcHumanoid(DmcTaskWithContacts):
     stand_height: float = leaf(1.4, above=0)
     xml_file: str | None = "dm_control:humanoid"
     frame_skip: int = 5
+    solver_retries: int = 200
 
     def initial(self, key: jax.Array) -> DmcState:
         def draw(key: jax.Array) -> jax.Array:

@@ -10,13 +10,15 @@ from jaxenv.envs.mujoco import drawing
 from jaxenv.envs.mujoco.simulated import length
 from jaxenv.render import colours
 
+_REACH = 0.9
+
 
 class DmcSwimmer(DmcTask):
     """Swim a chain of 6 or 15 links through a fluid, to bring its nose to a target.
 
     - Observation: the angles of its `joints`, the way `to_target` as seen from its head, and
       `body_velocities`, each link's velocity in its own axes and its spin.
-    - Reward: 1 with the nose within `target_size`. Outside it falls as one over the distance squared.
+    - Reward: 1 with the nose within `target_size`. Further off, it falls with the distance squared.
     - Start: it is turned any way, at rest, with each joint uniform within its limits. The target is
       uniform within 2 metres along x and y or, one time in five, within 0.3.
 
@@ -51,8 +53,10 @@ class DmcSwimmer(DmcTask):
 
     def render(self, state: DmcState) -> jax.Array:
         placed = self._pose(state)
-        x, y, _ = placed["subtree_com"][0]
-        canvas = drawing.view(x, y, 0.9)
+        centre = placed["subtree_com"][0, :2]
+        canvas = drawing.view(centre[0], centre[1], _REACH)
         canvas = canvas.fill((canvas.x % 1 < 0.5) ^ (canvas.y % 1 < 0.5), colours.SKY)
-        canvas = drawing.with_target(canvas, state.target, self.target_size)
+        # A target that is out of sight shows at the picture's edge.
+        place = jnp.clip(state.target, centre - _REACH, centre + _REACH)
+        canvas = drawing.with_target(canvas, place, self.target_size)
         return drawing.with_links(canvas, self._model, placed, up=1)

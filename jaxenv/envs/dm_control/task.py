@@ -34,7 +34,7 @@ class DmcState(Record):
     qpos: jax.Array
     qvel: jax.Array
     data: dict[str, jax.Array]
-    target: jax.Array | None = None
+    target: Any = None
 
 
 class DmcTask(Simulated[DmcState]):
@@ -45,7 +45,6 @@ class DmcTask(Simulated[DmcState]):
 
     readings: ClassVar[tuple[str, ...]] = ()
 
-    solver_retries: int = 200
     _keyword_only = (
         *("gravity", "mass_scale", "damping_scale", "gear_scale", "frame_skip", "solver_retries"),
         *Simulated._keyword_only,

@@ -24,6 +24,7 @@ class DmcWalker(DmcTaskWithContacts):
     stand_height: float = leaf(1.2, above=0)
     xml_file: str | None = "dm_control:walker"
     frame_skip: int = 10
+    solver_retries: int = 24
 
     def initial(self, key: jax.Array) -> DmcState:
         return self.state_at(self._draw_joints(key))

@@ -59,7 +59,7 @@ class Body(Simulated[Any]):
 
     def _count_parts(self) -> dict[str, tuple[str, int]]:
         counts, links = super()._count_parts(), ("links", int(self._model.body_links.max()))
-        return counts | {name: links for name in counts.keys() & {"mass_scale", "friction_scale"}}
+        return counts | dict.fromkeys(counts.keys() & {"mass_scale", "friction_scale"}, links)
 
     def _scale(self, model: Any) -> Any:
         given, links = self._list_factors(), model.body_links

@@ -8,6 +8,7 @@ from jaxenv.envs.classic import CartPole
 
 _PAYS_FOR_FALLING = "pays the healthy reward on the step that ends an episode too"
 _ONLY_THE_INFO = "steps the same, and has other entries in its info"
+_KEEPS_THE_WIND = "carries the wind's phase from one episode into the next"
 # The version that we have, and how the one before it differs, by Gymnasium's version histories.
 _LATEST = {
     "Acrobot": (1, "observes the angles and not their sines and cosines, and lasts 200 steps"),
@@ -22,6 +23,8 @@ _LATEST = {
     "HumanoidStandup": (5, "observes 376 numbers"),
     "InvertedDoublePendulum": (5, f"observes 11 numbers, and {_PAYS_FOR_FALLING}"),
     "InvertedPendulum": (5, _PAYS_FOR_FALLING),
+    "LunarLander": (3, _KEEPS_THE_WIND),
+    "LunarLanderContinuous": (3, _KEEPS_THE_WIND),
     "Pendulum": (1, "steps the same"),
     "Reacher": (5, "observes 11 numbers, and pays by the distance before the step"),
     "Swimmer": (5, _ONLY_THE_INFO),
