@@ -14,7 +14,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 import jaxenv
-from docs.make_reference import built_in, picture_name
+from benchmarks.checks.lander_reference import pilot
+from docs.make_reference import picture_name, pictured
 from jaxenv import learn
 from jaxenv.core.files import write_atomically
 from jaxenv.core.tree import select
@@ -51,6 +52,7 @@ STRIDES = {
     "Go-v0": 2,
     "Hex-v0": 2,
     "Hopper-v5": 6,
+    "LunarLander-v3": 4,
     "Maze-v0": 3,
     "MinAtar/Asterix-v1": 3,
     "MinAtar/Seaquest-v1": 3,
@@ -65,6 +67,12 @@ STRIDES = {
     "Swimmer-v5": 2,
     "Walker2d-v5": 6,
     "bsuite/DiscountingChain-v0": 3,
+    "dm_control/acrobot-swingup-v0": 8,
+    "dm_control/ball_in_cup-catch-v0": 3,
+    "dm_control/cartpole-balance-v0": 8,
+    "dm_control/cheetah-run-v0": 4,
+    "dm_control/pendulum-swingup-v0": 4,
+    "dm_control/point_mass-easy-v0": 10,
 }
 
 
@@ -112,6 +120,7 @@ def imitate(agent: learn.Policy, timestep: jaxenv.TimeStep, random: Any) -> Any:
 SCRIPTS: dict[str, Callable[[jaxenv.TimeStep, Any], Any]] = {
     "Acrobot-v1": lambda timestep, _: 2 * (timestep.observation[5] > 0),
     "Courier-v0": deliver,
+    "LunarLander-v3": lambda timestep, _: pilot(timestep.observation),
     "MPE/SimpleSpread-v0": spread,
     "MinAtar/Breakout-v1": follow_ball,
     "MinAtar/Freeway-v1": lambda timestep, _: 1,
@@ -160,7 +169,7 @@ def save(name: str, frames: np.ndarray) -> None:
 
 if __name__ == "__main__":
     films = {}
-    for env_id, env in built_in():
+    for env_id, env in pictured():
         films[env_id] = frames_of(env_id, env)
         save(picture_name(env_id), films[env_id])
     rows = [np.concatenate([tile(films[env_id]) for env_id in row], axis=2) for row in OVERVIEW]

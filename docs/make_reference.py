@@ -89,15 +89,26 @@ def built_in() -> list[tuple[str, jaxenv.Env]]:
     return sorted(ours, key=lambda pair: list(FAMILIES).index(_family(pair[1])))
 
 
+def pictured() -> list[tuple[str, jaxenv.Env]]:
+    """Return those that have a picture. In some families, a class's ids would all look alike."""
+    made = built_in()
+    firsts = {type(env): env_id for env_id, env in reversed(made)}
+    return [
+        (env_id, env)
+        for env_id, env in made
+        if env_id == firsts[type(env)] or _family(env) not in ("box2d", "dm_control")
+    ]
+
+
 def page() -> str:
-    index, sections = [], []
+    index, sections, shown = [], [], dict(pictured())
     for family, members in itertools.groupby(built_in(), lambda pair: _family(pair[1])):
         sections.append(f"## {FAMILIES[family]}")
         links = []
         for task, variants in itertools.groupby(members, lambda pair: type(pair[1])):
             envs = dict(variants)
             links += [f"[`{env_id}`](#{task.__name__.lower()})" for env_id in envs]
-            sections += _section(task, envs)
+            sections += _section(task, envs, [env_id for env_id in envs if env_id in shown])
         index.append((FAMILIES[family], ", ".join(links)))
     return "\n\n".join([INTRODUCTION, markdown_table(("Family", "Ids"), index), *sections]) + "\n"
 
@@ -106,12 +117,12 @@ def _family(env: jaxenv.Env) -> str:
     return type(env).__module__.split(".")[2]
 
 
-def _section(task: type[jaxenv.Env], envs: dict[str, jaxenv.Env]) -> list[str]:
+def _section(task: type[jaxenv.Env], envs: dict[str, jaxenv.Env], shown: list[str]) -> list[str]:
     columns = [_facts(env) | _expected(env_id) for env_id, env in envs.items()]
     rows = [(name, *(facts[name] for facts in columns)) for name in columns[0]]
     return [
         f"### {task.__name__}",
-        " ".join(f"![{env_id}](gallery/{picture_name(env_id)})" for env_id in envs),
+        " ".join(f"![{env_id}](gallery/{picture_name(env_id)})" for env_id in shown),
         str(inspect.getdoc(task)),
         markdown_table(("Id", *(f"`{env_id}`" for env_id in envs)), rows),
     ]

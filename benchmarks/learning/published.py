@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from benchmarks.learning.trials import Trial, default_trial, fast_trials, gymnax_trials
+from benchmarks.learning.trials import FAST, Trial, default_trial, fast_trials, gymnax_trials
 
 
 class Published(NamedTuple):
@@ -45,6 +45,7 @@ TARGETS = {
 def find_published(trial: Trial) -> Published | None:
     known = {
         **{each.name: _ANY[each.id] for each in fast_trials()},
+        Trial("dm_control/cheetah-run-v0", FAST).name: Published(920, "SimbaV2"),
         **{default_trial(id).name: figure for id, figure in _PPO.items()},
         **{Trial(id, "sac").name: figure for id, figure in _SAC.items()},
         **{
