@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from benchmarks.learning.trials import FAST, Trial, default_trial, fast_trials, gymnax_trials
+from benchmarks.learning.trials import Trial, default_trial, fast_trials, gymnax_trials
 
 
 class Published(NamedTuple):
@@ -18,6 +18,7 @@ _PPO = {
     "Humanoid-v5": Published(716, _CLEANRL_PPO),
     "LunarLander-v3": Published(242, "SB3 zoo, v2"),
     "Walker2d-v5": Published(3_479, _ZOO_PPO),
+    "dm_control/cheetah-run-v0": Published(920, "SimbaV2, which is not PPO"),
 }
 _PGX = {"Asterix": 25, "Breakout": 50, "Freeway": 63, "Seaquest": 54, "SpaceInvaders": 150}
 _AJAX = {"Asterix": 18.7, "Breakout": 70.7, "Freeway": 65.1, "SpaceInvaders": 154.7}
@@ -45,7 +46,6 @@ TARGETS = {
 def find_published(trial: Trial) -> Published | None:
     known = {
         **{each.name: _ANY[each.id] for each in fast_trials()},
-        Trial("dm_control/cheetah-run-v0", FAST).name: Published(920, "SimbaV2"),
         **{default_trial(id).name: figure for id, figure in _PPO.items()},
         **{Trial(id, "sac").name: figure for id, figure in _SAC.items()},
         **{

@@ -24,10 +24,10 @@ _TEAMWORK = (
     "rware-tiny-2ag-v2",
 )
 _WALKERS = "HalfCheetah", "Hopper", "Walker2d", "Ant", "Humanoid"
-_FROM_DM_CONTROL = [f"dm_control/{x}-v0" for x in ("cartpole-swingup", "cheetah-run", "walker-walk")]
+_FAST_IN_DM_CONTROL = "dm_control/cartpole-swingup-v0", "dm_control/walker-walk-v0"
 _PUBLISHED_ON = (
     *(f"{name}-" for name in _WALKERS),
-    *_FROM_DM_CONTROL,
+    *(*_FAST_IN_DM_CONTROL, "dm_control/cheetah-run-v0"),
     *("LunarLander-", "MinAtar/", CRAFTAX, "MPE/", "Overcooked"),
 )
 
@@ -98,7 +98,7 @@ def other_trials() -> list[Trial]:
         Trial(CRAFTAX, "pqn"),
         *(each._replace(algorithm="pqn") for each in teams),
         teams[0]._replace(algorithm="pqn", changes={"mixer": "qmix"}),
-        *(Trial(id, FAST) for id in _FROM_DM_CONTROL),
+        *(Trial(id, FAST) for id in _FAST_IN_DM_CONTROL),
         *(Trial(id, "sac") for id in ("Pendulum-v1", "HalfCheetah-v5", "Hopper-v5")),
         Trial(CRAFTAX, changes={"steps": 1_000_000}),
         Trial("bsuite/MemoryChain-v0", changes={"memory_size": 0}),
