@@ -29,6 +29,7 @@ _MAX_NUMBERS_ALIKE = 16
 # Costs are in simple vector operations on one element.
 _IRREGULAR_COST = 40
 _GUESSED_TRIPS = 16
+_LONG_SIMULATION = 100_000
 _IRREGULAR = ("gather", "scatter", "sort", "top_k", "dynamic_", "cum", "argm")
 _FREE = {"broadcast_in_dim", "reshape", "squeeze", "slice", "random_wrap", "random_unwrap"}
 
@@ -102,6 +103,11 @@ class ResetProgram(Record):
     def _per_env_read(self) -> list[jax.Array]:
         are_read = _find_arguments_read(self.program.code)[1:]
         return list(itertools.compress(jax.tree.leaves(self.per_env), are_read))
+
+
+def simulates_at_length(start: Jaxpr) -> bool:
+    """Return whether a start runs physics that costs as much as a step does, or more."""
+    return primitive.appears_in(start) and _jaxpr_cost(start, set(start.invars)) >= _LONG_SIMULATION
 
 
 def _to_bits(leaf: Any, rows: int) -> jax.Array:

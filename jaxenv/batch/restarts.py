@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxenv.batch.reset_program import ResetProgram
+from jaxenv.batch.reset_program import ResetProgram, simulates_at_length
 from jaxenv.core import keys
 from jaxenv.core.struct import Record
 from jaxenv.core.transforms import HASH_COST, by_platform, largest_under_vmap, mark_varying
@@ -24,8 +24,6 @@ Schedule: TypeAlias = Literal["plain", "spare", "compact"]
 # Finding and scattering the finished lanes costs about as much as a refill of this cost does
 # once it is shared among the steps of a short episode.
 _COMPACT_FROM = 50 * HASH_COST
-# A start that simulates for a while. An accelerator would make it on every step in place of spares.
-_ALWAYS_COMPACT_FROM = 5000 * HASH_COST
 # Keeping spares takes a few small kernels, which cost as much as starts of this cost in all.
 _SPARE_FROM = 200 * HASH_COST
 _MAX_INPUTS_COMPARED = 64
@@ -60,7 +58,10 @@ class Restarts(Record):
 def choose_schedule(program: ResetProgram, n: int) -> Schedule:
     """Return the schedule that should be fastest for this env."""
     cost = program.cost
-    if cost >= _ALWAYS_COMPACT_FROM or (cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK):
+    if cost >= _COMPACT_FROM and n > 2 * _SMALLEST_BLOCK:
+        return "compact"
+    # In place of spares, an accelerator would make such a start on every step.
+    if simulates_at_length(program.program.code.jaxpr):
         return "compact"
     if cost < HASH_COST or cost * n < _SPARE_FROM:
         return "plain"

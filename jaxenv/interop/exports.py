@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxenv import specs
+from jaxenv.batch.reset_program import simulates_at_length
 from jaxenv.core import episode, keys
 from jaxenv.core.env import Env
 from jaxenv.core.timestep import State, TimeStep
@@ -99,12 +100,19 @@ def step_and_restart(
         first = start or episode.begin_episode(episode.initial_state(env, start_key))
         return mark_varying(select(after.done, first, after), (key, after))
 
-    # An accelerator would have to wait for the answer, so only a CPU asks.
-    never_asks = by_platform(cpu=lambda: False, default=lambda: True)
+    # An accelerator would have to wait for the answer, so it asks only about the dearest starts.
+    is_cheap = not _has_a_dear_start(env, start_key)
+    never_asks = by_platform(cpu=lambda: False, default=lambda: is_cheap)
     is_needed = largest_under_vmap(after.done) | never_asks
     state = lax.cond(is_needed, restarted, lambda: mark_varying(after, (key, after)))
     view = episode.view(env, state.inner)
     return state, episode.timestep(env, after, reward).replace(**view.as_kwargs())
+
+
+def _has_a_dear_start(env: Env, key: jax.Array) -> bool:
+    if not hasattr(layers(env)[-1], "backend"):
+        return False
+    return simulates_at_length(jax.make_jaxpr(episode.initial_state)(env, key).jaxpr)
 
 
 def fast_key(env: Env, key: jax.Array) -> jax.Array:

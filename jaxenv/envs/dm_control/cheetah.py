@@ -28,9 +28,12 @@ class DmcCheetah(DmcTaskWithContacts):
 
     def initial(self, key: jax.Array) -> DmcState:
         model = self._model
-        qpos = jnp.where(model.jnt_limited, self._draw_joints(key), jnp.asarray(model.qpos0, float))
-        dropped, limp = DmcState(qpos, jnp.zeros(model.nv), {}), jnp.zeros(model.nu)
-        return self._arrive(self._simulate(dropped, limp, timesteps=_TIMESTEPS_TO_SETTLE))
+        rest = DmcState(jnp.asarray(model.qpos0, float), jnp.zeros(model.nv), {})
+        qpos = jnp.where(model.jnt_limited, self._draw_joints(key), rest.qpos)
+        # The suite's first timestep still has the forces that it found for the pose of rest.
+        first = self._simulate(rest, limp := jnp.zeros(model.nu), timesteps=1)
+        falling = DmcState(qpos + first.travel, first.qvel, {})
+        return self._arrive(self._simulate(falling, limp, timesteps=_TIMESTEPS_TO_SETTLE - 1))
 
     def observe(self, state: DmcState) -> dict[str, jax.Array]:
         return {"position": state.qpos[1:], "velocity": state.qvel}

@@ -1,5 +1,7 @@
 """The tasks against the DeepMind Control Suite, from the same states."""
 
+import subprocess
+import sys
 from unittest import mock
 
 import jax
@@ -21,6 +23,7 @@ from benchmarks.checks.dm_control_reference import (
     replay_steps,
 )
 from jaxenv.batch import restarts
+from jaxenv.interop import exports
 
 suite = pytest.importorskip("dm_control.suite")
 
@@ -176,6 +179,8 @@ def test_a_start_that_simulates_is_made_only_for_lanes_that_need_one(key, lanes,
     monkeypatch.setattr(restarts, "begin", begin)
     jax.eval_shape(jaxenv.Batch(jaxenv.make(f"{PREFIX}cheetah-run-v0"), lanes).reset, key)
     assert begin.call_args.args[2] == "compact"
+    assert exports._has_a_dear_start(jaxenv.make(f"{PREFIX}cheetah-run-v0"), key)
+    assert not exports._has_a_dear_start(jaxenv.make(f"{PREFIX}pendulum-swingup-v0"), key)
 
 
 @pytest.mark.exhaustive
@@ -192,3 +197,17 @@ def test_the_suites_own_model_can_be_looked_up_and_a_changed_copy_is_followed(tm
     original.physics.model.dof_damping[0] = 0.7
     steps = record_mixed_play(id, original, 50, 50)
     assert_same_steps(jaxenv.make(id, xml_file=path), steps, median=1e-5, worst=1e-4)
+
+
+@pytest.mark.exhaustive
+def test_the_ids_are_shimmys_and_its_other_tasks_run_on_the_host(tmp_path):
+    """Importing Shimmy changes Gymnasium's registry, so it gets a process of its own."""
+    script = f"""
+import gymnasium, shimmy
+from jaxenv.interop.gymnasium import from_gymnasium_id
+assert set({IDS}) <= set(gymnasium.registry)
+finger = from_gymnasium_id("shimmy:dm_control/finger-spin-v0", 2)
+assert set(finger.spec.observation) == {{"position", "touch", "velocity"}}
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
