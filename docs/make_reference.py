@@ -119,7 +119,8 @@ def _family(env: jaxenv.Env) -> str:
 
 def _section(task: type[jaxenv.Env], envs: dict[str, jaxenv.Env], shown: list[str]) -> list[str]:
     columns = [_facts(env) | _expected(env_id) for env_id, env in envs.items()]
-    rows = [(name, *(facts[name] for facts in columns)) for name in columns[0]]
+    names = dict.fromkeys(itertools.chain(*columns))
+    rows = [(name, *(facts.get(name, "") for facts in columns)) for name in names]
     return [
         f"### {task.__name__}",
         " ".join(f"![{env_id}](gallery/{picture_name(env_id)})" for env_id in shown),

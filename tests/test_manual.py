@@ -61,7 +61,7 @@ def test_the_notebook_is_the_tutorial():
     assert page == notebook, "convert it again, as CONTRIBUTING.md says"
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_notebook_learns_to_land_and_shows_a_spec_a_curve_and_a_film(tmp_path):
     import nbclient
     import nbformat

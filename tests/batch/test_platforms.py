@@ -57,10 +57,8 @@ LEARNERS = {
 }
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=() if n == "ppo" else pytest.mark.exhaustive) for n in LEARNERS]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", LEARNERS)
 def test_a_gpu_learns_alike(key, as_on, name):
     env_id, algorithm = LEARNERS[name]
     # Eleven steps leave some over, after passes of any length.

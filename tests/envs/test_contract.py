@@ -176,7 +176,7 @@ def test_stays_in_its_spec_under_extreme_parameters(key, env_id):
     assert specs.contains(spec.reward, trajectory.reward)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_every_id_steps_with_no_implicit_promotion(key):
     def step(env, key):
         state, timestep = env.reset(key)

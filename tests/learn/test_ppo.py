@@ -146,7 +146,7 @@ class Lottery(jaxenv.Env):
         return state
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_only_a_central_critic_knows_the_global_state(key):
     settings = SMALL.replace(steps=10_000, normalise_rewards=False, learning_rate=0.005)
     central, local = (

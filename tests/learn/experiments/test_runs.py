@@ -180,7 +180,7 @@ def experiment(activation=nn.relu, pay=1.0, bonus=0.0, penalty=0.0):
     return Task(), Own(**sizes, steps=32, network=Torso())
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_changed_code_is_noticed_by_what_it_does(tmp_path):
     def resume(**edit):
         env, algorithm = experiment(**edit)
