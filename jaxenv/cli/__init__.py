@@ -39,10 +39,11 @@ def main(argv: Sequence[str] | None = None) -> int:
                 arguments = _parse(words)
                 result, text = arguments.run(arguments)
             _print_result(json.dumps(_strict(result)) if arguments.json else text)
-        except KeyboardInterrupt:
-            print("jaxenv: interrupted", file=sys.stderr)
-            return 130
-        except Exception as error:
+        except (KeyboardInterrupt, Exception) as error:
+            # JAX wraps an interrupt that comes while it compares two pytrees.
+            if not isinstance(error, Exception) or isinstance(error.__cause__, KeyboardInterrupt):
+                print("jaxenv: interrupted", file=sys.stderr)
+                return 130
             if "--traceback" in words or not faults.is_users(error):
                 raise
             print("jaxenv:", faults.one_line(error), file=sys.stderr)

@@ -106,3 +106,20 @@ def test_a_reader_that_leaves_early_causes_no_traceback():
         listing.stdout.close()
         assert listing.stderr.read() == b""
     assert listing.returncode == 0
+
+
+def test_an_interrupt_while_jax_compares_pytrees_is_an_interrupt(shell, monkeypatch):
+    import jax
+
+    class Interrupting:
+        def __eq__(self, other):
+            raise KeyboardInterrupt
+
+    class Node:
+        pass
+
+    jax.tree_util.register_pytree_node(Node, lambda _: ((), Interrupting()), lambda *_: Node())
+    monkeypatch.setattr(
+        jaxenv, "registered", lambda: jax.tree.structure(Node()) == jax.tree.structure(Node())
+    )
+    assert shell.run("list")[0] == 130
