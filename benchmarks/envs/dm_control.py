@@ -14,6 +14,8 @@ from jaxenv.batch.timing import rollout_workload
 
 HEADLINE = "cheetah-run", "walker-walk", "hopper-stand", "humanoid-stand"
 LANES, STEPS = 1024, 25
+# Each of EnvPool's envs takes 12 MB, and 1,024 of them step no faster than a few do.
+POOL_SIZE, POOL_ROUNDS = 64, 8
 # By then a body that starts in the air has fallen, as it has for most of an episode.
 STEPS_TO_FALL = 50
 COMPARED_STEPS = 2000
@@ -23,8 +25,9 @@ def report_speed(report: Report) -> None:
     table = report.add_table(
         f"dm_control, {LANES:,} lanes (thousands of steps/s)",
         *("Task", "`rollout`", "EnvPool", "Ratio", "Compile, s"),
-        method=f"Random play. Ours is a whole episode with its reset. EnvPool's is {STEPS} steps "
-        f"with no reset, after {STEPS_TO_FALL}, with a thread for each core.",
+        method="Random play. Ours is a whole episode with its reset. EnvPool has a thread for each "
+        f"core and {POOL_SIZE} envs. Its rate is the best of {POOL_ROUNDS} rounds of {STEPS} steps "
+        f"with no reset, after {STEPS_TO_FALL} steps. Tasks of one domain share compiled physics.",
     )
     ratios = {}
     for id in reference.IDS:
@@ -87,9 +90,10 @@ def _measure_envpool(name: str) -> float:
     import envpool
 
     words = name.replace("_", "-").split("-")
-    pool = envpool.make_gymnasium("".join(map(str.capitalize, words)) + "-v1", num_envs=LANES)
-    shape = STEPS_TO_FALL + STEPS, LANES, *pool.action_space.shape
+    pool = envpool.make_gymnasium("".join(map(str.capitalize, words)) + "-v1", num_envs=POOL_SIZE)
+    shape = STEPS_TO_FALL + POOL_ROUNDS * STEPS, POOL_SIZE, *pool.action_space.shape
     falling, timed = np.split(np.random.default_rng(0).uniform(-1, 1, shape), [STEPS_TO_FALL])
     pool.reset()
     time_vector_env(pool, falling)
-    return LANES * STEPS / time_vector_env(pool, timed)
+    rounds = [time_vector_env(pool, actions) for actions in np.split(timed, POOL_ROUNDS)]
+    return POOL_SIZE * STEPS / min(rounds)

@@ -15,7 +15,7 @@ from jaxenv.batch.restarts import Schedule
 from jaxenv.batch.timing import Workload, race_workloads, rollout_workload, steps_that_fit
 from jaxenv.compiler import mosaic_backend, primitive
 from jaxenv.core.env import Env
-from jaxenv.core.wrapper import layers
+from jaxenv.core.wrapper import has_physics, layers
 
 SCHEDULES: tuple[Schedule, ...] = get_args(Schedule)
 _UNROLLS = 1, 2, 4, 8
@@ -165,11 +165,13 @@ def _find_fault(trusted: Workload, other: Workload) -> str | None:
 
 def _find_backend(batch: Batch) -> str | None:
     """Return the back end that the env's physics asks for, or "default". Most envs have none."""
-    if not hasattr(task := layers(batch.env)[-1], "backend"):
+    if not has_physics(batch.env):
         return None
     begin, play, _ = rollout_workload(batch, 1)
     program = jax.make_jaxpr(lambda key: play(key, begin(key)))(jax.random.key(0))
-    return (task.backend or "default") if primitive.appears_in(program.jaxpr) else None
+    if not primitive.appears_in(program.jaxpr):
+        return None
+    return vars(layers(batch.env)[-1])["backend"] or "default"
 
 
 def _is_slow_to_compile(batch: Batch) -> bool:

@@ -19,6 +19,7 @@ from jaxenv.cli import devices, faults, flags
 from jaxenv.cli.flags import Command, Result
 from jaxenv.compiler import mosaic_backend
 from jaxenv.core.errors import describe_unknown_id
+from jaxenv.core.wrapper import has_physics
 from jaxenv.testing import recordings
 
 _MINUTES = 8
@@ -102,7 +103,7 @@ def selftest(arguments: argparse.Namespace) -> Result:
 def _list_mosaic_tasks(ids: list[str]) -> list[_Task]:
     if mosaic_backend.find_obstacle(jax.devices()):
         return []
-    return [_Task(id, "mosaic") for id in ids if hasattr(jaxenv.make(id), "backend")]
+    return [_Task(id, "mosaic") for id in ids if has_physics(jaxenv.make(id))]
 
 
 def _run_checks(tasks: list[_Task], has_time: Callable[[], bool]) -> Iterator[Check]:

@@ -5,11 +5,13 @@ So a CPU never traces the many thousands of operations that JAX's back end would
 
 import functools
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jax.extend.core import Jaxpr, JaxprEqn, Primitive, jaxprs_in_params
 from jax.interpreters import ad, batching, mlir
@@ -50,6 +52,13 @@ def appears_in(jaxpr: Jaxpr) -> bool:
 
 def is_run_by(equation: JaxprEqn) -> bool:
     return equation.primitive is _program
+
+
+def split(outputs: jax.Array, shapes: Iterable[tuple[int, ...]]) -> list[jax.Array]:
+    """Return what `run` gave as arrays of these shapes."""
+    shapes = list(shapes)
+    ends = np.cumsum([math.prod(shape) for shape in shapes], dtype=int)
+    return list(map(jnp.reshape, jnp.split(outputs, ends), shapes))
 
 
 def count_operations(equation: JaxprEqn) -> int:

@@ -1,7 +1,6 @@
 """Plain ways to write a program: as a function of arrays, with a loop or with several in turn."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -23,9 +22,7 @@ def call(routine: Routine, *arguments: Any, passes: int, backend: str | None) ->
     """Return the outputs of a routine for one lane. It must be done within `passes`."""
     dtype, shapes = jnp.result_type(*arguments), tuple(map(jnp.shape, arguments))
     program, results = _trace(routine, shapes, dtype)
-    flat = primitive.run(program, arguments, passes, backend)
-    pieces = jnp.split(flat, np.cumsum([math.prod(shape) for shape in results])[:-1])
-    return [piece.reshape(shape) for piece, shape in zip(pieces, results, strict=True)]
+    return primitive.split(primitive.run(program, arguments, passes, backend), results)
 
 
 def replace_if(condition: Flag, old: Any, new: Any) -> Any:

@@ -155,6 +155,11 @@ def layers(env: Env) -> list[Env]:
     return [env, *layers(env.env)] if isinstance(env, Wrapper) else [env]
 
 
+def has_physics(env: Env) -> bool:
+    """Return whether the innermost env runs on a back end, which its `backend` chooses."""
+    return hasattr(layers(env)[-1], "backend")
+
+
 def locate(env: Env, name: str) -> tuple[Env, str]:
     """Return the layer that has the parameter `name`, and the parameter's name there."""
     stack = layers(env)

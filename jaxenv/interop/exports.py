@@ -13,7 +13,7 @@ from jaxenv.core.env import Env
 from jaxenv.core.timestep import State, TimeStep
 from jaxenv.core.transforms import by_platform, largest_under_vmap, mark_varying
 from jaxenv.core.tree import is_key, select
-from jaxenv.core.wrapper import layers
+from jaxenv.core.wrapper import has_physics, layers
 from jaxenv.interop import flax_states
 from jaxenv.interop.values import in_containers_of
 from jaxenv.specs import SpecError
@@ -110,7 +110,7 @@ def step_and_restart(
 
 
 def _has_a_dear_start(env: Env, key: jax.Array) -> bool:
-    if not hasattr(layers(env)[-1], "backend"):
+    if not has_physics(env):
         return False
     return simulates_at_length(jax.make_jaxpr(episode.initial_state)(env, key).jaxpr)
 

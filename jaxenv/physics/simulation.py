@@ -1,7 +1,6 @@
 """The engine's two entries, `simulate` and `read`, which take and give JAX's arrays."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -97,9 +96,7 @@ def _run(
         given = [*changes.values(), *arguments]
         parts = [_pick(jnp.asarray(given[index], dtype), places) for index, places in used.items()]
         flat = primitive.run(program, parts, passes, physics.backend)
-    ends = np.cumsum([math.prod(shape) for shape in shapes.values()], dtype=int)
-    pieces = zip(shapes.items(), jnp.split(flat, ends), strict=False)
-    return {name: piece.reshape(shape) for (name, shape), piece in pieces}
+    return dict(zip(shapes, primitive.split(flat, shapes.values()), strict=True))
 
 
 def _pick(values: jax.Array, places: list[int]) -> jax.Array:

@@ -214,6 +214,8 @@ def test_a_fluid_cannot_be_added_later_under_implicitfast():
 @NEEDS_4_2
 @pytest.mark.parametrize("source", SOURCES, ids=lambda source: source.name)
 def test_a_stored_model_is_what_the_originals_file_compiles_to(source):
+    if source.name.startswith(mjcf.DM_CONTROL):
+        pytest.importorskip("dm_control")
     original = mjcf.compile_mjcf(source)
     fresh, stored = mjcf.convert(original), Model.load(mjcf.find_stored(source))
     assert not features.find_missing(original, fresh)

@@ -13,7 +13,6 @@ from jax import lax
 from jaxenv.core.params import leaf
 from jaxenv.core.struct import Record
 from jaxenv.core.transforms import largest_under_vmap, mark_varying
-from jaxenv.envs.mujoco import drawing
 from jaxenv.envs.mujoco.simulated import Simulated
 from jaxenv.specs import Box, EnvSpec
 
@@ -62,11 +61,7 @@ class DmcTask(Simulated[DmcState]):
 
     def state_at(self, qpos: Any, qvel: Any = None, target: Any = None) -> DmcState:
         """Return a start with these positions, at rest unless `qvel` is given."""
-        qpos, model = jnp.asarray(qpos, float), self._model
-        qvel = jnp.zeros(model.nv) if qvel is None else jnp.asarray(qvel, float)
-        for name, value, size in ("qpos", qpos, model.nq), ("qvel", qvel, model.nv):
-            if value.shape != (size,):
-                raise ValueError(f"{name} must have shape {(size,)}, got {value.shape}")
+        qpos, qvel = self._check_joints(qpos, jnp.zeros(self._model.nv) if qvel is None else qvel)
         data = self._read(qpos, qvel, *self.readings) | {"converged": jnp.bool_(True)}
         return DmcState(qpos, qvel, data, None if target is None else jnp.asarray(target, float))
 
@@ -84,8 +79,8 @@ class DmcTask(Simulated[DmcState]):
         return self._arrive(self._simulate(state, controls), state.target)
 
     def _arrive(self, outcome: Any, target: jax.Array | None = None) -> DmcState:
-        state = self.state_at(outcome.qpos, outcome.qvel, target)
-        return state.replace(data=state.data | {"converged": outcome.converged})
+        data = self._read(outcome.qpos, outcome.qvel, *self.readings)
+        return DmcState(outcome.qpos, outcome.qvel, data | {"converged": outcome.converged}, target)
 
     def _get(self, state: DmcState, reading: str, name: str) -> jax.Array:
         """Return a reading of the body, the geom or the site that has this name."""
@@ -105,9 +100,6 @@ class DmcTask(Simulated[DmcState]):
             elif model.jnt_type[joint] == "hinge":
                 low[at], high[at] = -math.pi, math.pi
         return draw_between(key, low, high)
-
-    def _pose(self, state: DmcState) -> drawing.Placed:
-        return self._read(state.qpos, state.qvel, *drawing.NEEDED)
 
 
 class DmcTaskWithContacts(DmcTask):

@@ -81,10 +81,7 @@ class MujocoEnv(Simulated[MujocoState]):
 
     def state_at(self, qpos: Any, qvel: Any, task: PyTree = None) -> MujocoState:
         """Return a start with these positions and velocities, and the readings that follow."""
-        qpos, qvel = jnp.asarray(qpos, float), jnp.asarray(qvel, float)
-        for name, value, size in ("qpos", qpos, self._model.nq), ("qvel", qvel, self._model.nv):
-            if value.shape != (size,):
-                raise ValueError(f"{name} must have shape {(size,)}, got {value.shape}")
+        qpos, qvel = self._check_joints(qpos, qvel)
         state = MujocoState(
             qpos, qvel, self._start_data(qpos, qvel), {}, jax.tree.map(jnp.asarray, task)
         )
@@ -131,8 +128,8 @@ class MujocoEnv(Simulated[MujocoState]):
         return state.terms | {name: x for name, x in state.data.items() if name == "converged"}
 
     def render(self, state: MujocoState) -> jax.Array:
-        now, at_rest = (self._pose(state, qpos) for qpos in (state.qpos, self._model.qpos0))
-        return drawing.in_space(self._model, now, at_rest)
+        at_rest = state.replace(qpos=jnp.asarray(self._model.qpos0, float))
+        return drawing.in_space(self._model, self._pose(state), self._pose(at_rest))
 
     def __post_init__(self) -> None:
         if (self.xml_file is None) == (self.xml is None):
@@ -167,9 +164,6 @@ class MujocoEnv(Simulated[MujocoState]):
         time += outcome.timesteps * self._model.opt.timestep
         data = state.data | outcome.readings | {"time": time, "converged": outcome.converged}
         return state.replace(qpos=outcome.qpos, qvel=outcome.qvel, data=data)
-
-    def _pose(self, state: MujocoState, qpos: Any) -> dict[str, jax.Array]:
-        return self._read(jnp.asarray(qpos, float), state.qvel, *drawing.NEEDED)
 
 
 def _view_a_start(env: MujocoEnv) -> tuple[PyTree, PyTree]:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.core.struct import Record
-from jaxenv.envs.mujoco import drawing, factors
+from jaxenv.envs.mujoco import factors
 from jaxenv.envs.mujoco.simulated import Simulated
 from jaxenv.specs import Box, EnvSpec
 
@@ -53,9 +53,6 @@ class Body(Simulated[Any]):
     def _blank_report(self, dtype: Any) -> dict[str, jax.Array]:
         zeros = {name: jnp.zeros((), dtype) for name in self._reported}
         return zeros | {"converged": jnp.bool_(True)}
-
-    def _pose(self, state: BodyState) -> dict[str, jax.Array]:
-        return self._read(state.qpos, state.qvel, *drawing.NEEDED)
 
     def _count_parts(self) -> dict[str, tuple[str, int]]:
         counts, links = super()._count_parts(), ("links", int(self._model.body_links.max()))

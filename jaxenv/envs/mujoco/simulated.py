@@ -13,7 +13,7 @@ from jaxenv.core.params import check_scale, leaf, static
 from jaxenv.core.timestep import Inner
 from jaxenv.core.transforms import error_if
 from jaxenv.core.tree import is_traced
-from jaxenv.envs.mujoco import factors
+from jaxenv.envs.mujoco import drawing, factors
 from jaxenv.physics import mjcf, simulation
 from jaxenv.physics.model import Model
 from jaxenv.specs import Box
@@ -122,6 +122,17 @@ class Simulated(Env[Inner]):
 
     def _read(self, qpos: jax.Array, qvel: jax.Array, *readings: str) -> dict[str, jax.Array]:
         return simulation.read(self._physics(self.frame_skip), qpos, qvel, readings)
+
+    def _check_joints(self, qpos: Any, qvel: Any) -> tuple[jax.Array, jax.Array]:
+        """Return a caller's positions and velocities as arrays, if they fit the model."""
+        qpos, qvel = jnp.asarray(qpos, float), jnp.asarray(qvel, float)
+        for name, value, size in ("qpos", qpos, self._model.nq), ("qvel", qvel, self._model.nv):
+            if value.shape != (size,):
+                raise ValueError(f"{name} must have shape {(size,)}, got {value.shape}")
+        return qpos, qvel
+
+    def _pose(self, state: Any) -> drawing.Placed:
+        return self._read(state.qpos, state.qvel, *drawing.NEEDED)
 
     def _simulate(
         self, state: Any, controls: jax.Array, *readings: str, timesteps: int | None = None

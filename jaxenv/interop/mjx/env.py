@@ -1,7 +1,6 @@
 """The base class that makes a task of an MJCF model, with MJX for its physics."""
 
 from operator import attrgetter
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -83,9 +82,9 @@ class MjxEnv(MujocoEnv):
             qpos = error_if(qpos, blew_up, lambda _: complaint)
         return state.replace(qpos=qpos, qvel=qvel, data=state.data | fields)
 
-    def _pose(self, state: MujocoState, qpos: Any) -> dict[str, jax.Array]:
+    def _pose(self, state: MujocoState) -> drawing.Placed:
         pose = {name: state.data[name] for name in ("mocap_pos", "mocap_quat")}
-        pose["qpos"] = jnp.asarray(qpos, float)
+        pose["qpos"] = state.qpos
         return stepping.settle(self._mjx_source, drawing.NEEDED, self._mjx_model(), pose)
 
     def _mjx_model(self) -> mjx.Model:
