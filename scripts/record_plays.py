@@ -24,15 +24,20 @@ ROUNDING = 4 * np.finfo(np.float32).eps
 DISTURBED_PLAYS = 6
 # All plays together stay under 1.5 MB. The stride shares no factor with a reading's width.
 MOST_BYTES, STRIDE = 40_000, 7
+# With the usual push at its start, a lander is still in the air when a play ends.
+PARAMS = dict.fromkeys(("LunarLander-v3", "LunarLanderContinuous-v3"), {"initial_random": 4000.0})
 
 
 def record(id: str) -> Recording:
     """Return the play with the longest episodes that rounding cannot upset."""
     own_limit = jaxenv.make(id).max_steps or TIME_LIMITS[0]
+    params = PARAMS.get(id, {})
     for max_steps in dict.fromkeys(min(limit, own_limit) for limit in TIME_LIMITS):
-        player = Player(id, max_steps)
+        player = Player(id, max_steps, **params)
         for tolerance, seed in itertools.product(TOLERANCES, SEEDS):
-            recording = Recording(id, seed, max_steps, tolerance, player.by_rollout(seed))
+            recording = Recording(
+                id, seed, max_steps, tolerance, player.by_rollout(seed), params=params
+            )
             if bears_rounding(player, recording):
                 return recording
     raise SystemExit(f"rounding upsets every play of {id}")

@@ -57,6 +57,7 @@ class Recording:
         tolerance: How far a float may be from its record: by this, plus this share of its size.
         fields: What happened.
         stride: Of each observation, only every so many numbers are kept.
+        params: The task's other parameters, where the defaults would leave its rules unplayed.
     """
 
     id: str
@@ -65,6 +66,7 @@ class Recording:
     tolerance: float
     fields: Fields
     stride: int = 1
+    params: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def load(cls, id: str) -> Self:
@@ -74,7 +76,7 @@ class Recording:
 
     def to_bytes(self) -> bytes:
         settings = {"seed": self.seed, "max_steps": self.max_steps, "tolerance": self.tolerance}
-        settings["stride"] = self.stride
+        settings |= {"stride": self.stride, "params": self.params}
         content = io.BytesIO()
         np.savez_compressed(
             content, settings=json.dumps(settings), allow_pickle=False, **self.fields
@@ -163,7 +165,7 @@ def replay(id: str, **params: Any) -> list[Mismatch]:
     """Replay a recording through `step` and `rollout`, with any `params` that change no result."""
     recording = Recording.load(id)
     with as_recorded():
-        player = Player(id, recording.max_steps, **params)
+        player = Player(id, recording.max_steps, **recording.params, **params)
         plays = {
             "step": player.by_step(recording.seed, recording.fields),
             "rollout": player.by_rollout(recording.seed),

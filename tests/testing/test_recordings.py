@@ -20,6 +20,11 @@ def test_every_id_has_a_recording_with_restarts_and_all_are_small():
         assert (fields["terminated"] | fields["truncated"])[:-1].any(axis=0).all(), id
 
 
+@pytest.mark.parametrize("id", ["LunarLander-v3", "LunarLanderContinuous-v3"])
+def test_a_landers_play_meets_the_ground(id):
+    assert Recording.load(id).fields["next_observation"][..., 6:].any()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "id",
