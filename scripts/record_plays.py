@@ -25,7 +25,7 @@ DISTURBED_PLAYS = 6
 # All plays together stay under 1.5 MB. The stride shares no factor with a reading's width.
 MOST_BYTES, STRIDE = 40_000, 7
 # With the usual push at its start, a lander is still in the air when a play ends.
-PARAMS = dict.fromkeys(("LunarLander-v3", "LunarLanderContinuous-v3"), {"initial_random": 4000.0})
+PARAMS = {f"LunarLander{kind}-v3": {"initial_random": 4000.0} for kind in ("", "Continuous")}
 
 
 def record(id: str) -> Recording:

@@ -12,8 +12,9 @@ import jaxenv
 SOURCE = Path(jaxenv.__file__).parent
 LAYERS = [
     ["specs"],
-    ["core", "ops", "render"],
+    ["core"],
     ["compiler"],
+    ["ops", "render"],
     ["physics"],
     ["batch", "wrappers", "envs"],
     ["learn", "data", "interop", "testing"],

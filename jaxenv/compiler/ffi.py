@@ -52,9 +52,13 @@ def find_mismatch(header: str) -> str | None:
     return None
 
 
-def write_handler(**sizes: int | str) -> str:
-    """Return `@handle`, which calls `@run` for each vector of lanes."""
+def write_handler(width: int, scratch_bytes: int, own_axes: int) -> str:
+    """Return `@handle`, which calls `@run_lanes` for each share of up to `width` lanes.
+
+    Each thread has `scratch_bytes` for itself. The first result has `own_axes` after the lanes'.
+    """
     [minor] = re.findall(r"#define XLA_FFI_API_MINOR (\d+)", read_header())
+    sizes = {"width": width, "scratch_bytes": scratch_bytes, "own_axes": own_axes}
     return _HANDLER.substitute(sizes, minor=minor)
 
 

@@ -9,7 +9,7 @@
 %Api = type { i64, ptr, %Version, ptr, [13 x ptr] }
 ; Arguments for the API: their size, no extension, and up to three pointers.
 %Request = type { i64, ptr, ptr, ptr, ptr }
-; Inputs, outputs, lanes, lanes taken, lanes finished, and threads that may still look at it.
+; Arguments, results, lanes, lanes taken, lanes finished, and threads that may still look at it.
 %Job = type { ptr, ptr, i64, i64, i64, i64 }
 
 declare ptr @malloc(i64)
@@ -42,19 +42,15 @@ answer:
 execute:
   %arguments = extractvalue %CallFrame %call, 5, 4
   %results = extractvalue %CallFrame %call, 6, 4
-  %argument_at = load ptr, ptr %arguments
   %result_at = load ptr, ptr %results
-  %argument = load %Buffer, ptr %argument_at
   %result = load %Buffer, ptr %result_at
-  %inputs = extractvalue %Buffer %argument, 3
-  %outputs = extractvalue %Buffer %result, 3
-  %rank = extractvalue %Buffer %argument, 4
-  %shape = extractvalue %Buffer %argument, 5
+  %rank = extractvalue %Buffer %result, 4
+  %shape = extractvalue %Buffer %result, 5
   %lanes = call i64 @count_lanes(i64 %rank, ptr %shape)
   %job = call ptr @malloc(i64 48)
-  %with_inputs = insertvalue %Job { ptr null, ptr null, i64 0, i64 0, i64 0, i64 1 }, ptr %inputs, 0
-  %with_outputs = insertvalue %Job %with_inputs, ptr %outputs, 1
-  %whole = insertvalue %Job %with_outputs, i64 %lanes, 2
+  %with_arguments = insertvalue %Job { ptr null, ptr null, i64 0, i64 0, i64 0, i64 1 }, ptr %arguments, 0
+  %with_results = insertvalue %Job %with_arguments, ptr %results, 1
+  %whole = insertvalue %Job %with_results, i64 %lanes, 2
   store %Job %whole, ptr %job
   %api = extractvalue %CallFrame %call, 2
   %context = extractvalue %CallFrame %call, 3
@@ -84,16 +80,17 @@ over:
   ret ptr null
 }
 
-; Every axis but the last is one of lanes.
+; The first result has the axes of the lanes, and then those of one lane's numbers.
 define internal i64 @count_lanes(i64 %rank, ptr %shape) nounwind {
 entry:
+  %axes = sub i64 %rank, $own_axes
   br label %test
 test:
   %axis = phi i64 [ 0, %entry ], [ %next, %multiply ]
   %lanes = phi i64 [ 1, %entry ], [ %more, %multiply ]
   %next = add i64 %axis, 1
-  %is_last = icmp eq i64 %next, %rank
-  br i1 %is_last, label %over, label %multiply
+  %is_over = icmp eq i64 %axis, %axes
+  br i1 %is_over, label %over, label %multiply
 multiply:
   %size_at = getelementptr i64, ptr %shape, i64 %axis
   %size = load i64, ptr %size_at
@@ -103,15 +100,15 @@ over:
   ret i64 %lanes
 }
 
-; Ask XLA's other threads to help, if there are two vectors of lanes for each.
+; Ask XLA's other threads to help, if there are two shares of lanes for each.
 define internal void @invite(ptr %api, ptr %context, ptr %job, i64 %lanes) nounwind {
 entry:
   %threads_at = alloca i64
   store i64 1, ptr %threads_at
   call i1 @ask(ptr %api, i64 12, i64 32, ptr %context, ptr %threads_at, ptr null)
   %threads = load i64, ptr %threads_at
-  %vectors = udiv i64 %lanes, $width
-  %useful = udiv i64 %vectors, 2
+  %shares = udiv i64 %lanes, $width
+  %useful = udiv i64 %shares, 2
   %wanted = call i64 @llvm.smin(i64 %threads, i64 %useful)
   %holders_at = getelementptr %Job, ptr %job, i32 0, i32 5
   br label %test
@@ -176,73 +173,40 @@ over:
   ret void
 }
 
-; Take one vector of lanes after another, until none is left.
+; Take one share of the lanes after another, until none is left. The job's buffers may be gone by
+; then, so only `@run_lanes` looks at them.
 define internal void @work(ptr %job) nounwind {
 entry:
   %fixed = load { ptr, ptr, i64 }, ptr %job
-  %inputs = extractvalue { ptr, ptr, i64 } %fixed, 0
-  %outputs = extractvalue { ptr, ptr, i64 } %fixed, 1
+  %arguments = extractvalue { ptr, ptr, i64 } %fixed, 0
+  %results = extractvalue { ptr, ptr, i64 } %fixed, 1
   %lanes = extractvalue { ptr, ptr, i64 } %fixed, 2
-  %last = sub i64 %lanes, 1
   %taken_at = getelementptr %Job, ptr %job, i32 0, i32 3
   %finished_at = getelementptr %Job, ptr %job, i32 0, i32 4
-  %bytes = add i64 $frame_bytes, 63
+  %bytes = add i64 $scratch_bytes, 63
   %rounded = and i64 %bytes, -64
-  %slots = call ptr @aligned_alloc(i64 64, i64 %rounded)
-  %results = getelementptr <$width x $number>, ptr %slots, i64 $inputs
+  %scratch = call ptr @aligned_alloc(i64 64, i64 %rounded)
   br label %take
 take:
   %first = atomicrmw add ptr %taken_at, i64 $width monotonic
   %is_over = icmp sge i64 %first, %lanes
-  br i1 %is_over, label %over, label %read
-; Past the end of the batch, a vector repeats the last lane.
-read:
-  %i = phi i64 [ 0, %take ], [ %next_i, %read ]
-  %lane_i = add i64 %first, %i
-  %row_i = call i64 @llvm.smin(i64 %lane_i, i64 %last)
-  %source_i = getelementptr [$inputs x $number], ptr %inputs, i64 %row_i
-  %target_i = getelementptr $number, ptr %slots, i64 %i
-  call void @copy(ptr %source_i, i64 1, ptr %target_i, i64 $width, i64 $inputs)
-  %next_i = add i64 %i, 1
-  %is_read = icmp eq i64 %next_i, $width
-  br i1 %is_read, label %compute, label %read
+  br i1 %is_over, label %over, label %compute
 compute:
-  call void @run(ptr %slots)
   %left = sub i64 %lanes, %first
   %count = call i64 @llvm.smin(i64 %left, i64 $width)
-  br label %write
-write:
-  %j = phi i64 [ 0, %compute ], [ %next_j, %write ]
-  %row_j = add i64 %first, %j
-  %source_j = getelementptr $number, ptr %results, i64 %j
-  %target_j = getelementptr [$outputs x $number], ptr %outputs, i64 %row_j
-  call void @copy(ptr %source_j, i64 $width, ptr %target_j, i64 1, i64 $outputs)
-  %next_j = add i64 %j, 1
-  %is_written = icmp eq i64 %next_j, %count
-  br i1 %is_written, label %report, label %write
-report:
+  call void @run_lanes(ptr %arguments, ptr %results, i64 %first, i64 %count, ptr %scratch)
   atomicrmw add ptr %finished_at, i64 %count release
   br label %take
 over:
-  call void @free(ptr %slots)
+  call void @free(ptr %scratch)
   ret void
 }
 
-; Copy at least one number.
-define internal void @copy(ptr %source, i64 %from_stride, ptr %target, i64 %to_stride, i64 %count) nounwind {
-entry:
-  br label %again
-again:
-  %from = phi ptr [ %source, %entry ], [ %next_from, %again ]
-  %to = phi ptr [ %target, %entry ], [ %next_to, %again ]
-  %left = phi i64 [ %count, %entry ], [ %fewer, %again ]
-  %value = load $number, ptr %from
-  store $number %value, ptr %to
-  %next_from = getelementptr $number, ptr %from, i64 %from_stride
-  %next_to = getelementptr $number, ptr %to, i64 %to_stride
-  %fewer = sub i64 %left, 1
-  %is_over = icmp eq i64 %fewer, 0
-  br i1 %is_over, label %over, label %again
-over:
-  ret void
+; Return the numbers of an argument or a result.
+define internal ptr @find(ptr %buffers, i64 %number) nounwind {
+  %buffer_at = getelementptr ptr, ptr %buffers, i64 %number
+  %buffer = load ptr, ptr %buffer_at
+  %data_at = getelementptr %Buffer, ptr %buffer, i32 0, i32 3
+  %data = load ptr, ptr %data_at
+  ret ptr %data
 }

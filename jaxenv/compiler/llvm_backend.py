@@ -1,17 +1,15 @@
 """The back end for CPUs: one function by LLVM, in which each number is a vector of lanes."""
 
-import functools
-import platform
+import string
 import struct
-import sys
-import threading
+from pathlib import Path
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.compiler import ffi
+from jaxenv.compiler import ffi, linking
 from jaxenv.compiler.blocks import GATES, Block, Copy, Layout, lay_out
 from jaxenv.compiler.graph import Node, is_flag
 from jaxenv.compiler.program import Program
@@ -35,90 +33,26 @@ _INSTRUCTIONS = {
     "where": "select {B} {0}, {F} {1}, {F} {2}",
 }
 
-# XLA cannot forget a handler, so its code must stay for as long as the process does.
-_LOADED: dict[str, Any] = {}
-_LOCK = threading.Lock()
-
-
-@functools.cache
-def find_obstacle() -> str | None:
-    """Return why this back end cannot run here, if it cannot."""
-    if platform.machine() != "x86_64" or sys.platform not in ("linux", "darwin"):
-        return "it needs an x86-64 processor, under Linux or macOS"
-    if not _get_llvm().get_host_cpu_features().get("avx2"):
-        return "it needs a processor with AVX2"
-    return ffi.find_mismatch(ffi.read_header())
+_VECTORS = string.Template(Path(__file__).with_name("vectors.ll").read_text())
 
 
 def run(program: Program, *arguments: jax.Array) -> jax.Array:
     widest = find_widest(arguments)
     rows = [spread(each, widest, each.shape[-1]) for each in arguments]
     result = jax.ShapeDtypeStruct((*widest.shape[:-1], len(program.outputs)), program.dtype)
-    return jax.ffi.ffi_call(_register(program), result)(jnp.concatenate(rows, axis=-1))
+    name = linking.register(program.digest, lambda: _write_module(program), simplify=False)
+    return jax.ffi.ffi_call(name, result)(jnp.concatenate(rows, axis=-1))
 
 
-def _register(program: Program) -> str:
-    """Compile a program unless that has been done, and return the name by which XLA calls it."""
-    name = f"jaxenv_{program.digest}"
-    with _LOCK:
-        if name not in _LOADED:
-            linker, library = _load(_compile(write_module(program, _vector_bytes())))
-            handler = jax.ffi.pycapsule(ffi.Handler(library["handle"]))
-            jax.ffi.register_ffi_target(name, handler, platform="cpu")
-            _LOADED[name] = linker, library
-    return name
-
-
-def write_module(program: Program, vector_bytes: int) -> str:
-    layout, width = lay_out(program), vector_bytes // program.dtype.itemsize
-    writer = _Writer(layout, program.dtype, width)
-    handler = ffi.write_handler(
-        number=writer.number,
-        width=width,
-        inputs=sum(map(len, program.inputs)),
-        outputs=len(program.outputs),
-        frame_bytes=layout.size * vector_bytes,
+def _write_module(program: Program) -> str:
+    layout, vector_bytes = lay_out(program), linking.count_vector_bytes()
+    writer = _Writer(layout, program.dtype, width := vector_bytes // program.dtype.itemsize)
+    sizes = {"inputs": sum(map(len, program.inputs)), "outputs": len(program.outputs)}
+    return (
+        ffi.write_handler(width, layout.size * vector_bytes, own_axes=1)
+        + _VECTORS.substitute(sizes, number=writer.number, width=width)
+        + writer.write(program.done)
     )
-    return writer.write(program.done) + handler
-
-
-@functools.cache
-def _get_llvm() -> Any:
-    from llvmlite import binding
-
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return binding
-
-
-def _vector_bytes() -> int:
-    return 64 if _get_llvm().get_host_cpu_features().get("avx512f") else 32
-
-
-def _compile(text: str) -> bytes:
-    """The graph is already simplified, so LLVM only chooses instructions and registers."""
-    llvm = _get_llvm()
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
-        opt=1,
-        reloc="pic",
-        codemodel="small",
-        jit=True,
-    )
-    return machine.emit_object(llvm.parse_assembly(text))
-
-
-def _load(code: bytes) -> tuple[Any, Any]:
-    """Return a linker, and the library that it made of an object file.
-
-    Code reaches its constants by offsets of 32 bits. JITLink puts both in one piece of memory.
-    LLVM's older linkers do not, and abort the process if their pieces happen to lie far apart.
-    """
-    llvm = _get_llvm()
-    linker = llvm.create_lljit_compiler(use_jit_link=True)
-    builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
-    return linker, builder.export_symbol("handle").link(linker, "program")
 
 
 class _Writer:

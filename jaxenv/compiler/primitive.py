@@ -16,7 +16,7 @@ from jax import lax
 from jax.extend.core import Jaxpr, JaxprEqn, Primitive, jaxprs_in_params
 from jax.interpreters import ad, batching, mlir
 
-from jaxenv.compiler import derivatives, jax_backend, llvm_backend, mosaic_backend
+from jaxenv.compiler import derivatives, jax_backend, linking, llvm_backend, mosaic_backend
 from jaxenv.compiler.program import Program
 from jaxenv.compiler.values import find_widest
 from jaxenv.core.transforms import by_platform, largest_under_vmap, vary_alike
@@ -170,13 +170,13 @@ def _lower(
     if context.module_context.lowering_parameters.for_export:
         backend = "jax"  # An export must run with JAX alone.
     elif backend is None:
-        backend = "llvm" if platform == "cpu" and not llvm_backend.find_obstacle() else "jax"
+        backend = "llvm" if platform == "cpu" and not linking.find_obstacle() else "jax"
 
     obstacle = None
     if backend == "jax":
         function = functools.partial(jax_backend.run, program, passes, platform)
     elif backend == "llvm":
-        obstacle = llvm_backend.find_obstacle() if platform == "cpu" else "it needs a CPU"
+        obstacle = linking.find_obstacle() if platform == "cpu" else "it needs a CPU"
         function = functools.partial(llvm_backend.run, program)
     else:
         if platform != "cpu":

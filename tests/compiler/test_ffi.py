@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxenv.compiler import ffi, llvm_backend, primitive
+from jaxenv.compiler import ffi, linking, primitive
 from jaxenv.compiler.graph import Graph
 from jaxenv.compiler.program import Program
 
@@ -38,8 +38,8 @@ def test_jaxs_back_end_takes_over_where_something_is_unknown(unknown, monkeypatc
     if unknown == "header":
         monkeypatch.setattr(ffi, "read_header", lambda: "")
     else:
-        monkeypatch.setattr(llvm_backend.platform, "machine", lambda: "riscv64")
-    monkeypatch.setattr(llvm_backend, "find_obstacle", llvm_backend.find_obstacle.__wrapped__)
+        monkeypatch.setattr(linking.platform, "machine", lambda: "riscv64")
+    monkeypatch.setattr(linking, "find_obstacle", linking.find_obstacle.__wrapped__)
     made = Graph("float32")
     program = Program(made, 2 * made.input(2))
 
@@ -53,14 +53,14 @@ def test_jaxs_back_end_takes_over_where_something_is_unknown(unknown, monkeypatc
 def test_a_processor_without_avx512_gets_the_same_results(monkeypatch):
     from tests.compiler.test_backends import call, draw, expect, make_program
 
-    llvm = llvm_backend._get_llvm()
+    llvm = linking._get_llvm()
     features = llvm.get_host_cpu_features()
     features.update({name: False for name in features if "avx512" in name or "avx10" in name})
     monkeypatch.setattr(llvm, "get_host_cpu_features", lambda: features)
     monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "haswell")
     given = np.float32(draw(40))
     found = jax.vmap(call(make_program(50, "float32"), "llvm"))(given[:, :3], given[:, 3:])
-    assert llvm_backend._vector_bytes() == 32
+    assert linking.count_vector_bytes() == 32
     np.testing.assert_allclose(found, expect(50, given), atol=1e-4)
 
 

@@ -1,0 +1,44 @@
+"""Which large arrays are stored. The others are computed within the one loop that reads them."""
+
+import collections
+from collections.abc import Hashable
+
+from jaxenv.compiler.fused import shapes
+from jaxenv.compiler.fused.arithmetic import ELEMENTWISE
+from jaxenv.compiler.fused.arrays import TILE
+from jaxenv.compiler.fused.reading import Operation, Region, Value
+
+
+def find_stored(function: Region) -> set[Value]:
+    """Return the results of arithmetic that would otherwise be computed more than once."""
+    stored: set[Value] = set()
+    readers: dict[Value, set[Hashable]] = collections.defaultdict(set)
+
+    def visit(region: Region) -> None:
+        for number, result in enumerate(region.results):
+            readers[result].add((id(region), number))
+        for operation in reversed(region.operations):
+            result, loops = operation.results[0], {operation}
+            is_read_again = result.size > TILE and len(readers[result]) > 1
+            if operation.name in ELEMENTWISE or operation.name == "gather":
+                if is_read_again:
+                    stored.add(result)
+                elif result.size > TILE and operation.name != "gather":
+                    loops = readers[result]
+            elif _is_a_view(operation) and (
+                is_read_again or result.size > operation.operands[0].size
+            ):
+                loops = {operation, (operation, "again")}
+            for inner in reversed(operation.regions):
+                visit(inner)
+            for operand in operation.operands:
+                readers[operand] |= loops
+
+    visit(function)
+    return stored
+
+
+def _is_a_view(operation: Operation) -> bool:
+    if operation.name == "reshape":
+        return shapes.keeps_its_axes(operation.operands[0].shape, operation.results[0].shape)
+    return operation.name in shapes.VIEWS or operation.name == "dynamic_slice"

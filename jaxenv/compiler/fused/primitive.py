@@ -1,0 +1,164 @@
+"""A function of one lane as one operation of JAX's, which `vmap` gives axes of lanes.
+
+Only once the device is known does it become our function, or else JAX's own operations.
+"""
+
+import functools
+import hashlib
+import itertools
+import warnings
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
+from jax.interpreters import batching, mlir, partial_eval
+
+from jaxenv.compiler import linking
+from jaxenv.compiler.fused.module import write_module
+from jaxenv.compiler.fused.reading import UnsupportedError
+from jaxenv.core.transforms import vary_alike
+from jaxenv.core.tree import is_traced
+
+# An argument has all the axes of `lanes` before its own, or none. A result has them all.
+_fused = Primitive("jaxenv_fused")
+_fused.multiple_results = True
+
+_NO_MESH = jax.sharding.AbstractMesh((), ())
+_PRUNED: weakref.WeakKeyDictionary[Any, tuple[ClosedJaxpr, list[bool]]] = (
+    weakref.WeakKeyDictionary()
+)
+_TARGETS: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictionary()
+
+
+def call(jitted: Any, *arguments: Any) -> Any:
+    """Return `jitted(*arguments)`, with no derivative."""
+    leaves, outline = jax.tree.flatten(arguments)
+    types = list(map(_describe_plainly, map(jax.typeof, leaves)))
+    with jax.sharding.use_abstract_mesh(_NO_MESH):
+        traced = jitted.trace(*outline.unflatten(types))
+    results = jax.tree.structure(traced.out_info)
+    whole = traced.jaxpr
+    if (
+        whole.effects
+        or is_traced(whole.consts)
+        or len(whole.in_avals) != len(leaves)
+        or not results.num_leaves
+    ):
+        return jitted(*arguments)
+    if whole not in _PRUNED:
+        jaxpr, are_read = partial_eval.dce_jaxpr(whole.jaxpr, [True] * results.num_leaves)
+        _PRUNED[whole] = ClosedJaxpr(jaxpr, whole.consts), are_read
+    function, are_read = _PRUNED[whole]
+    # An argument that it took needlessly could not be updated in place by others.
+    read = list(itertools.compress(leaves, are_read))
+    if not read:
+        return jitted(*arguments)
+    name = jitted.__name__
+    return results.unflatten(_fused.bind(*vary_alike(read), function=function, lanes=(), name=name))
+
+
+def _describe_plainly(kind: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(kind.shape, kind.dtype, weak_type=kind.weak_type)
+
+
+def _find_mapped(arguments: Sequence[Any], function: ClosedJaxpr) -> tuple[bool, ...]:
+    return tuple(x.ndim > own.ndim for x, own in zip(arguments, function.in_avals, strict=True))
+
+
+@_fused.def_abstract_eval
+def _describe(*arguments: Any, function: ClosedJaxpr, lanes: tuple[int, ...], name: str) -> Any:
+    _, like = max(
+        zip(_find_mapped(arguments, function), arguments, strict=True), key=lambda x: x[0]
+    )
+    sharding = like.sharding.update(spec=jax.P(*like.sharding.spec[: len(lanes)]))
+    return [
+        like.update(
+            shape=(*lanes, *x.shape), dtype=x.dtype, weak_type=x.weak_type, sharding=sharding
+        )
+        for x in function.out_avals
+    ]
+
+
+@functools.partial(jax.jit, static_argnames=("function", "lanes", "name"))
+def _bind_compiled(*arguments: jax.Array, **options: Any) -> Any:
+    return _fused.bind(*arguments, **options)
+
+
+_fused.def_impl(_bind_compiled)
+
+
+def _batch(
+    arguments: Sequence[Any], axes: Sequence[Any], function: ClosedJaxpr, lanes: Any, name: str
+) -> tuple[Any, list[int]]:
+    pairs = list(zip(arguments, axes, strict=True))
+    lanes = next(each.shape[axis] for each, axis in pairs if axis is not None), *lanes
+
+    def spread(pair: tuple[jax.Array, int | None], own: Any) -> jax.Array:
+        array, axis = pair
+        array = array if axis is None else jnp.moveaxis(array, axis, 0)
+        rank = len(lanes) + own.ndim
+        if array.ndim in (own.ndim, rank):
+            return array
+        kept = range(1, rank) if axis is None else (0, *range(len(lanes), rank))
+        return lax.broadcast_in_dim(array, (*lanes, *own.shape), tuple(kept))
+
+    spread_out = map(spread, pairs, function.in_avals)
+    results = _fused.bind(*spread_out, function=function, lanes=lanes, name=name)
+    return results, [0] * len(results)
+
+
+def _lower_plainly(
+    context: Any, *arguments: Any, function: ClosedJaxpr, lanes: Any, name: str
+) -> Any:
+    axes = [0 if is_mapped else None for is_mapped in _find_mapped(context.avals_in, function)]
+    plain: Callable[..., Any] = jaxpr_as_fun(function)
+    for _ in lanes:
+        plain = jax.vmap(plain, axes)
+    # The function was traced without the types that say how values vary in a `shard_map`.
+    alike = [x.update(manual_axis_type=jax.sharding.ManualAxisType()) for x in context.avals_in]
+    return mlir.lower_fun(plain)(context.replace(avals_in=alike), *arguments)
+
+
+def _lower_for_cpu(context: Any, *arguments: Any, **options: Any) -> Any:
+    target = None
+    # An export must run with JAX alone.
+    if not (context.module_context.lowering_parameters.for_export or linking.find_obstacle()):
+        function, are_mapped = (
+            options["function"],
+            _find_mapped(context.avals_in, options["function"]),
+        )
+        known = _TARGETS.setdefault(function, {})
+        if are_mapped not in known:
+            known[are_mapped] = _compile(function, are_mapped, options["name"])
+        target = known[are_mapped]
+    if target is None:
+        return _lower_plainly(context, *arguments, **options)
+    return jax.ffi.ffi_lowering(target[0], operand_output_aliases=target[1])(context, *arguments)
+
+
+def _compile(
+    function: ClosedJaxpr, are_mapped: tuple[bool, ...], name: str
+) -> tuple[str, dict[int, int]] | None:
+    """Return the name by which XLA calls the function, and its aliases, if it can be compiled."""
+    with jax.sharding.use_abstract_mesh(_NO_MESH):
+        traced = jax.jit(jaxpr_as_fun(function), keep_unused=True).trace(
+            *map(_describe_plainly, function.in_avals)
+        )
+        stablehlo = traced.lower(lowering_platforms=("cpu",)).compiler_ir()
+    try:
+        text, aliases = write_module(stablehlo, are_mapped)
+    except UnsupportedError as error:
+        message = f"{name} runs as plain JAX code, since ops.fused cannot compile {error}"
+        warnings.warn(message, stacklevel=1)
+        return None
+    digest = hashlib.blake2s(text.encode(), digest_size=16).hexdigest()
+    return linking.register(digest, lambda: text, simplify=True), aliases
+
+
+batching.primitive_batchers[_fused] = _batch
+mlir.register_lowering(_fused, _lower_plainly)
+mlir.register_lowering(_fused, _lower_for_cpu, platform="cpu")
