@@ -49,6 +49,7 @@ STRIDES = {
     "Acrobot-v1": 2,
     "CartPole-v1": 2,
     "Craftax-Classic-Symbolic-v1": 2,
+    "Craftax-Symbolic-v1": 2,
     "Go-v0": 2,
     "Hex-v0": 2,
     "Hopper-v5": 6,
@@ -135,7 +136,7 @@ SCRIPTS: dict[str, Callable[[jaxenv.TimeStep, Any], Any]] = {
 
 def frames_of(env_id: str, env: jaxenv.Env) -> np.ndarray:
     """Return `FRAMES` pictures of one episode after another."""
-    if isinstance(env, jaxenv.envs.CraftaxClassic):
+    if isinstance(env, jaxenv.envs.Craftax | jaxenv.envs.CraftaxClassic):
         env = env.replace(zoom=3)
     script = SCRIPTS.get(env_id, lambda timestep, random: random)
     if (gait := GAITS / f"{env_id}.npz").exists():

@@ -66,7 +66,7 @@ or randomised with no new compilation. Every task takes `max_steps` (`None` for 
 
 [Bodies](bodies.md) explains the parameters that the MuJoCo tasks share, and how to run a robot
 of your own. [The DeepMind Control Suite](dm-control.md) and [LunarLander](lunar-lander.md) have
-guides too. [Craftax](craftax.md) explains that game's parameters and quirks.
+guides too. [Craftax](craftax.md) explains both games' parameters and quirks.
 [Board games](boards.md) and [Cooperation](cooperation.md) say how other JAX ports differ.
 
 *Original* is the package that a task is tested against. *Score to expect* is an agent's mean return

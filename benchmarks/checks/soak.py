@@ -18,6 +18,7 @@ FEWEST_STEPS = 2048
 # Options that run other code than their id's defaults do.
 VARIANTS: list[tuple[str, dict[str, Any]]] = [
     ("Craftax-Classic-Symbolic-v1", {"one_hot": False, "flicker": False}),
+    ("Craftax-Symbolic-v1", {"one_hot": False, "mask_actions": True}),
     ("Foraging-2s-10x10-3p-3f-v3", {"grid_observation": True}),
     ("Hex-v0", {"swap": True}),
     ("Maze-v0", {"level": None}),

@@ -6,7 +6,7 @@ from jaxenv.envs.box2d import LunarLander
 from jaxenv.envs.bsuite import Bandit, Catch, DeepSea, DiscountingChain, MemoryChain, UmbrellaChain
 from jaxenv.envs.classic import Acrobot, CartPole, MountainCar, MountainCarContinuous, Pendulum
 from jaxenv.envs.cooperation import Foraging, Overcooked, Warehouse
-from jaxenv.envs.craftax import CraftaxClassic
+from jaxenv.envs.craftax import Craftax, CraftaxClassic
 from jaxenv.envs.dm_control import (
     DmcAcrobot,
     DmcBallInCup,
@@ -52,6 +52,7 @@ __all__ = [
     "CliffWalking",
     "ConnectFour",
     "Courier",
+    "Craftax",
     "CraftaxClassic",
     "DeepSea",
     "DiscountingChain",

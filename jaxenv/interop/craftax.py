@@ -1,4 +1,4 @@
-"""Craftax's own games as `Env`s: above all the full one, `craftax:Craftax-Symbolic-v1`."""
+"""Craftax's own games as `Env`s, such as `craftax:Craftax-Pixels-v1`."""
 
 import dataclasses
 import importlib
@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxenv.core.env import Env, Measured
 from jaxenv.core.errors import describe_unknown
-from jaxenv.envs.craftax.achievements import rates_and_score
+from jaxenv.envs.craftax.scores import rates_and_score
 from jaxenv.interop.craftax_worlds import safely_made
 from jaxenv.interop.peers import (
     PeerEnv,

@@ -75,8 +75,8 @@ class Recording:
         return cls(id, **json.loads(fields.pop("settings").item()), fields=fields)
 
     def to_bytes(self) -> bytes:
-        settings = {"seed": self.seed, "max_steps": self.max_steps, "tolerance": self.tolerance}
-        settings |= {"stride": self.stride, "params": self.params}
+        names = "seed", "max_steps", "tolerance", "stride", "params"
+        settings = {name: getattr(self, name) for name in names}
         content = io.BytesIO()
         np.savez_compressed(
             content, settings=json.dumps(settings), allow_pickle=False, **self.fields

@@ -26,6 +26,7 @@ OTHER_SIZES = {
     "ConnectFour-v0": {"rows": 4, "columns": 5, "x_in_row": 3},
     "Courier-v0": {"camera": False, "speed": 0.3, "reach": 0.9},
     "Craftax-Classic-Symbolic-v1": {"max_zombies": 1, "max_cows": 4, "max_arrows": 5, "zoom": 2},
+    "Craftax-Symbolic-v1": {"max_ranged_mobs": 1, "one_hot": False, "mask_actions": True},
     "Foraging-10x10-3p-3f-v3": {"field_size": (5, 7), "players": 4, "max_num_food": 6},
     "Foraging-15x15-4p-3f-v3": {"field_size": (32, 3), "players": 1, "max_food_level": 5},
     "Foraging-2s-10x10-3p-3f-v3": {"grid_observation": True, "field_size": (6, 4)},

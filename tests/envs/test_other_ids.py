@@ -187,7 +187,7 @@ def test_what_is_said_of_an_older_version_is_true(name):
         ("Hopper-v3", "'Hopper-v5'.*differs further"),
         ("Taxi-v3", "'Taxi-v4'.*is_rainy"),
         ("Breakout-MinAtar", "'gymnax:Breakout-MinAtar'.*'MinAtar/Breakout-v1'.*sticky"),
-        ("Craftax-Symbolic-v1", "'craftax:Craftax-Symbolic-v1'"),
+        ("Craftax-Symbolic-AutoReset-v1", "resets itself.*'Craftax-Symbolic-v1'"),
         ("Craftax-Classic-Pixels-AutoReset-v1", "'craftax:Craftax-Classic-Pixels-v1'"),
         ("Foraging-8x8-2p-3f-v2", "before 2.0.*'Foraging-8x8-2p-3f-v3'"),
         ("rware-tiny-4ag-hard-v1", "before 2.0.*'rware-tiny-4ag-hard-v2'"),

@@ -39,9 +39,9 @@ def compute(code: Code, operation: Operation, *operands: Vector) -> Vector:
             raise UnsupportedError("the total order of floats")
         return compare(code, operation.attributes["comparison_direction"].lower(), *operands)
     if name == "convert":
-        return convert(code, *operands, dtype)
+        return convert(code, operands[0], dtype)
     if name == "bitcast_convert":
-        return code.cast("bitcast", *operands, dtype)
+        return code.cast("bitcast", operands[0], dtype)
     return _OTHERS[name](code, *operands) if name in _OTHERS else _by_kind(name, code, *operands)
 
 

@@ -8,7 +8,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from jaxenv.compiler.fused.code import ADDRESS, BYTE, FLAG, Code, Vector, litera
 
 # The most numbers in a vector. LLVM spreads one over as many registers as it needs.
 TILE = 64
+
+Target = TypeVar("Target", bound="Array")
 
 
 class Tile(NamedTuple):
@@ -242,7 +244,7 @@ def window(source: Array, shape: tuple[int, ...], axis: int, offset: int) -> Vie
     return View(shape, source.dtype, source, axes)
 
 
-def copy(code: Code, source: Array, target: Array) -> Array:
+def copy(code: Code, source: Array, target: Target) -> Target:
     """Write one array over another of its shape, and return that."""
     is_there = isinstance(source, Memory) and getattr(target, "pointer", None) == source.pointer
     if source.size and not is_there:

@@ -155,7 +155,8 @@ class Code:
 
     def bookmark(self) -> list[str]:
         """Return a place at which `going_back_to` can add instructions later."""
-        self._pieces += [place := [], []]
+        place: list[str] = []
+        self._pieces += [place, []]
         return place
 
     @contextlib.contextmanager

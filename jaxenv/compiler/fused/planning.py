@@ -18,7 +18,8 @@ def find_stored(function: Region) -> set[Value]:
         for number, result in enumerate(region.results):
             readers[result].add((id(region), number))
         for operation in reversed(region.operations):
-            result, loops = operation.results[0], {operation}
+            result = operation.results[0]
+            loops: set[Hashable] = {operation}
             is_read_again = result.size > TILE and len(readers[result]) > 1
             if operation.name in ELEMENTWISE or operation.name == "gather":
                 if is_read_again:

@@ -3,7 +3,6 @@
 Only once the device is known does it become our function, or else JAX's own operations.
 """
 
-import functools
 import hashlib
 import itertools
 import warnings
@@ -35,30 +34,23 @@ _TARGETS: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictio
 
 
 def call(jitted: Any, *arguments: Any) -> Any:
-    """Return `jitted(*arguments)`, with no derivative."""
-    leaves, outline = jax.tree.flatten(arguments)
-    types = list(map(_describe_plainly, map(jax.typeof, leaves)))
+    """Return `jitted(*arguments)`, with no derivative. Call it within `jit`."""
+    types = jax.tree.map(lambda leaf: _describe_plainly(jax.typeof(leaf)), arguments)
     with jax.sharding.use_abstract_mesh(_NO_MESH):
-        traced = jitted.trace(*outline.unflatten(types))
-    results = jax.tree.structure(traced.out_info)
-    whole = traced.jaxpr
-    if (
-        whole.effects
-        or is_traced(whole.consts)
-        or len(whole.in_avals) != len(leaves)
-        or not results.num_leaves
-    ):
+        traced = jitted.trace(*types)
+    leaves, whole = jax.tree.leaves(arguments), traced.jaxpr
+    closes_over_tracers = is_traced(whole.consts) or len(whole.in_avals) != len(leaves)
+    if whole.effects or closes_over_tracers:
         return jitted(*arguments)
+    # An argument that it took needlessly could not be updated in place by others.
     if whole not in _PRUNED:
-        jaxpr, are_read = partial_eval.dce_jaxpr(whole.jaxpr, [True] * results.num_leaves)
+        jaxpr, are_read = partial_eval.dce_jaxpr(whole.jaxpr, [True] * len(whole.out_avals))
         _PRUNED[whole] = ClosedJaxpr(jaxpr, whole.consts), are_read
     function, are_read = _PRUNED[whole]
-    # An argument that it took needlessly could not be updated in place by others.
-    read = list(itertools.compress(leaves, are_read))
-    if not read:
+    if not (read := list(itertools.compress(leaves, are_read))):
         return jitted(*arguments)
-    name = jitted.__name__
-    return results.unflatten(_fused.bind(*vary_alike(read), function=function, lanes=(), name=name))
+    results = _fused.bind(*vary_alike(read), function=function, lanes=(), name=jitted.__name__)
+    return jax.tree.unflatten(jax.tree.structure(traced.out_info), results)
 
 
 def _describe_plainly(kind: Any) -> jax.ShapeDtypeStruct:
@@ -81,14 +73,6 @@ def _describe(*arguments: Any, function: ClosedJaxpr, lanes: tuple[int, ...], na
         )
         for x in function.out_avals
     ]
-
-
-@functools.partial(jax.jit, static_argnames=("function", "lanes", "name"))
-def _bind_compiled(*arguments: jax.Array, **options: Any) -> Any:
-    return _fused.bind(*arguments, **options)
-
-
-_fused.def_impl(_bind_compiled)
 
 
 def _batch(

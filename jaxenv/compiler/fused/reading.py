@@ -6,7 +6,7 @@ derivatives and choices by platform are gone from it.
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +58,7 @@ class Operation:
     regions: list[Region]
 
 
-def read(module: Any, known: Sequence[str]) -> Region:
+def read(module: Any, known: Collection[str]) -> Region:
     """Return the main function of an MLIR module, if all its operations have `known` names."""
     functions = {
         each.sym_name.value: each for each in module.body if each.OPERATION_NAME == "func.func"
@@ -102,13 +102,14 @@ def _describe(value: Any) -> Value:
 
 
 def _settings(operation: Any) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for number in range(len(operation.attributes)):
         name, setting = operation.attributes[number].name, operation.attributes[number].attr
         if name in _STRUCTURED:
             found[name] = _STRUCTURED[name](setting)
         elif isinstance(setting, ir.DenseElementsAttr):
-            found[name] = np.array(setting.get_splat_value().value if setting.is_splat else setting)
+            numbers: Any = setting
+            found[name] = np.array(numbers.get_splat_value().value if numbers.is_splat else numbers)
         elif isinstance(setting, ir.DenseI64ArrayAttr):
             found[name] = tuple(setting)
         elif isinstance(setting, ir.IntegerAttr):

@@ -36,6 +36,7 @@ class Writer:
         self.arrays.update(zip(region.arguments, arguments, strict=True))
         for operation in region.operations:
             operands = [self.arrays[each] for each in operation.operands]
+            results: Sequence[Array]
             if not any(each.size for each in operation.results):
                 results = [self._make_room(each) for each in operation.results]
             elif operation.name in ELEMENTWISE:

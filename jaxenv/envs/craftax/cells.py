@@ -1,4 +1,4 @@
-"""A set of the map's cells as 4,096 bits, row by row, so that one operation acts on 32 cells."""
+"""A set of a map's cells as bits, with two words a row, so that one operation acts on 32 cells."""
 
 import functools
 import itertools
@@ -10,38 +10,75 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.core.tree import take_nearest, union
-from jaxenv.envs.craftax.places import SIDE, Place
+from jaxenv.envs.craftax.places import Place
 from jaxenv.ops import computed_once
 from jaxenv.specs import ranks
 
 Cells: TypeAlias = jax.Array
 
-WORDS = SIDE * SIDE // 32
-ALL = np.uint32(2**32 - 1)
+# The bits of a row. A narrower map leaves the last ones unused.
+WIDTH = 64
+_ALL = np.uint32(2**32 - 1)
 _GROUP = 16
 
 
 def address(place: Place) -> tuple[jax.Array, jax.Array]:
     """Return which word holds a cell, and which of its bits."""
-    cell = place.row * SIDE + place.column
+    cell = place.row * WIDTH + place.column
     return cell >> 5, (cell & 31).astype(jnp.uint32)
 
 
-def one(place: Place, counts: jax.Array) -> Cells:
+def where(flags: jax.Array) -> Cells:
+    """Return the set that has a flag for each cell of the map."""
+    return ranks.as_word(jnp.pad(flags, ((0, 0), (0, WIDTH - len(flags)))).reshape(-1, 32))
+
+
+def everywhere(side: int) -> Cells:
+    return _span(side, 0, side - 1)
+
+
+def one(side: int, place: Place, counts: Any = True) -> Cells:
     """Return the set of one cell, or the empty set unless it `counts`."""
     word, bit = address(place)
-    return jnp.where(_numbers(WORDS) == word, counts.astype(jnp.uint32) << bit, 0)
+    return jnp.where(_numbers(side) == word, jnp.uint32(counts) << bit, 0)
 
 
-def several(places: Place, count: jax.Array) -> Cells:
-    return union(one(places[i], count[i]) for i in range(len(count)))
+def several(side: int, places: Place, count: jax.Array) -> Cells:
+    return union(one(side, places[i], count[i]) for i in range(len(count)))
 
 
-def within(centre: Place, distance: Any) -> Cells:
+def box(side: int, corner: Place, opposite: Place) -> Cells:
+    """Return the rectangle that has these two cells as its corners."""
+    low, high = (jax.tree.map(end, corner, opposite) for end in (jnp.minimum, jnp.maximum))
+    row = _numbers(side) >> 1
+    return jnp.where((row >= low.row) & (row <= high.row), _span(side, low.column, high.column), 0)
+
+
+def within(side: int, centre: Place, distance: Any) -> Cells:
     """Return the cells that are at most `distance` moves from `centre`."""
-    row, first_column = _numbers(WORDS) >> 1, (_numbers(WORDS) & 1) * 32
-    reach, middle = distance - abs(row - centre.row), centre.column - first_column
-    return _bits_from(middle - reach) & ~_bits_from(middle + reach + 1)
+    reach = distance - abs((_numbers(side) >> 1) - centre.row)
+    return _span(side, centre.column - reach, centre.column + reach)
+
+
+def disc(side: int, centre: Place, square: Any) -> Cells:
+    """Return the cells whose straight distance from `centre` has at most this square."""
+    left = square - ((_numbers(side) >> 1) - centre.row) ** 2
+    # With a half more, a root that is a little off still has the right whole part.
+    reach = jnp.where(left < 0, -1, jnp.int32(jnp.sqrt(jnp.float32(abs(left)) + 0.5)))
+    return _span(side, centre.column - reach, centre.column + reach)
+
+
+def widened(cells: Cells) -> Cells:
+    """Return a set together with the cells to its left and right."""
+    low, high = jnp.unstack(cells.reshape(-1, 2), axis=1)
+    carried = jnp.stack([high << 31, low >> 31], axis=1).ravel()
+    return (cells | cells << 1 | cells >> 1 | carried) & everywhere(len(cells) // 2)
+
+
+def heightened(cells: Cells) -> Cells:
+    """Return a set together with the cells above and below it."""
+    padded = jnp.pad(cells, 2)
+    return cells | padded[:-4] | padded[4:]
 
 
 @jax.jit
@@ -49,6 +86,7 @@ def draw(cells: Cells, share: jax.Array) -> tuple[Place, jax.Array]:
     """Return the member that lies a `share` of the way through a set, and whether it has any.
 
     It narrows down from a group of words to a word and then to a bit, and so adds up few numbers.
+    An empty set gives the top left cell.
     """
     groups = cells.reshape(-1, _GROUP)
     sizes = jnp.unstack(ranks.ones(groups).sum(axis=1, dtype=jnp.int32))
@@ -61,7 +99,7 @@ def draw(cells: Cells, share: jax.Array) -> tuple[Place, jax.Array]:
     for half in 16, 8, 4, 2, 1:
         bit += jnp.where(ranks.ones(word & ~_bits_from(bit + half)) <= rank, half, 0)
     cell = computed_once((group * _GROUP + index) * 32 + bit)
-    return Place(*divmod(cell, SIDE)), total > 0
+    return Place(*divmod(cell, WIDTH)), total > 0
 
 
 def _locate(sizes: Sequence[jax.Array], rank: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -72,9 +110,15 @@ def _locate(sizes: Sequence[jax.Array], rank: jax.Array) -> tuple[jax.Array, jax
     return part, rank - passed
 
 
+def _span(side: int, first: Any, last: Any) -> Cells:
+    """Return some columns, which may differ from word to word."""
+    first_in_word, last = (_numbers(side) & 1) * 32, jnp.minimum(last, side - 1)
+    return _bits_from(first - first_in_word) & ~_bits_from(last + 1 - first_in_word)
+
+
 def _bits_from(lowest: jax.Array) -> jax.Array:
-    return ALL << jnp.maximum(lowest, 0).astype(jnp.uint32)  # XLA gives 0 from 32 places on.
+    return _ALL << jnp.maximum(lowest, 0).astype(jnp.uint32)  # XLA gives 0 from 32 places on.
 
 
-def _numbers(n: int) -> jax.Array:
-    return jnp.arange(n, dtype=jnp.int32)
+def _numbers(side: int) -> jax.Array:
+    return jnp.arange(2 * side, dtype=jnp.int32)

@@ -8,14 +8,16 @@ import jax.numpy as jnp
 from jaxenv.core.struct import Record
 from jaxenv.envs.craftax.names import Action
 
-SIDE = 64
-
 
 class Place(Record):
     """A row and a column, or arrays of them. Row 0 is at the top."""
 
     row: Any
     column: Any
+
+    @classmethod
+    def filled(cls, count: int, value: int = 0) -> "Place":
+        return cls(jnp.full(count, value, jnp.int32), jnp.full(count, value, jnp.int32))
 
     def __add__(self, step: "Place") -> "Place":
         return Place(self.row + step.row, self.column + step.column)
@@ -33,11 +35,10 @@ class Place(Record):
         """Return the number of moves between two places, were nothing in the way."""
         return abs(self.row - other.row) + abs(self.column - other.column)
 
-    @property
-    def is_inside(self) -> jax.Array:
-        return (self.row >= 0) & (self.row < SIDE) & (self.column >= 0) & (self.column < SIDE)
+    def is_within(self, side: int) -> jax.Array:
+        return (self.row >= 0) & (self.row < side) & (self.column >= 0) & (self.column < side)
 
-    def wrapped(self, rows: int = SIDE, columns: int = SIDE) -> "Place":
+    def wrapped(self, rows: int, columns: int) -> "Place":
         """Return the cell that the original reaches, where a negative index counts from the end."""
         return Place(
             jnp.where(self.row < 0, self.row + rows, self.row),
@@ -45,7 +46,7 @@ class Place(Record):
         )
 
 
-def step(direction: jax.Array) -> Place:
+def step(direction: Any) -> Place:
     """Return the step of one of the four moves, and no step for any other number."""
     return Place(
         jnp.int32(direction == Action.DOWN) - jnp.int32(direction == Action.UP),

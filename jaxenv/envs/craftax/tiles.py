@@ -102,10 +102,20 @@ _SETS = {"blocks": _BLOCKS, "kinds": _KINDS, "player": _PLAYER, "icons": _ICONS,
 
 @functools.cache
 def tiles(name: str) -> np.ndarray:
+    return read(_SETS[name])
+
+
+def recoloured(tile: np.ndarray, **colours: str) -> np.ndarray:
+    """Return a tile with the colours of some letters changed to those of others."""
+    cases = [tile == _COLOURS[old] for old in colours]
+    return np.select(cases, [np.int32(_COLOURS[new]) for new in colours.values()], tile)
+
+
+def read(text: str) -> np.ndarray:
     """Return a set's pixels as 0xRRGGBB, or -1 for none. A small one sits at the lower right."""
     drawings = [
         [[_COLOURS.get(letter, -1) for letter in row] for row in rows]
-        for strip in _SETS[name].strip().split("\n\n")
+        for strip in text.strip().split("\n\n")
         for rows in zip(*map(str.split, strip.splitlines()), strict=True)
     ]
     margins = [(0, 0), *((SIZE - side, 0) for side in np.shape(drawings)[1:])]

@@ -86,7 +86,7 @@ _PORTS = {
     ),
     "MPE_simple_spread_v3": _like_the_original("jaxmarl", "MPE/SimpleSpread-v0", "MPE2"),
 }
-_ONLY_IN_CRAFTAX = "Craftax-Symbolic-v1", "Craftax-Pixels-v1", "Craftax-Classic-Pixels-v1"
+_ONLY_IN_CRAFTAX = "Craftax-Pixels-v1", "Craftax-Classic-Pixels-v1"
 
 
 def read(id: str) -> None:
@@ -97,7 +97,7 @@ def read(id: str) -> None:
         )
     if (game := id.replace("-AutoReset", "")) in _ONLY_IN_CRAFTAX:
         raise ValueError(f"{id!r} needs the extra `craftax`, so its id is 'craftax:{game}'")
-    if id == "Craftax-Classic-Symbolic-AutoReset-v1":
+    if id in ("Craftax-Classic-Symbolic-AutoReset-v1", "Craftax-Symbolic-AutoReset-v1"):
         raise ValueError(f"{id!r} resets itself; here a Batch does that, so make {game!r}")
     if id.removeprefix("mpe/") == "simple_spread_v4":
         raise ValueError(f"MPE2's {id!r} is named 'MPE/SimpleSpread-v0' here")

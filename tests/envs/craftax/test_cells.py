@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from jaxenv.envs.craftax import cells
+from jaxenv.envs.craftax.classic.names import SIDE
+from jaxenv.envs.craftax.grid import Grid
 from jaxenv.envs.craftax.names import Block
-from jaxenv.envs.craftax.places import SIDE, Place
-from jaxenv.envs.craftax.world import World
+from jaxenv.envs.craftax.places import Place
 
 BLOCKS = np.random.default_rng(0).integers(Block.GRASS, Block.RIPE_PLANT, (SIDE, SIDE), np.int32)
 EDGES = np.array([-1, 0, 1, 5, 28, 31, 32, 33, 59, 62, 63], np.int32)
@@ -22,13 +23,15 @@ def unpacked(words):
 
 @pytest.mark.parametrize("distance", [-1, 0, 13, 40, 10**9])
 def test_within_is_a_diamond(distance):
-    found = jax.jit(jax.vmap(cells.within, (0, None)))(CENTRES, distance)
+    found = jax.jit(jax.vmap(lambda *given: cells.within(SIDE, *given), (0, None)))(
+        CENTRES, distance
+    )
     grid = Place(*np.indices((SIDE, SIDE)))
     assert (unpacked(found) == (CENTRES[:, None, None].distance(grid) <= distance)).all()
 
 
 def test_each_member_has_an_equal_part_of_the_shares():
-    stone = jax.jit(lambda: World.of(BLOCKS).cells_of(Block.STONE))()
+    stone = jax.jit(lambda: Grid.of(BLOCKS, 4).cells_of(Block.STONE))()
     rows, columns = np.nonzero(BLOCKS == Block.STONE)
     shares = (np.arange(len(rows))[:, None] + [0.01, 0.99]).ravel() / len(rows)
     places, has_any = jax.vmap(cells.draw, (None, 0))(stone, np.float32([0, *shares, 1]))
@@ -39,7 +42,7 @@ def test_each_member_has_an_equal_part_of_the_shares():
 
 
 def test_a_patch_is_out_of_bounds_beyond_the_map():
-    patch = jax.jit(jax.vmap(lambda centre: World.of(BLOCKS).patch(centre - Place(3, 4), 7, 9)))
+    patch = jax.jit(jax.vmap(lambda centre: Grid.of(BLOCKS, 4).patch(centre - Place(3, 4), 7, 9)))
     padded = np.pad(BLOCKS, 8, constant_values=Block.OUT_OF_BOUNDS)
     for row, column, found in zip(
         CENTRES.row, CENTRES.column, np.array(patch(CENTRES)), strict=True

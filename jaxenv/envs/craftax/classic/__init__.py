@@ -1,0 +1,1 @@
+"""Craftax-Classic, with a file for each part of the game."""

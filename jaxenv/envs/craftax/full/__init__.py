@@ -1,0 +1,1 @@
+"""The full Craftax, with a file for each part of the game."""
