@@ -55,9 +55,8 @@ class CraftaxClassic(Constants, Measured, Env[Game]):
         observation = view.ONE_HOT if self.one_hot else dict(view.INTEGERS)
         return EnvSpec(observation=observation, action=Discrete(Action.IN_CLASSIC))
 
-    @fused
     def initial(self, key: jax.Array) -> Game:
-        return turn.begin(self, terrain.generate(self, terrain.draw_seeds(key)))
+        return turn.begin(self, terrain.generate(self, key))
 
     @fused
     def transition(

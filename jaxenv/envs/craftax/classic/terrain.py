@@ -11,7 +11,7 @@ from jaxenv.envs.craftax.land import Seeds, first_that_holds
 from jaxenv.envs.craftax.names import Block
 from jaxenv.envs.craftax.noise import perlin
 from jaxenv.envs.craftax.places import Place
-from jaxenv.ops import computed_once
+from jaxenv.ops import computed_once, fused
 
 START, BITS = SIDE // 2, 4
 # The lattices of the noise for water, mountains, tunnels and woods.
@@ -23,8 +23,9 @@ def draw_seeds(key: jax.Array) -> Seeds:
     return Seeds.draw(key, _LATTICES, SIDE, picks=1)
 
 
-@jax.jit
-def generate(rules: Constants, seeds: Seeds) -> Grid:
+@fused
+def generate(rules: Constants, key: jax.Array) -> Grid:
+    seeds = draw_seeds(key)
     water, mountain, tunnels, woods = (perlin(turns, SIDE) for turns in seeds.turns)
     rows, columns = jnp.indices((SIDE, SIDE), jnp.float32)
     from_start = Place(rows, columns).distance(Place(START, START))

@@ -52,7 +52,6 @@ class Craftax(Constants, Measured, Env[Game]):
         observation = view.ONE_HOT if self.one_hot else dict(view.INTEGERS)
         return EnvSpec(observation=observation, action=Discrete(Action.COUNT))
 
-    @fused
     def initial(self, key: jax.Array) -> Game:
         return turn.begin(self, key)
 

@@ -22,22 +22,19 @@ from jaxenv.envs.craftax.full.constants import Constants
 from jaxenv.envs.craftax.full.luck import FullLuck
 from jaxenv.envs.craftax.full.names import ARMOUR_PIECES, FLOORS, GROUND, POTIONS
 from jaxenv.envs.craftax.full.spawning import spawn
-from jaxenv.envs.craftax.full.state import Body, Floor, Game, counted
+from jaxenv.envs.craftax.full.state import Body, Floor, Game, Land, counted
 from jaxenv.envs.craftax.grid import is_any
 from jaxenv.envs.craftax.names import Action
 from jaxenv.envs.craftax.places import Place, step
 from jaxenv.envs.craftax.plants import Plants
-from jaxenv.ops import computed_once, draws, select
+from jaxenv.ops import computed_once, draws, fused, select
 
 _FIRST_LEVEL = 9
 
 
 def begin(rules: Constants, key: jax.Array) -> Game:
-    land_key, floors_key, potions_key = jax.random.split(key, 3)
-    seeds = landscapes.draw_seeds(land_key)
-    floor = Floor.untouched(
-        rules, landscapes.generate(landscapes.OVERWORLD, seeds, rules.always_diamond)
-    )
+    overworld, seed, potion_effects = _draw_a_start(rules, key)
+    floor = Floor.untouched(rules, overworld)
     words = jax.eval_shape(ladders.pack, floor).size
     level, zero, clock, no = jnp.int32(_FIRST_LEVEL), jnp.int32(0), jnp.float32(0), jnp.bool_(False)
     return Game(
@@ -45,7 +42,7 @@ def begin(rules: Constants, key: jax.Array) -> Game:
         depth=zero,
         other_floors=jnp.zeros((FLOORS, words), jnp.uint32),
         deepest=zero,
-        seed=keys.to_words(floors_key),
+        seed=seed,
         place=Place(jnp.int32(landscapes.MIDDLE), jnp.int32(landscapes.MIDDLE)),
         facing=jnp.int32(Action.UP),
         body=Body(
@@ -54,7 +51,7 @@ def begin(rules: Constants, key: jax.Array) -> Game:
         inventory=jnp.asarray(counted(mana=_FIRST_LEVEL, dexterity=1, strength=1, intelligence=1)),
         armour=jnp.zeros(ARMOUR_PIECES, jnp.int32),
         armour_enchantments=jnp.zeros(ARMOUR_PIECES, jnp.int32),
-        potion_effects=draws.distinct(draws.words(potions_key, len(POTIONS)), len(POTIONS)),
+        potion_effects=potion_effects,
         plants=Plants.none(rules.max_growing_plants),
         necromancer_wounds=zero,
         wave_steps=jnp.int32(necromancer.STEPS_IN_A_WAVE),
@@ -90,6 +87,15 @@ def find_useful(rules: Constants, game: Game) -> jax.Array:
     }
     is_awake = ~game.body.is_asleep & ~game.body.is_resting
     return jnp.stack([True, *(is_awake & is_useful[each] for each in range(1, Action.COUNT))])
+
+
+@fused
+def _draw_a_start(rules: Constants, key: jax.Array) -> tuple[Land, jax.Array, jax.Array]:
+    """Only this much of `begin` is fused, so that a `Batch` sees that the rest is always alike."""
+    land_key, floors_key, potions_key = jax.random.split(key, 3)
+    seeds, potions = landscapes.draw_seeds(land_key), draws.words(potions_key, len(POTIONS))
+    overworld = landscapes.generate(landscapes.OVERWORLD, seeds, rules.always_diamond)
+    return overworld, keys.to_words(floors_key), draws.distinct(potions, len(POTIONS))
 
 
 def _do(game: Game, deed: jax.Array, roll: jax.Array) -> Game:
