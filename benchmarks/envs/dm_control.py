@@ -61,7 +61,7 @@ def report_errors(report: Report) -> None:
                     inner, timestep = reference.replay_steps(jaxenv.make(id, **parameters), steps)
                     errors.append(reference.measure_errors(inner, steps))
                     rewards.append(abs(np.asarray(timestep.reward) - steps.reward))
-                    unconverged += np.sum(~timestep.info["converged"])
+                    unconverged += int(np.sum(~timestep.info["converged"]))
             cells.append(series("{:.0e}", np.quantile(errors, quantiles)))
         cells.append(series("{:.0e}", np.quantile(rewards, (0.999, 1))))
         table.add_row(_shorten(id), *cells, unconverged)
