@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from jaxenv.compiler.fused.arithmetic import convert
-from jaxenv.compiler.fused.code import ADDRESS, BYTE, FLAG, Code, Vector, literal, type_of
+from jaxenv.compiler.fused.code import ADDRESS, BYTE, FLAG, Code, Vector, filled, literal, type_of
 
 # The most numbers in a vector. LLVM spreads one over as many registers as it needs.
 TILE = 64
@@ -106,7 +106,9 @@ class Memory(Array):
             return code.load(pointers, self.dtype, 1)
         dtype = BYTE if self.dtype == FLAG else self.dtype
         kind, every = type_of(dtype, width), literal(True, FLAG, width)
-        arguments = f"<{width} x ptr> align {dtype.itemsize} {pointers}, {every}, {kind} poison"
+        arguments = (
+            f"<{filled(width)} x ptr> align {dtype.itemsize} {pointers}, {every}, {kind} poison"
+        )
         found = Vector(code.name(f"call {kind} @llvm.masked.gather({arguments})"), dtype, width)
         return code.cast("trunc", found, FLAG) if self.dtype == FLAG else found
 
