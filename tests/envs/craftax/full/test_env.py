@@ -68,7 +68,7 @@ def test_the_mask_allows_just_the_actions_that_do_something(key, games):
     assert ENV.action_mask(jax.tree.map(lambda rows: rows[0], games)) is None
 
     def compare(game):
-        game = game.gain(sapling=-game.has("sapling"))  # One more than the most would not show.
+        game = game.gain(sapling=1 - game.has("sapling"))  # One more than the most would not show.
         afters = jax.vmap(lambda action: env.transition(key, game, action)[0])(jnp.arange(43))
         leaves = [leaf.reshape(43, -1) for leaf in jax.tree.leaves(afters)]
         differs = jnp.stack([(leaf != leaf[:1]).any(axis=1) for leaf in leaves]).any(axis=0)
@@ -114,7 +114,7 @@ def test_every_constant_is_a_leaf_that_changes_the_game(key, games):
         name for name in parameters(Constants) if not name.endswith(("mobs", "tiles", "plants"))
     ]
     halved = {name: type(getattr(ENV, name))(getattr(ENV, name) / 2) for name in names}
-    halved |= {"always_diamond": True, "sapling_chance": 1.0}
+    halved["always_diamond"] = True
 
     @jax.jit
     def outcome(env):
@@ -126,8 +126,8 @@ def test_every_constant_is_a_leaf_that_changes_the_game(key, games):
             return jax.lax.scan(step, game, (jax.random.split(key, 8), actions))[0]
 
         keys = jax.random.split(key, LANES)
-        ends = jax.vmap(later)(keys, games)
-        return jax.vmap(env.initial)(keys[:8]), ends, jax.vmap(env.observe)(ends)
+        ends = [jax.vmap(later)(keys, each) for each in (games, jax.vmap(env.initial)(keys))]
+        return ends, jax.vmap(env.observe)(ends[0])
 
     def as_bytes(env):
         return b"".join(np.array(leaf).tobytes() for leaf in jax.tree.leaves(outcome(env)))
