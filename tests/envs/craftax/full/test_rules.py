@@ -34,22 +34,16 @@ HABITS[[Action.SLEEP, Action.REST, Action.DESCEND, Action.ASCEND]] = 0.3, 0.3, 2
 PATIENCE = 2000
 
 
-@pytest.mark.parametrize(
-    ("rules", "rounds"),
-    [
-        ({}, 1),
-        *(pytest.param(each, 12, marks=pytest.mark.exhaustive) for each in ({}, OTHER_RULES)),
-    ],
-    ids=["briefly", "usual", "other"],
-)
-def test_crowded_games_go_as_the_originals_do(rules, rounds):
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("rules", [{}, OTHER_RULES], ids=["usual", "other"])
+def test_crowded_games_go_as_the_originals_do(rules):
     env, earned = Craftax(**rules), np.zeros(3, np.uint32)
-    for seed in range(rounds):
+    for seed in range(12):
         games = assert_equal_replays(
             oracle, HABITS, env, crowded(env, 256, seed), steps=10, seed=seed
         )
         earned |= np.bitwise_or.reduce(games.achievements)
-    assert achievements.as_flags(earned).sum() >= (67 if rounds > 1 else 55)
+    assert achievements.as_flags(earned).all()
 
 
 def play_until_all_is_earned(env, begin, step):

@@ -151,6 +151,7 @@ def assert_drawn_alike(ours, theirs):
         assert stats.chi2_contingency(table).pvalue > 1e-6
 
 
+@pytest.mark.exhaustive
 def test_a_dungeons_plan_is_drawn_as_the_originals_is(key):
     def as_columns(draw, key):
         plan = jax.jit(jax.vmap(draw))(jax.random.split(key, 3000))
@@ -164,6 +165,7 @@ def test_a_dungeons_plan_is_drawn_as_the_originals_is(key):
     assert_drawn_alike(*map(as_columns, (dungeons.Plan.draw, plan_of), jax.random.split(key)))
 
 
+@pytest.mark.exhaustive
 def test_a_chests_loot_is_drawn_as_the_originals_is(key):
     def as_columns(draw, key):
         loot = np.array(jax.jit(jax.vmap(draw))(jax.random.split(key, 100_000)))
@@ -174,6 +176,7 @@ def test_a_chests_loot_is_drawn_as_the_originals_is(key):
     assert_drawn_alike(*map(as_columns, draws, jax.random.split(key)))
 
 
+@pytest.mark.exhaustive
 def test_potions_are_shuffled_and_no_two_floors_share_their_draws(key):
     games = jax.jit(jax.vmap(ENV.initial))(jax.random.split(key, 600))
     assert (np.sort(games.potion_effects) == np.arange(6)).all()
