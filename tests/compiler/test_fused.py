@@ -219,6 +219,11 @@ def test_any_nest_of_vmaps_agrees_and_threads_share_many_lanes():
     assert ops.fused(function)(2, y[0, :3], 1) == (7, 1)
 
 
+def test_a_large_constant_stays_in_the_function():
+    table = np.arange(5000, dtype=np.int32) ** 2
+    assert_as_xla(lambda x: (x + table, jnp.asarray(table)[x]), draw(()))
+
+
 def test_derivatives_are_those_of_the_plain_function():
     def function(x, n):
         return jnp.sin(x) * jnp.float32(n), n + 1

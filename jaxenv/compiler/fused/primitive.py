@@ -14,6 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
+from jax.extend.mlir import ir
 from jax.interpreters import batching, mlir, partial_eval
 
 from jaxenv.compiler import linking
@@ -129,10 +130,12 @@ def _compile(
 ) -> tuple[str, dict[int, int]] | None:
     """Return the name by which XLA calls the function, and its aliases, if it can be compiled."""
     with jax.sharding.use_abstract_mesh(_NO_MESH):
-        traced = jax.jit(jaxpr_as_fun(function), keep_unused=True).trace(
-            *map(_describe_plainly, function.in_avals)
+        # Any other way of lowering may turn large constants into more arguments.
+        export = jax.export.export(
+            jax.jit(jaxpr_as_fun(function), keep_unused=True), platforms=["cpu"]
         )
-        stablehlo = traced.lower(lowering_platforms=("cpu",)).compiler_ir()
+        exported = export(*map(_describe_plainly, function.in_avals))
+    stablehlo = ir.Module.parse(exported.mlir_module(), mlir.make_ir_context())
     try:
         text, aliases = write_module(stablehlo, are_mapped)
     except UnsupportedError as error:
