@@ -52,15 +52,12 @@ lint: $(VENV)/test.installed $(VENV)/lint.installed
 docs: $(VENV)/docs.installed
 	$(VENV)/bin/mkdocs build --strict --quiet
 
-REUSING_MEMORY = MALLOC_ARENA_MAX=1 MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000
-
 bench: .venv-peers/peers.installed $(if $(ARGS),,$(VENV)/test.installed .venv-rejax/rejax.installed .venv-d3rlpy/d3rlpy.installed)
 	.venv-peers/bin/python -m benchmarks --out $(REPORT) $(ARGS)
 	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) mujoco_ports)
 	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) soak)
 	$(if $(ARGS),,$(VENV)/bin/python -m benchmarks --out $(REPORT) dm_control_accuracy lunar_lander_accuracy)
 	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) algorithms training exports_rejax)
-	$(if $(ARGS),,$(REUSING_MEMORY) .venv-peers/bin/python -m benchmarks --out $(REPORT) overcooked)
 	$(if $(ARGS),,.venv-d3rlpy/bin/python -m benchmarks --out $(REPORT) data)
 
 scores: $(VENV)/test.installed

@@ -74,7 +74,7 @@ def _shorten(id: str) -> str:
 def _time_an_episode(id: str) -> tuple[float, float]:
     """Return the steps a second, and the seconds to compile."""
     env, key = jaxenv.make(id), jax.random.key(0)
-    begin, play, _ = rollout_workload(jaxenv.Batch(env, LANES), STEPS)
+    begin, play, *_ = rollout_workload(jaxenv.Batch(env, LANES), STEPS)
     began = time.perf_counter()
     play = jax.jit(play).lower(key, jax.eval_shape(begin, key)).compile()
     compiling = time.perf_counter() - began

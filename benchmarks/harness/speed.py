@@ -18,23 +18,34 @@ from jaxenv.batch.timing import (
     contender,
     race,
     race_workloads,
+    reusing_outputs,
     rollout_workload,
     scan_workload,
 )
 from jaxenv.specs.leaves import Spec
 
+REUSE = " Against `rollout`, each contender writes over the arrays of its last round."
+
 
 class SpeedTable:
     """A row for each task: `rollout` and a bare scan, beside the baselines and the upper bound."""
 
-    def __init__(self, report: Report, title: str, n: int, steps: int, tune: bool = False) -> None:
-        self.n, self.steps, self.tune = n, steps, tune
+    def __init__(
+        self,
+        report: Report,
+        title: str,
+        n: int,
+        steps: int,
+        tune: bool = False,
+        reuse: bool = False,
+    ) -> None:
+        self.n, self.steps, self.tune, self.reuse = n, steps, tune, reuse
         self.ratios: list[tuple[float, float, float]] = []
         self.table = report.add_table(
             f"{title} (M steps/s; pairs are ours / the fastest baseline's)",
             *("Task", "`rollout`", "Baselines", "Ratio", "Baseline at its best", "Ratio"),
             *("Own scan", "Upper bound", "Compile, s", "Memory, MB"),
-            method=describe_race(steps),
+            method=describe_race(steps) + REUSE * reuse,
         )
 
     def race_task(self, name: str, env: jaxenv.Env, baselines: Mapping[str, Contender]) -> None:
@@ -45,6 +56,8 @@ class SpeedTable:
             name: scan_workload(entry, spec, n, steps)
             for name, entry in {**baselines, **tuned}.items()
         }
+        if self.reuse:
+            workloads = {name: reusing_outputs(each) for name, each in workloads.items()}
         timings = race_workloads(workloads, n, steps)
         rates = get_rates(timings)
         fastest = max(baselines, key=rates.__getitem__)

@@ -17,7 +17,8 @@ from jaxenv.batch.policies import (
     starting_memory,
 )
 from jaxenv.batch.protocol import BatchLike
-from jaxenv.core import actions, keys, transforms
+from jaxenv.batch.recording import scan_and_record, write_over
+from jaxenv.core import actions, keys
 from jaxenv.core.compiling import call_compiled
 from jaxenv.core.env import Env
 from jaxenv.core.keys import as_typed_key
@@ -26,10 +27,11 @@ from jaxenv.core.timestep import State, TimeStep, View
 from jaxenv.core.transforms import by_platform
 from jaxenv.core.tree import select
 from jaxenv.core.types import Action, Key, Observation, PyTree
+from jaxenv.ops.one_function import runs_fused
 
 # Beyond this many numbers, actions drawn ahead would weigh on a rollout that drops them.
 _MAX_DRAWN_AHEAD = 2**24
-_LARGE_OBSERVATION = 1024  # In bytes.
+_MANY_BYTES = 1024
 
 
 class Trajectory(Record):
@@ -114,6 +116,7 @@ def rollout(
     *,
     start: RolloutState | None = None,
     memory: PyTree = None,
+    into: Trajectory | None = None,
 ) -> tuple[RolloutState, Trajectory]:
     """Take `steps` steps in every lane, and return where they ended and what happened.
 
@@ -128,18 +131,23 @@ def rollout(
         start: An earlier rollout's end, from which to go on.
         memory: One lane's starting memory, restored whenever that lane starts an episode. By
             default it is the policy's attribute `memory`, which a trained agent has.
+        into: An earlier trajectory of the same size to write over. If it is a donated argument of
+            your `jax.jit`, no new memory is needed. Its fields that are `None` are left out.
 
     Raises:
         TypeError: `batch` is a bare `Env`, or a policy with memory returns none.
         SpecError: The policy's action does not fit `batch.spec.action`.
+        ValueError: An array of `into` has another shape or dtype than its field needs.
     """
     if isinstance(batch, Env):
         raise TypeError("rollout takes a Batch; pass jaxenv.Batch(env, n)")
     if steps < 0:
         raise ValueError(f"steps must be at least 0, got {steps}")
+    if not isinstance(into, Trajectory | None):
+        raise TypeError(f"`into` must be a Trajectory, got a {type(into).__name__}")
     play = functools.partial(_rollout, steps=steps)
     memory = starting_memory(policy, memory)
-    return call_compiled(play, as_typed_key(key), batch, policy, start, memory)
+    return call_compiled(play, as_typed_key(key), batch, policy, start, memory, into)
 
 
 def _rollout(
@@ -148,6 +156,7 @@ def _rollout(
     policy: Policy,
     start: RolloutState | None,
     memory: PyTree,
+    into: Trajectory | None,
     *,
     steps: int,
 ) -> tuple[RolloutState, Trajectory]:
@@ -163,37 +172,51 @@ def _rollout(
     # LLVM can hang when XLA fuses that with the hash of a flat key.
     key_pairs = jax.random.split(key, (steps, 2))
     drawn = _draw_actions_ahead(batch, policy, key_pairs, start)
-    carries_outcomes = steps > 0 and _are_outcomes_cheaper(batch, start)
+    state_bytes, seen_bytes = _count_bytes_a_lane(batch, start)
+    # A timestep holds two observations, but small ones cost less than a state's many parts.
+    carries_outcomes = steps > 0 and state_bytes <= seen_bytes * (1 + (seen_bytes >= _MANY_BYTES))
     stepper = _carry_outcomes(batch, start) if carries_outcomes else _carry_timesteps(batch, start)
+    is_random = isinstance(policy, RandomPolicy)
+    # Any other policy needs each observation at once, and XLA would store what leads to each.
+    records_late = is_random and carries_outcomes and 8 * state_bytes <= seen_bytes
+    records_late = records_late and isinstance(batch, Batch) and runs_fused(batch.env.observe)
 
-    def step(carry: tuple[Any, Any, Any], inputs: tuple[Any, ...]) -> tuple[PyTree, Trajectory]:
-        (state, latest, memory), (is_first, (policy_key, step_key), action) = carry, inputs
-        seen, extras = stepper.observe(state, latest), None
+    def step(carry: tuple[Any, Any], inputs: tuple[Any, ...]) -> tuple[PyTree, PyTree]:
+        (before, memory), (is_first, (policy_key, step_key), action) = carry, inputs
+        extras = None
         if drawn is None:
+            seen = stepper.observe(*before)
             shown = select(is_first, start.timestep, seen) if carries_outcomes else seen
             acted, memory = act_with_extras(policy, policy_key, shown, memory)
             action, extras = acted.action, acted.extras
-        time = state.time if isinstance(state, State) else None
-        state, latest = stepper.step(step_key, state, action)
-        timestep = stepper.observe(state, latest)
+        after = stepper.step(step_key, before[0], action)
         taken = actions.validate_action(
             batch.spec.action, action, checked=False, clamp=batch.clamps_actions
         )
-        record = step_record(seen, taken, timestep).replace(extras=extras, time=time)
-        return (state, latest, select(timestep.done, blank, memory)), record
+        memory = select(stepper.observe(*after).done, blank, memory)
+        return (after, memory), (before, taken, extras, after)
 
-    (state, latest, memory), trajectory = transforms.scan(
+    def record(happened: tuple[Any, ...]) -> Trajectory:
+        before, action, extras, after = happened
+        time = before[0].time if isinstance(before[0], State) else None
+        row = step_record(stepper.observe(*before), action, stepper.observe(*after))
+        return row.replace(extras=extras, time=time)
+
+    (last, memory), trajectory = scan_and_record(
         step,
-        (start.state, stepper.first, start.memory),
+        record,
+        ((start.state, stepper.first), start.memory),
         (jnp.arange(steps) == 0, key_pairs, drawn),
+        records_late=records_late,
         unroll=batch.unroll,
-        runs_long=not isinstance(policy, RandomPolicy),  # As it does in training.
+        runs_long=not is_random,  # As it does in training.
     )
     if drawn is not None:
         trajectory = trajectory.replace(action=drawn)
     if carries_outcomes:
         trajectory = _set_first_view(start.timestep, trajectory)
-    return RolloutState(state, stepper.observe(state, latest), memory), trajectory
+    end = RolloutState(last[0], stepper.observe(*last), memory)
+    return end, trajectory if into is None else write_over(into, trajectory)
 
 
 class _Stepper(NamedTuple):
@@ -229,16 +252,16 @@ def _set_first_view(timestep: TimeStep, trajectory: Trajectory) -> Trajectory:
     return trajectory.replace(**views.as_kwargs())
 
 
-def _are_outcomes_cheaper(batch: BatchLike, start: RolloutState) -> bool:
-    def size(tree: PyTree) -> int:
-        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
-
+def _count_bytes_a_lane(batch: BatchLike, start: RolloutState) -> tuple[float, float]:
+    """Return those of the state, which only a `Batch` can observe later, and of the observation."""
     if not isinstance(batch, Batch):
-        return False
+        return math.inf, 0
     check_state(batch, start.state)
-    # A timestep holds two observations, but small ones cost less than a state's many parts.
-    seen = size(start.timestep.observation)
-    return size(start.state.inner) <= seen * (2 if seen >= _LARGE_OBSERVATION * batch.n else 1)
+
+    def count(tree: PyTree) -> float:
+        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree)) / batch.n
+
+    return count(start.state.inner), count(start.timestep.observation)
 
 
 def _draw_actions_ahead(

@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 
 from jaxenv import specs
 from jaxenv.batch.batch import Batch
 from jaxenv.batch.policies import Policy, random_policy, starting_memory
+from jaxenv.batch.recording import write_over
 from jaxenv.batch.rollout import RolloutState, first_state, rollout
 from jaxenv.core.types import Action, Key, PyTree
 from jaxenv.specs.leaves import Spec
@@ -18,6 +20,7 @@ from jaxenv.specs.leaves import Spec
 _WARM_UP_ROUNDS = 2
 _MAX_STEPS = 128
 _MAX_KEPT_NUMBERS = 2**26
+_KEPT_FIELDS = "observation", "action", "reward", "terminated", "truncated"
 
 
 class Contender(NamedTuple):
@@ -39,11 +42,15 @@ class Contender(NamedTuple):
 
 
 class Workload(NamedTuple):
-    """`begin(key) -> state` and `play(key, state) -> (state, kept)`, which takes many steps."""
+    """`begin(key) -> state` and `play(key, state) -> (state, kept)`, which takes many steps.
+
+    If it `donates`, each call may overwrite the state that it is given.
+    """
 
     begin: Callable[[jax.Array], Any]
-    play: Callable[[jax.Array, Any], tuple[Any, Any]]
+    play: Callable[..., tuple[Any, Any]]
     key_impl: str = "threefry2x32"
+    donates: bool = False
 
 
 class Timing(NamedTuple):
@@ -70,9 +77,9 @@ def rollout_workload(batch: Batch, steps: int, policy: Policy | None = None) -> 
     acting = random_policy(batch) if policy is None else policy
     memory = starting_memory(acting)
 
-    def play(key: Key, start: RolloutState) -> tuple[RolloutState, Any]:
-        end, seen = rollout(key, batch, acting, steps, start=start, memory=memory)
-        return end, (seen.observation, seen.action, seen.reward, seen.terminated, seen.truncated)
+    def play(key: Key, start: RolloutState, into: Any = None) -> tuple[RolloutState, Any]:
+        end, seen = rollout(key, batch, acting, steps, start=start, memory=memory, into=into)
+        return end, seen.replace(**dict.fromkeys(vars(seen).keys() - _KEPT_FIELDS))
 
     return Workload(lambda key: first_state(key, batch, memory), play)
 
@@ -87,10 +94,25 @@ def scan_workload(contender: Contender, action_spec: Spec, n: int, steps: int) -
         state, outputs = contender.step(step_key, state, action)
         return state, (outputs, action)
 
-    def play(key: Key, state: PyTree) -> tuple[Any, Any]:
-        return jax.lax.scan(step, state, jax.random.split(key, steps), unroll=contender.unroll)
+    def play(key: Key, state: PyTree, into: Any = None) -> tuple[Any, Any]:
+        keys = jax.random.split(key, steps)
+        state, kept = jax.lax.scan(step, state, keys, unroll=contender.unroll)
+        return state, kept if into is None else write_over(into, kept)
 
     return Workload(contender.reset, play, contender.key_impl)
+
+
+def reusing_outputs(workload: Workload) -> Workload:
+    """Return one of those two workloads, with each call writing over what the last one kept."""
+
+    def begin(key: Key) -> tuple[Any, Any]:
+        _, kept = jax.eval_shape(workload.play, key, state := workload.begin(key))
+        return state, jax.tree.map(jnp.zeros_like, kept)
+
+    def play(key: Key, last: tuple[Any, Any]) -> tuple[Any, None]:
+        return workload.play(key, *last), None
+
+    return Workload(begin, play, workload.key_impl, donates=True)
 
 
 def steps_that_fit(batch: Batch) -> int:
@@ -125,7 +147,7 @@ def race_workloads(
     def runner(entry: Workload) -> _Runner:
         key = jax.random.key(0, impl=entry.key_impl)
         begin_key, *play_keys = jax.random.split(key, 1 + _WARM_UP_ROUNDS + rounds)
-        return _Runner(entry.play, jax.jit(entry.begin)(begin_key), play_keys)
+        return _Runner(entry.play, jax.jit(entry.begin)(begin_key), play_keys, entry.donates)
 
     with ThreadPoolExecutor(threads) as pool:
         # JAX's contexts, such as that for x64, hold only in the caller's thread.
@@ -136,18 +158,20 @@ def race_workloads(
 def peak_bytes(compiled: Any) -> int:
     """Return the memory that the compiler reserves for arguments, results and temporaries."""
     memory = compiled.memory_analysis()
-    return memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
+    results = memory.output_size_in_bytes - memory.alias_size_in_bytes
+    return memory.argument_size_in_bytes + results + memory.temp_size_in_bytes
 
 
 class _Runner:
     """A compiled `play(input, state) -> (state, kept)`, its state, and an input for each round."""
 
     def __init__(
-        self, play: Callable[[Any, Any], Any], state: PyTree, inputs: Sequence[Any]
+        self, play: Callable[..., Any], state: PyTree, inputs: Sequence[Any], donates: bool = False
     ) -> None:
         self.state, self.inputs = jax.block_until_ready((state, inputs))
         start = time.perf_counter()
-        self.play = jax.jit(play).lower(self.inputs[0], self.state).compile()
+        jitted = jax.jit(play, donate_argnums=(1,) if donates else ())
+        self.play = jitted.lower(self.inputs[0], self.state).compile()
         self.compile_seconds = time.perf_counter() - start
         self.peak_bytes = peak_bytes(self.play)
 

@@ -167,7 +167,7 @@ def _find_backend(batch: Batch) -> str | None:
     """Return the back end that the env's physics asks for, or "default". Most envs have none."""
     if not has_physics(batch.env):
         return None
-    begin, play, _ = rollout_workload(batch, 1)
+    begin, play, *_ = rollout_workload(batch, 1)
     program = jax.make_jaxpr(lambda key: play(key, begin(key)))(jax.random.key(0))
     if not primitive.appears_in(program.jaxpr):
         return None

@@ -6,9 +6,12 @@ from typing import Any, TypeVar, cast
 
 import jax
 
+from jaxenv.compiler import linking
 from jaxenv.compiler.fused import primitive
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_MARK = "_is_fused"
 
 
 def fused(function: Function) -> Function:
@@ -28,4 +31,10 @@ def fused(function: Function) -> Function:
     def fused_function(*arguments: Any) -> Any:
         return (function if jax.config.values["jax_disable_jit"] else compiled)(*arguments)
 
+    vars(fused_function)[_MARK] = True
     return cast(Function, fused_function)
+
+
+def runs_fused(function: Callable[..., Any]) -> bool:
+    """Return whether a function or a method is `fused`, and this processor can run it so."""
+    return hasattr(function, _MARK) and not linking.find_obstacle()

@@ -52,7 +52,7 @@ def test_a_race_over_drawn_actions_counts_what_is_kept(monkeypatch):
 
 def test_the_rollout_workload_keeps_five_fields_of_a_rollout(key):
     batch = jaxenv.Batch(Clock(), 4)
-    begin, play, _ = timing.rollout_workload(batch, 5)
+    begin, play, *_ = timing.rollout_workload(batch, 5)
     end, kept = jax.jit(lambda key: play(key, begin(key)))(key)
     expected_end, seen = jax.jit(
         lambda key: jaxenv.rollout(key, batch, jaxenv.random_policy(batch), 5)

@@ -9,7 +9,7 @@ import numpy as np
 
 ADDRESS = np.dtype(np.int64)
 FLAG, BYTE = np.dtype(bool), np.dtype(np.uint8)
-_CACHE_LINE = 64
+CACHE_LINE = 64
 
 
 class Vector(NamedTuple):
@@ -166,7 +166,7 @@ class Code:
         """Return the address of so many bytes of scratch memory."""
         name, start = self.new_name(), self.scratch_bytes
         self._allocations.append(f"{name} = getelementptr i8, ptr %scratch, i64 {start}")
-        self.scratch_bytes += size + -size % _CACHE_LINE
+        self.scratch_bytes += size + -size % CACHE_LINE
         return name
 
     def tabulate(self, array: np.ndarray) -> str:

@@ -1,14 +1,28 @@
 """Reading and writing at places that are known only when the function runs."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxenv.compiler.fused.arithmetic import clamp, convert
-from jaxenv.compiler.fused.arrays import Array, Axis, Formula, Memory, Recipe, Tile, View, copy
+from jaxenv.compiler.fused.arrays import (
+    TILE,
+    Array,
+    Axis,
+    Formula,
+    Memory,
+    Recipe,
+    Tile,
+    View,
+    copy,
+)
 from jaxenv.compiler.fused.code import ADDRESS, FLAG, Code, Vector, literal
 from jaxenv.compiler.fused.reading import Operation
+
+# Shorter ones are fetched number by number, for a whole tile at once.
+_SHORTEST_ROW_COPIED = 4
 
 
 def dynamic_window(
@@ -23,7 +37,9 @@ def dynamic_window(
     return View(shape, source.dtype, source, axes)
 
 
-def gather(code: Code, operation: Operation, source: Array, indices: Array) -> Array:
+def gather(
+    code: Code, operation: Operation, source: Array, indices: Array, make_room: Callable[[], Memory]
+) -> Array:
     numbers, sizes = operation.attributes["dimension_numbers"], operation.attributes["slice_sizes"]
     shape = operation.results[0].shape
     follows, starts = _match_axes(
@@ -35,14 +51,26 @@ def gather(code: Code, operation: Operation, source: Array, indices: Array) -> A
     def read_start(axis: int, tile: Tile) -> Vector:
         return _within(code, starts[axis].read(code, tile), source.shape[axis] - sizes[axis])
 
-    if indices.size == len(starts):  # There is one window.
-        corner = Tile.box([1] * len(shape))
+    def find_window(source: Array, counters: Sequence[Vector | None]) -> View:
+        corner = Tile.box([1] * len(shape), counters)
         axes = [
-            Axis(each, start=read_start(axis, corner) if axis in starts else None)
+            Axis(each, start=read_start(axis, corner))
+            if axis in starts
+            else Axis(each, start=None if each is None else counters[each])
             for axis, each in enumerate(follows)
         ]
-        return View(shape, source.dtype, source, axes)
+        return View(window_shape, source.dtype, source, axes)
+
+    window_shape = tuple(n if axis in numbers.offset_dims else 1 for axis, n in enumerate(shape))
+    if window_shape == shape:
+        return find_window(source, [None] * len(shape))
     memory = source.in_memory(code)
+    if math.prod(shape) > TILE and window_shape[-1] >= _SHORTEST_ROW_COPIED:
+        result = make_room()
+        with code.loops(shape, window_shape) as counters:
+            own = [Axis(axis, start=counter) for axis, counter in enumerate(counters)]
+            copy(code, find_window(memory, counters), View(window_shape, result.dtype, result, own))
+        return result
 
     def collect(tile: Tile) -> Vector:
         places = literal(0, ADDRESS, tile.width)

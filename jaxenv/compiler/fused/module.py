@@ -1,28 +1,31 @@
 """The whole LLVM module of a function: one lane's code, and the loop that XLA's threads run."""
 
+import hashlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
-from jaxenv.compiler import ffi
-from jaxenv.compiler.fused import reading
+from jaxenv.compiler import ffi, linking
 from jaxenv.compiler.fused.arrays import TILE, Array, Memory, copy
-from jaxenv.compiler.fused.code import FLAG, Code, Vector
-from jaxenv.compiler.fused.writing import OPERATIONS, Writer
+from jaxenv.compiler.fused.code import CACHE_LINE, FLAG, Code, Vector, filled
+from jaxenv.compiler.fused.reading import Region
+from jaxenv.compiler.fused.writing import Writer
 
-# A thread takes lanes that are about this many instructions in all, so that taking them is cheap.
-_WORK_AT_A_TIME = 20_000
-
-
-class Module(NamedTuple):
-    """The text, and for some arguments the result that takes their place in memory."""
-
-    text: str
-    aliases: dict[int, int]
+# In instructions. A share of lanes must repay a thread for taking it, and yet leave others some.
+_LEAST_WORK_IN_A_SHARE, _MOST_WORK_IN_A_SHARE = 20_000, 500_000
 
 
-def write_module(stablehlo: Any, are_mapped: Sequence[bool]) -> Module:
-    """Return the module that runs a function in each lane. Mapped arguments have a row each."""
-    function, code = reading.read(stablehlo, OPERATIONS), Code()
+def compile_function(function: Region, are_mapped: Sequence[bool]) -> tuple[str, dict[int, int]]:
+    """Compile what runs a function in each lane. Mapped arguments have a row for each.
+
+    Return the name by which XLA calls it, and for some arguments the result that takes their place
+    in memory.
+    """
+    text, aliases = _write_module(function, are_mapped)
+    digest = hashlib.blake2s(text.encode(), digest_size=16).hexdigest()
+    return linking.register(digest, lambda: text, simplify=True), aliases
+
+
+def _write_module(function: Region, are_mapped: Sequence[bool]) -> tuple[str, dict[int, int]]:
+    code = Code()
     inputs = [
         Memory(each.shape, each.dtype, f"%argument{i}", frozenset({i}))
         for i, each in enumerate(function.arguments)
@@ -47,7 +50,7 @@ def write_module(stablehlo: Any, are_mapped: Sequence[bool]) -> Module:
     parameters = ", ".join(f"ptr {'noalias' * (name not in shared)} {name}" for name in pointers)
     parts = [
         ffi.write_handler(
-            width=max(_WORK_AT_A_TIME // (code.work + 1), 1),
+            width=_count_lanes_in_a_share(code.work + 1),
             scratch_bytes=max(code.scratch_bytes, 1),
             own_axes=len(outputs[0].shape),
         ),
@@ -55,7 +58,13 @@ def write_module(stablehlo: Any, are_mapped: Sequence[bool]) -> Module:
         f"define internal void @lane({parameters}) nounwind {{\n{code.text}\nret void\n}}",
         _write_loop(inputs, outputs, are_mapped),
     ]
-    return Module("\n".join(parts), aliases)
+    return "\n".join(parts), aliases
+
+
+def _count_lanes_in_a_share(work: int) -> int:
+    """Threads that write to the same line of the cache hold each other up."""
+    apart = min(CACHE_LINE, filled(_MOST_WORK_IN_A_SHARE // work + 1))
+    return max(filled(_LEAST_WORK_IN_A_SHARE // work + 1), apart)
 
 
 def _find_aliases(

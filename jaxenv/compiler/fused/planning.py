@@ -1,7 +1,7 @@
 """Which large arrays are stored. The others are computed within the one loop that reads them."""
 
 import collections
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from jaxenv.compiler.fused import shapes
 from jaxenv.compiler.fused.arithmetic import ELEMENTWISE
@@ -37,6 +37,29 @@ def find_stored(function: Region) -> set[Value]:
 
     visit(function)
     return stored
+
+
+def find_updated_in_place(body: Region) -> list[int]:
+    """Return the large parts of a loop's carry that it only writes to, as a scan's outputs."""
+    uses = collections.Counter(_list_uses(body))
+    updated = {
+        each.results[0]: each.operands[0]
+        for each in body.operations
+        if each.name == "dynamic_update_slice"
+    }
+    return [
+        number
+        for number, (old, new) in enumerate(zip(body.arguments, body.results, strict=True))
+        if updated.get(new) is old and old.size > TILE and uses[old] == uses[new] == 1
+    ]
+
+
+def _list_uses(region: Region) -> Iterator[Value]:
+    yield from region.results
+    for operation in region.operations:
+        yield from operation.operands
+        for inner in operation.regions:
+            yield from _list_uses(inner)
 
 
 def _is_a_view(operation: Operation) -> bool:

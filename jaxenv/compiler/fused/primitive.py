@@ -3,7 +3,6 @@
 Only once the device is known does it become our function, or else JAX's own operations.
 """
 
-import hashlib
 import itertools
 import warnings
 import weakref
@@ -18,8 +17,9 @@ from jax.extend.mlir import ir
 from jax.interpreters import batching, mlir, partial_eval
 
 from jaxenv.compiler import linking
-from jaxenv.compiler.fused.module import write_module
-from jaxenv.compiler.fused.reading import UnsupportedError
+from jaxenv.compiler.fused.module import compile_function
+from jaxenv.compiler.fused.reading import UnsupportedError, read
+from jaxenv.compiler.fused.writing import OPERATIONS
 from jaxenv.core.transforms import vary_alike
 from jaxenv.core.tree import is_traced
 
@@ -48,9 +48,9 @@ def call(jitted: Any, *arguments: Any) -> Any:
         jaxpr, are_read = partial_eval.dce_jaxpr(whole.jaxpr, [True] * len(whole.out_avals))
         _PRUNED[whole] = ClosedJaxpr(jaxpr, whole.consts), are_read
     function, are_read = _PRUNED[whole]
-    if not (read := list(itertools.compress(leaves, are_read))):
+    if not (used := list(itertools.compress(leaves, are_read))):
         return jitted(*arguments)
-    results = _fused.bind(*vary_alike(read), function=function, lanes=(), name=jitted.__name__)
+    results = _fused.bind(*vary_alike(used), function=function, lanes=(), name=jitted.__name__)
     return jax.tree.unflatten(jax.tree.structure(traced.out_info), results)
 
 
@@ -136,14 +136,13 @@ def _compile(
         )
         exported = export(*map(_describe_plainly, function.in_avals))
     stablehlo = ir.Module.parse(exported.mlir_module(), mlir.make_ir_context())
+    functions = ir.SymbolTable(stablehlo.operation)
     try:
-        text, aliases = write_module(stablehlo, are_mapped)
+        return compile_function(read(functions["main"], functions, OPERATIONS), are_mapped)
     except UnsupportedError as error:
         message = f"{name} runs as plain JAX code, since ops.fused cannot compile {error}"
         warnings.warn(message, stacklevel=1)
         return None
-    digest = hashlib.blake2s(text.encode(), digest_size=16).hexdigest()
-    return linking.register(digest, lambda: text, simplify=True), aliases
 
 
 batching.primitive_batchers[_fused] = _batch

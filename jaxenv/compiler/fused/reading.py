@@ -58,11 +58,8 @@ class Operation:
     regions: list[Region]
 
 
-def read(module: Any, known: Collection[str]) -> Region:
-    """Return the main function of an MLIR module, if all its operations have `known` names."""
-    functions = {
-        each.sym_name.value: each for each in module.body if each.OPERATION_NAME == "func.func"
-    }
+def read(function: Any, functions: ir.SymbolTable, known: Collection[str]) -> Region:
+    """Return one of an MLIR module's `functions`, if all its operations have `known` names."""
 
     def read_region(region: Any, values: dict[Any, Value], given: Any = None) -> Region:
         [block] = region.blocks
@@ -71,13 +68,14 @@ def read(module: Any, known: Collection[str]) -> Region:
         operations: list[Operation] = []
         *body, ending = (each.operation for each in block.operations)
         for each in body:
-            name, operands = (
-                each.name.removeprefix("stablehlo."),
-                [values[x] for x in each.operands],
-            )
+            name = each.name.removeprefix("stablehlo.")
+            operands = [values[x] for x in each.operands]
             if name == "func.call":
                 callee = functions[each.attributes["callee"].value]
                 _, inlined, results = read_region(callee.regions[0], {}, operands)
+                operations += inlined
+            elif name == "case" and len(each.regions) == 1:  # As after a choice by platform.
+                _, inlined, results = read_region(each.regions[0], values)
                 operations += inlined
             elif name in ("optimization_barrier", "sdy.sharding_constraint"):
                 results = operands
@@ -90,8 +88,8 @@ def read(module: Any, known: Collection[str]) -> Region:
             values.update(zip(each.results, results, strict=True))
         return Region(arguments, operations, [values[each] for each in ending.operands])
 
-    with module.context:
-        return read_region(functions["main"].regions[0], {})
+    with function.context:
+        return read_region(function.regions[0], {})
 
 
 def _describe(value: Any) -> Value:

@@ -52,7 +52,7 @@ class Writer:
         return [self.arrays[each] for each in region.results]
 
     def _settle(self, value: Value, array: Array) -> Array:
-        if value in self._stored:
+        if value in self._stored and not isinstance(array, Memory):
             return copy(self.code, array, self._make_room(value))
         if 0 < value.size <= TILE and not isinstance(array, Constant | Register):
             return Register.of(self.code, array)
@@ -136,7 +136,8 @@ class Writer:
         return [result]
 
     def _on_gather(self, operation: Operation, array: Array, indices: Array) -> list[Array]:
-        return [indexing.gather(self.code, operation, array, indices)]
+        make_room = functools.partial(self._make_room, operation.results[0])
+        return [indexing.gather(self.code, operation, array, indices, make_room)]
 
     def _on_scatter(self, operation: Operation, *operands: Array) -> list[Array]:
         if len(operation.results) > 1:
@@ -192,9 +193,15 @@ class Writer:
     def _on_while(self, operation: Operation, *starts: Array) -> list[Array]:
         code, (test, body) = self.code, operation.regions
         changing = [i for i, each in enumerate(body.results) if each is not body.arguments[i]]
-        carry = [x if x.size <= TILE else x.in_memory(code) for x in starts]
-        for i in changing:
-            carry[i] = copy(code, carry[i], Memory.make(code, starts[i].shape, starts[i].dtype))
+        carry = [
+            copy(code, start, self._make_room(operation.results[i]))
+            if i in changing
+            else (start if start.size <= TILE else start.in_memory(code))
+            for i, start in enumerate(starts)
+        ]
+        for i in planning.find_updated_in_place(body):
+            self._homes[body.results[i]] = carry[i].in_memory(code)
+            changing.remove(i)
         top, end = code.new_name(), code.new_name()
         code.jump(top)
         code.begin_block(top)

@@ -9,7 +9,7 @@ from jaxenv.envs.boards.game import BoardGame, BoardState
 from jaxenv.envs.boards.planes import bits
 from jaxenv.envs.boards.rules.cells import Grid
 from jaxenv.envs.boards.rules.go import GoRules
-from jaxenv.ops import computed_once
+from jaxenv.ops import computed_once, fused
 from jaxenv.render import colours
 
 _EVEN_BITS = 0x15555555
@@ -49,6 +49,7 @@ class Go(BoardGame):
         """`past` has a word for each point, whose bits are its planes in the observation."""
         return super().initial(key)._replace(past=jnp.zeros(self.size**2, jnp.int32))
 
+    @fused
     def transition(
         self, key: jax.Array, state: BoardState, action: jax.Array
     ) -> tuple[BoardState, jax.Array, jax.Array]:
@@ -59,9 +60,14 @@ class Go(BoardGame):
         past = stones | after.position.mover << 2 * self.history
         return after._replace(past=computed_once(past)), reward, is_over
 
+    @fused
     def observe(self, state: BoardState) -> jax.Array:
         past = state.past.reshape(self.size, self.size, 1)
         return past >> jnp.arange(self._planes, dtype=jnp.int32)[None, None] & 1 == 1
+
+    @fused
+    def action_mask(self, state: BoardState) -> jax.Array:
+        return super().action_mask(state)
 
     def render(self, state: BoardState) -> jax.Array:
         canvas, stones = drawing.by_cell(self._stones(state)[::-1], drawing.WOOD)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxenv.core.tree import union
 from jaxenv.envs.craftax.places import Place
 from jaxenv.ops import computed_once
 
@@ -34,4 +35,7 @@ class Sight(NamedTuple):
         # The original writes each slot in turn, and a 0 for one that is absent or out of view.
         shown, written = computed_once((shown, self.number(offset.wrapped(*self))))
         erases = (kind[:, None] == kind[None, :]) & ~np.tri(len(kind), dtype=bool)
-        return jnp.where((erases & (shown[:, None] == written[None, :])).any(axis=1), -1, shown)
+        is_erased = union(
+            erases[:, slot] & (shown == cell) for slot, cell in enumerate(jnp.unstack(written))
+        )
+        return jnp.where(is_erased, -1, shown)

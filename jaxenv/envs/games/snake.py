@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxenv.core.env import Env
 from jaxenv.core.params import static
 from jaxenv.core.tree import take_nearest
-from jaxenv.ops import draws
+from jaxenv.ops import draws, fused
 from jaxenv.ops.fusion import stacked_flags
 from jaxenv.render import colours
 from jaxenv.render.grids import grid_canvas, within_cells
@@ -94,6 +94,7 @@ class Snake(Env[SnakeState]):
         trapped = ~self.action_mask(state).any()
         return state, eats.astype(jnp.float32), ~safe | trapped | (length == self.area)
 
+    @fused
     def observe(self, state: SnakeState) -> jax.Array:
         ranks, length = state.ranks, state.length
         right, below = (

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jaxenv.core.env import Env
 from jaxenv.core.params import leaf, static
 from jaxenv.envs.minatar.bitboard import SIZE
-from jaxenv.ops import computed_once, draws
+from jaxenv.ops import computed_once, draws, fused
 from jaxenv.render import Canvas, colours
 from jaxenv.specs import Box, Discrete, EnvSpec
 
@@ -84,6 +84,7 @@ class Game(Env[GameState]):
         world, reward, over = self.play(state.world, executed, luck)
         return GameState(world, executed), reward.astype(jnp.float32), computed_once(over)
 
+    @fused
     def observe(self, state: GameState) -> jax.Array:
         return self.draw(state.world)
 

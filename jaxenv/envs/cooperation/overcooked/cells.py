@@ -6,10 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
 from jaxenv.core.transforms import by_platform
-from jaxenv.ops import computed_once
 
 # The lowest three bits say what the cell is. Only a view of the kitchen has cooks in it.
 FLOOR, POT, COUNTER, ONION_PILE, DISH_PILE, HATCH, OWN_COOK, OTHER_COOK = range(8)
@@ -54,16 +52,10 @@ def unpacked(codes: jax.Array, cook_time: int) -> jax.Array:
     """Return a uint8 for each channel, along a new last axis. A TPU is slow at look-ups."""
 
     def looked_up(codes: jax.Array) -> jax.Array:
-        # A row of eight words is one vector, which a CPU fetches far sooner than 26 bytes.
-        count = (rows := table(cook_time)).shape[1]
-        words = jnp.asarray(np.pad(rows, ((0, 0), (0, 32 - count))).view(np.uint32))
+        rows = table(cook_time)
         # The mask changes no value. It proves the range, which spares a check for every cell.
-        found = words.at[codes & len(rows) - 1].get(
-            mode="promise_in_bounds", wrap_negative_indices=False
-        )
-        return lax.bitcast_convert_type(computed_once(found), jnp.uint8).reshape(*codes.shape, 32)[
-            ..., :count
-        ]
+        found = jnp.asarray(rows).at[codes & len(rows) - 1]
+        return found.get(mode="promise_in_bounds", wrap_negative_indices=False)
 
     def computed(codes: jax.Array) -> jax.Array:
         return jnp.stack([each.astype(jnp.uint8) for each in channels(codes)], axis=-1)

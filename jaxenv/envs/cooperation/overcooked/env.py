@@ -10,7 +10,7 @@ from jaxenv.core.env import Env, Measured
 from jaxenv.core.params import static
 from jaxenv.core.tree import take_nearest
 from jaxenv.envs.cooperation.overcooked import cells, cooking, drawing, kitchens
-from jaxenv.ops import computed_once
+from jaxenv.ops import computed_once, fused
 from jaxenv.specs import Box, Discrete, EnvSpec
 
 NORTH, SOUTH, EAST, WEST, STAY, INTERACT = range(6)
@@ -92,6 +92,7 @@ class Overcooked(Env[OvercookedState], Measured):
         first, second = (Cook(jnp.int32(at), zero, zero, zero) for at in self._kitchen.starts)
         return OvercookedState((first, second), jnp.ravel(self._kitchen.cells), zero, zero)
 
+    @fused
     def transition(
         self, key: jax.Array, state: OvercookedState, action: jax.Array
     ) -> tuple[OvercookedState, jax.Array, bool]:
@@ -132,6 +133,7 @@ class Overcooked(Env[OvercookedState], Measured):
         hints = jnp.float32(self.shaping) * self.info(after)["shaped_reward"]
         return after, jnp.float32(self.soup_reward) * jnp.float32(served) + hints, False
 
+    @fused
     def observe(self, state: OvercookedState) -> jax.Array:
         first = computed_once(self._view(state))
         # The second cook sees the same, with the codes of the two cooks swapped.
@@ -141,6 +143,7 @@ class Overcooked(Env[OvercookedState], Measured):
         )
         return cells.unpacked(views.reshape(self.spec.observation.shape[:-1]), self.cook_time)
 
+    @fused
     def global_state(self, state: OvercookedState) -> jax.Array:
         view = computed_once(self._view(state)).reshape(self._kitchen.cells.shape)
         return cells.unpacked(view, self.cook_time)

@@ -1,0 +1,72 @@
+"""How the steps of a loop get into the arrays that keep them, at little cost in memory traffic."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+from jax import lax
+
+from jaxenv.compiler.fused.small_loops import fuse_if_small
+from jaxenv.core import transforms
+from jaxenv.core.types import PyTree
+
+Tree = TypeVar("Tree")
+
+
+def scan_and_record(
+    step: Callable[[Any, Any], tuple[Any, Any]],
+    record: Callable[[Any], Any],
+    carry: PyTree,
+    inputs: PyTree,
+    *,
+    records_late: bool,
+    **options: Any,
+) -> tuple[Any, Any]:
+    """Return the last carry of a scan, and the `record` of each of its outputs.
+
+    If it `records_late`, a CPU keeps the outputs, and makes all their records after the loop. One
+    kernel then writes each array once, on all cores. Within a loop, one core would first clear the
+    array and then copy into it. A GPU would launch a kernel for each part of the outputs.
+    """
+
+    def scan(step: Callable[[Any, Any], tuple[Any, Any]]) -> tuple[Any, Any]:
+        return fuse_if_small(functools.partial(transforms.scan, step, carry, inputs, **options))
+
+    def step_and_record(carry: PyTree, given: PyTree) -> tuple[Any, Any]:
+        carry, output = step(carry, given)
+        return carry, record(output)
+
+    def record_afterwards() -> tuple[Any, Any]:
+        end, outputs = scan(step)
+        return end, jax.vmap(record)(outputs)
+
+    if records_late:
+        step = jax.jit(step)  # So that it is traced once.
+        # `vmap` refuses most effects inside a choice of platform.
+        if not jax.make_jaxpr(functools.partial(lax.scan, step_and_record))(carry, inputs).effects:
+            return transforms.by_platform(
+                cpu=record_afterwards, default=lambda: scan(step_and_record)
+            )
+    return scan(step_and_record)
+
+
+def write_over(into: Tree, arrays: Tree) -> Tree:
+    """Return `arrays` in the memory of `into`, if that is donated. Its `None`s stay `None`.
+
+    The compiler drops the copy. But `jax.jit` would not donate an argument that nothing reads.
+    """
+
+    def write(path: Any, old: Any, new: Any) -> jax.Array | None:
+        if old is None:
+            return None
+        if _describe(old) != _describe(new):
+            where = jax.tree_util.keystr(path)
+            raise ValueError(f"into{where} must be {_describe(new)}, got {_describe(old)}")
+        return lax.dynamic_update_slice(old, new, [0] * new.ndim)
+
+    return jax.tree.map_with_path(write, into, arrays, is_leaf=lambda part: part is None)
+
+
+def _describe(part: Any) -> str:
+    return f"{part.dtype}{list(part.shape)}" if hasattr(part, "dtype") else type(part).__name__
