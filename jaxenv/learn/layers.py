@@ -1,5 +1,6 @@
 """Dense layers, as all the built-in networks make them."""
 
+import functools
 import math
 from typing import Any
 
@@ -8,30 +9,38 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.core.types import Key
+from jaxenv.learn.embedding import Input, as_vector, multiply
 from jaxenv.learn.fusable import layer_product
 
 _ACTIVATIONS = {"tanh": nn.tanh, "relu": nn.relu}
 
 
 class MLP(nn.Module):
+    """Layers over some inputs, which are joined."""
+
     widths: tuple[int, ...]
     activation: str
     layer_norm: bool = False
 
     @nn.compact
-    def __call__(self, x: jax.Array) -> jax.Array:
+    def __call__(self, *inputs: Input) -> jax.Array:
         for width in self.widths:
-            x = layer(width, x, self.activation, self.layer_norm)
-        return x
+            product = functools.partial(multiply, inputs)
+            inputs = (layer(width, as_vector(*inputs), self.activation, self.layer_norm, product),)
+        return as_vector(*inputs)
 
 
-def layer(width: int, x: jax.Array, activation: str, layer_norm: bool) -> jax.Array:
-    x = dense(width, 2)(x)
+def layer(
+    width: int, x: jax.Array, activation: str, layer_norm: bool, product: Any = layer_product
+) -> jax.Array:
+    x = dense(width, 2, product=product)(x)
     return _ACTIVATIONS[activation](nn.LayerNorm()(x) if layer_norm else x)
 
 
-def dense(width: int, variance: float, name: str | None = None) -> nn.Module:
-    return nn.Dense(width, kernel_init=uniform_init(variance), dot_general=layer_product, name=name)
+def dense(
+    width: int, variance: float, name: str | None = None, product: Any = layer_product
+) -> nn.Module:
+    return nn.Dense(width, kernel_init=uniform_init(variance), dot_general=product, name=name)
 
 
 def uniform_init(variance: float) -> Any:

@@ -18,6 +18,7 @@ from jaxenv.core.params import freeze_static, unfreeze_static
 from jaxenv.core.struct import Record
 from jaxenv.core.types import Key, Observation, PyTree
 from jaxenv.learn.distributions import ActionDistribution, continuous_size
+from jaxenv.learn.embedding import Input, as_input
 from jaxenv.learn.flax_modules import (
     Linen,
     LinenModule,
@@ -178,7 +179,7 @@ class ActorCritic(Recurrent):
 
     def perceive(self, observation: Observation) -> jax.Array:
         """Return the features of an observation."""
-        return self.trunk(self.encoder(observation))
+        return self.trunk(*self.encoder(observation))
 
     def decide(
         self, features: jax.Array, mask: PyTree = None
@@ -190,7 +191,7 @@ class ActorCritic(Recurrent):
 
 
 class Encoder(nn.Module):
-    """From values of a spec to one vector, by the user's own module if there is one."""
+    """From values of a spec to the inputs of a layer, by the user's own module if there is one."""
 
     inputs: StaticSpec
     convolution: bool
@@ -198,18 +199,18 @@ class Encoder(nn.Module):
     layer_norm: bool = False
 
     @nn.compact
-    def __call__(self, observation: Observation) -> jax.Array:
+    def __call__(self, observation: Observation) -> list[Input]:
         spec = self.inputs.spec
         parts = [(leaf, jnp.asarray(x)) for _, leaf, x in paired(spec, observation, "observation")]
         if self.own is None:
-            return jnp.concatenate([self._encode(leaf, x) for leaf, x in parts], axis=-1)
+            return [as_input(leaf, x, self._encode(leaf, x)) for leaf, x in parts]
         leaf, first = parts[0]
         leading = first.shape[: first.ndim - len(leaf.shape)]
         floats = (x.astype(jnp.float32) if isinstance(leaf, Box) else x for leaf, x in parts)
         output = call_user_module(self, self.own, leading, filled(spec, floats))
         if not isinstance(output, jax.Array):
             raise TypeError(f"network must return one array, not {jax.tree.map(jnp.shape, output)}")
-        return output.reshape(*leading, -1).astype(jnp.float32)
+        return [output.reshape(*leading, -1).astype(jnp.float32)]
 
     @nn.nowrap
     def _encode(self, leaf: Leaf, value: jax.Array) -> jax.Array:
@@ -243,8 +244,8 @@ class _FeedForward(nn.Module):
     @nn.compact
     def __call__(self, value: PyTree, *joined: jax.Array) -> jax.Array:
         encoder = Encoder(self.inputs, self.convolution, self.own, self.layer_norm, name="senses")
-        x = jnp.concatenate([encoder(value), *(each.astype(jnp.float32) for each in joined)], -1)
-        x = MLP(self.hidden, "relu", self.layer_norm, name="hidden")(x)
+        inputs = *encoder(value), *(each.astype(jnp.float32) for each in joined)
+        x = MLP(self.hidden, "relu", self.layer_norm, name="hidden")(*inputs)
         return dense(self.outputs, 1e-2)(x)
 
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from jaxenv.core.types import Observation, PyTree
 from jaxenv.learn.algorithms.multi_agent import everyone, teams_of
+from jaxenv.learn.embedding import Input, as_vector
 from jaxenv.learn.flax_modules import as_user_module
 from jaxenv.learn.layers import MLP, dense
 from jaxenv.learn.memory import Recurrent, make_cell
@@ -49,11 +50,11 @@ class QNetwork(Recurrent):
         return values
 
     def perceive(self, observation: Observation) -> jax.Array:
-        x = self.encoder(observation)
+        inputs = self.encoder(observation)
         if agents := self.spec.agents:
-            identity = jnp.broadcast_to(jnp.eye(agents, dtype=x.dtype), (*x.shape[:-1], agents))
-            x = jnp.concatenate([x, identity], axis=-1)
-        return self.trunk(x)
+            shape = *as_vector(*inputs).shape[:-1], agents
+            inputs.append(jnp.broadcast_to(jnp.eye(agents, dtype=jnp.float32), shape))
+        return self.trunk(*inputs)
 
     def decide(self, features: jax.Array) -> jax.Array:
         return self.head(features)
@@ -64,7 +65,7 @@ class QNetwork(Recurrent):
             return sum_by_team(self.spec, values)
         state, teams = self.state_encoder(global_state), teams_of(self.spec, separate=True)
         parts = (team.part(values, values.ndim - 1) for team in teams)
-        return jnp.stack([mix(x, state) for mix, x in zip(self.mixers, parts, strict=True)], -1)
+        return jnp.stack([mix(x, *state) for mix, x in zip(self.mixers, parts, strict=True)], -1)
 
 
 def sum_by_team(spec: EnvSpec, values: jax.Array) -> jax.Array:
@@ -82,8 +83,8 @@ class _Mixer(nn.Module):
     """
 
     @nn.compact
-    def __call__(self, values: jax.Array, state: jax.Array) -> jax.Array:
-        summary = MLP((_SUMMARY_SIZE,), "relu", layer_norm=True)(state)
+    def __call__(self, values: jax.Array, *state: Input) -> jax.Array:
+        summary = MLP((_SUMMARY_SIZE,), "relu", layer_norm=True)(*state)
         first = jnp.abs(dense(values.shape[-1] * _MIXING_SIZE, 1)(summary))
         hidden = (values[..., None] * first.reshape(*values.shape, _MIXING_SIZE)).sum(axis=-2)
         hidden = nn.elu(hidden + dense(_MIXING_SIZE, 1)(summary))
