@@ -6,7 +6,10 @@ WITH ?=
 # The release that test-jax tries. This one's compiler hangs on programs that others take.
 JAX ?= 0.11.2
 
-INSTALL = $(@D)/bin/uv pip install --quiet --compile-bytecode --python $(@D)
+# The tests start Python hundreds of times, which is slow if it may not keep its bytecode.
+unexport PYTHONDONTWRITEBYTECODE
+
+INSTALL = $(@D)/bin/uv pip install --quiet --python $(@D)
 PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
 COMPILER = .venv-accelerators/accelerators.installed
 REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)

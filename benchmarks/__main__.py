@@ -22,6 +22,7 @@ DEFAULT = {
     "cooperation": "envs.cooperation:report_speed",
     "overcooked": "envs.overcooked:report_speed",
     "craftax": "envs.craftax:report_speed",
+    "craftax_resets": "envs.craftax:report_resets",
     "mujoco": "envs.mujoco:report_speed",
     "mujoco_jax": "envs.mujoco:report_jax_backend",
     "dm_control": "envs.dm_control:report_speed",

@@ -1,6 +1,5 @@
-"""Craftax-Classic against Craftax, and our resets of the full game. The races take 15 minutes."""
+"""Both games against Craftax, and Craftax's own rules with our resets."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,23 +8,26 @@ import jax.numpy as jnp
 
 import jaxenv
 from benchmarks.harness import counts
-from benchmarks.harness.baselines import KEY_TYPES, make_upper_bound, tune_baseline
-from benchmarks.harness.speed import describe_race, time_variants
+from benchmarks.harness.baselines import make_upper_bound
+from benchmarks.harness.speed import describe_race
 from benchmarks.harness.tables import Report, Table, cell, ratio
 from jaxenv.batch.timing import (
     Contender,
     Workload,
     contender,
     race_workloads,
+    reusing_outputs,
     rollout_workload,
     scan_workload,
 )
 
 CLASSIC, FULL = "Craftax-Classic-Symbolic-v1", "Craftax-Symbolic-v1"
-LANES, STEPS, LANES_A_WORLD = 1024, 32, 16
-FULL_LANES, FULL_STEPS = 256, 8
-# Random play lasts about 140 steps in the classic game, and only an ending makes a world.
-_WARM_UP_STEPS = 400
+LANES, LANES_A_WORLD, LANES_WITH_OUR_RESETS = 1024, 16, 256
+STEPS = {CLASSIC: 32, FULL: 8}
+# Craftax takes long to compile, and no other type of key nor any unrolling has served it better.
+_KEY_TYPES = "threefry2x32", "philox2x32"
+# Random play lasts about 140 steps, or 260 in the full game, and only an ending makes a world.
+_WARM_UP_STEPS = 640
 
 
 def make_craftax(name: str, n: int, lanes_a_world: int | None = None) -> Contender:
@@ -70,76 +72,76 @@ def warm_up(workload: Workload, steps: int) -> Workload:
 
 
 def report_speed(report: Report) -> None:
-    _report_classic(report)
-    _report_full(report)
+    for id in CLASSIC, FULL:
+        _report_game(report, id)
 
 
-def report_counts(report: Report) -> None:
-    env, baseline = jaxenv.make(CLASSIC), make_craftax(CLASSIC, counts.LANES, LANES_A_WORLD)
-    programs = {
-        "jaxenv, `rollout`": counts.rollout_program(env),
-        "jaxenv, own scan": counts.scan_program(env),
-    }
-    for kind in KEY_TYPES:
-        program = counts.baseline_program(baseline._replace(key_impl=kind), env)
-        programs[f"Craftax, a world for 16 lanes, `{kind}`"] = program
-    table = report.add_table(
-        f"H100: a step of {CLASSIC}, {counts.LANES:,} lanes",
-        *("Contender", "Kernels", "Waits", "Compile, s"),
-        method=counts.METHOD,
-    )
-    for name, program in programs.items():
-        found, seconds = program.count()
-        kernels, waits = cell("{:,.0f}", found.kernels), cell("{:g}", found.waits)
-        table.add_row(name, kernels, waits, cell("{:.0f}", seconds))
-
-
-def _report_classic(report: Report) -> None:
-    env = jaxenv.make(CLASSIC)
-    batch, usual = jaxenv.Batch(env, LANES), make_craftax(CLASSIC, LANES, LANES_A_WORLD)
-    integers = jaxenv.Batch(env.replace(one_hot=False), LANES)
+def report_resets(report: Report) -> None:
+    env, n, steps = jaxenv.make(f"craftax:{FULL}"), LANES_WITH_OUR_RESETS, STEPS[FULL]
 
     def loop(entry: Contender) -> Workload:
-        return scan_workload(entry, env.spec.action, LANES, STEPS)
-
-    costs = functools.partial(time_variants, spec=env.spec.action, n=LANES, steps=STEPS, rounds=1)
-    best = tune_baseline(usual, costs, unrolls=(2,))
-    workloads = {
-        "Craftax, a world for 16 lanes": loop(usual),
-        f"The same at its best (`{best.key_impl}`, {best.unroll})": loop(best),
-        "jaxenv, `rollout`": warm_up(rollout_workload(batch, STEPS), STEPS),
-        "jaxenv, own scan": warm_up(loop(contender(batch)), STEPS),
-        "jaxenv, `rollout` with `one_hot=False`": warm_up(rollout_workload(integers, STEPS), STEPS),
-        "Only writing the outputs": loop(make_upper_bound(env, LANES)),
-    }
-    table = _report_race(report, CLASSIC, workloads, LANES, STEPS, rounds=7)
-    starts = jax.eval_shape(usual.reset, jax.random.key(0)), batch.reset(jax.random.key(0))[0]
-    table.add_note("Bytes of state a lane: Craftax {:,}, jaxenv {:,}", *map(_bytes_a_lane, starts))
-
-
-def _report_full(report: Report) -> None:
-    env, n = jaxenv.make(f"craftax:{FULL}"), FULL_LANES
-
-    def loop(entry: Contender) -> Workload:
-        return scan_workload(entry, env.spec.action, n, FULL_STEPS)
+        return scan_workload(entry, env.spec.action, n, steps)
 
     workloads = {
         "Craftax, exact resets": loop(make_craftax(FULL, n)),
         "Craftax, a world for 16 lanes": loop(make_craftax(FULL, n, LANES_A_WORLD)),
-        "Through jaxenv, exact resets": warm_up(loop(contender(jaxenv.Batch(env, n))), FULL_STEPS),
+        "Through jaxenv, exact resets": warm_up(loop(contender(jaxenv.Batch(env, n))), steps),
     }
-    _report_race(report, FULL, workloads, n, FULL_STEPS, rounds=5)
+    _report_race(report, FULL, workloads, n, steps)
+
+
+def report_counts(report: Report) -> None:
+    for id in CLASSIC, FULL:
+        env, baseline = jaxenv.make(id), make_craftax(id, counts.LANES, LANES_A_WORLD)
+        programs = {"jaxenv, `rollout`": counts.rollout_program(env)} | {
+            f"Craftax, `{kind}`": counts.baseline_program(baseline._replace(key_impl=kind), env)
+            for kind in _KEY_TYPES
+        }
+        table = report.add_table(
+            f"H100: a step of {id}, {counts.LANES:,} lanes",
+            *("Contender", "Kernels", "Waits", "Compile, s"),
+            method=counts.METHOD,
+        )
+        for name, program in programs.items():
+            found, seconds = program.count()
+            kernels, waits = cell("{:,.0f}", found.kernels), cell("{:g}", found.waits)
+            table.add_row(name, kernels, waits, cell("{:.0f}", seconds))
+
+
+def _report_game(report: Report, id: str) -> None:
+    env, steps, theirs = jaxenv.make(id), STEPS[id], make_craftax(id, LANES, LANES_A_WORLD)
+
+    def loop(entry: Contender) -> Workload:
+        return scan_workload(entry, env.spec.action, LANES, steps)
+
+    def rollout(**options: Any) -> Workload:
+        batch = jaxenv.Batch(env.replace(**options), LANES)
+        return warm_up(rollout_workload(batch, steps), steps)
+
+    bound = loop(make_upper_bound(env, LANES))
+    reusing = {
+        **{f"Craftax, `{kind}`": loop(theirs._replace(key_impl=kind)) for kind in _KEY_TYPES},
+        "`rollout`": rollout(),
+        "`rollout` with `one_hot=False`": rollout(one_hot=False),
+        "Only writing the floats": bound,
+    }
+    workloads = {name: reusing_outputs(each) for name, each in reusing.items()}
+    workloads |= {f"{name}, into new memory": reusing[name] for name in list(reusing)[2:]}
+    table = _report_race(report, id, workloads, LANES, steps)
+    resets = theirs.reset, lambda key: jaxenv.Batch(env, LANES).reset(key)[0]
+    starts = (jax.eval_shape(reset, jax.random.key(0)) for reset in resets)
+    table.add_note("Bytes of state a lane: Craftax {:,}, jaxenv {:,}", *map(_bytes_a_lane, starts))
 
 
 def _report_race(
-    report: Report, id: str, workloads: Mapping[str, Workload], n: int, steps: int, rounds: int
+    report: Report, id: str, workloads: Mapping[str, Workload], n: int, steps: int
 ) -> Table:
     table = report.add_table(
         f"{id}, {n:,} lanes",
         *("Contender", "Steps/s", "Ratio", "Compile, s", "Memory, MB"),
         method=f"{describe_race(steps)} Ours are timed once episodes end at their usual rate.",
     )
-    timings = race_workloads(workloads, n, steps, rounds)
+    timings = race_workloads(workloads, n, steps, rounds=5)
     first = next(iter(timings.values())).steps_per_second
     for name, (rate, seconds, memory) in timings.items():
         costs = cell("{:.1f}", seconds), cell("{:.0f}", memory / 1e6)

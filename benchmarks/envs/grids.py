@@ -3,9 +3,10 @@
 In each row, jaxenv's observation has the shape and dtype of its baseline's, with two exceptions.
 XLand-MiniGrid writes two numbers a cell to our three, and hides nothing behind walls. Snake has six
 bools a cell to Jumanji's five floats, so a second row gives it Jumanji's observation. All get the
-same uniform actions, masked or not, and none writes its mask.
+same uniform actions, masked or not, and none writes its mask. NAVIX needs Python 3.12.
 """
 
+import sys
 from typing import Any
 
 import jax
@@ -91,10 +92,11 @@ def make_xland(name: str, n: int) -> Contender:
 def report_speed(report: Report) -> None:
     table = SpeedTable(report, f"Grid worlds and games, {LANES:,} lanes", LANES, STEPS)
     for id, (task, navix_id, xland_id) in MINIGRID.items():
-        baselines = {"NAVIX": make_navix(navix_id, LANES)}
+        baselines = {"NAVIX": make_navix(navix_id, LANES)} if sys.version_info >= (3, 12) else {}
         if xland_id:
             baselines["XLand-MiniGrid"] = make_xland(xland_id, LANES)
-        table.race_task(id, task(), baselines)
+        if baselines:
+            table.race_task(id, task(), baselines)
     for name, env, baselines in [
         ("Game2048-v0", Game2048(), {"Jumanji": make_jumanji("Game2048-v1", LANES, "board")}),
         ("Game2048-v0, one-hot", OneHot2048(), {"Pgx": make_pgx("2048", LANES)}),

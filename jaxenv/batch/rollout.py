@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.batch.batch import Batch, Outcome, advance, check_state, observe
+from jaxenv.batch.outputs import scan_and_record, write_over
 from jaxenv.batch.policies import (
     Policy,
     RandomPolicy,
@@ -17,7 +18,6 @@ from jaxenv.batch.policies import (
     starting_memory,
 )
 from jaxenv.batch.protocol import BatchLike
-from jaxenv.batch.recording import scan_and_record, write_over
 from jaxenv.core import actions, keys
 from jaxenv.core.compiling import call_compiled
 from jaxenv.core.env import Env

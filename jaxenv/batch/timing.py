@@ -11,8 +11,8 @@ import jax.numpy as jnp
 
 from jaxenv import specs
 from jaxenv.batch.batch import Batch
+from jaxenv.batch.outputs import write_over
 from jaxenv.batch.policies import Policy, random_policy, starting_memory
-from jaxenv.batch.recording import write_over
 from jaxenv.batch.rollout import RolloutState, first_state, rollout
 from jaxenv.core.types import Action, Key, PyTree
 from jaxenv.specs.leaves import Spec

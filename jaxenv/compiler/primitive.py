@@ -4,7 +4,6 @@ So a CPU never traces the many thousands of operations that JAX's back end would
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -16,7 +15,7 @@ from jax import lax
 from jax.extend.core import Jaxpr, JaxprEqn, Primitive, jaxprs_in_params
 from jax.interpreters import ad, batching, mlir
 
-from jaxenv.compiler import derivatives, jax_backend, linking, llvm_backend, mosaic_backend
+from jaxenv.compiler import derivatives, jax_backend, lanes, linking, llvm_backend, mosaic_backend
 from jaxenv.compiler.program import Program
 from jaxenv.compiler.values import find_widest
 from jaxenv.core.transforms import by_platform, largest_under_vmap, vary_alike
@@ -91,20 +90,8 @@ def _call(*arguments: jax.Array, **options: Any) -> jax.Array:
 
 
 def _batch(arguments: Sequence[Any], axes: Sequence[Any], **options: Any) -> tuple[Any, int]:
-    pairs = [
-        (each, False) if axis is None else (jnp.moveaxis(each, axis, 0), True)
-        for each, axis in zip(arguments, axes, strict=True)
-    ]
-    size = next(len(each) for each, is_mapped in pairs if is_mapped)
-    lanes = size, *max((each.shape[is_mapped:-1] for each, is_mapped in pairs), key=len)
-
-    def spread(array: jax.Array, is_mapped: bool) -> jax.Array:
-        if array.ndim in (1, len(lanes) + 1):
-            return array
-        kept = (0, len(lanes)) if is_mapped else tuple(range(1, len(lanes) + 1))
-        return lax.broadcast_in_dim(array, (*lanes, array.shape[-1]), kept)
-
-    return _program.bind(*itertools.starmap(spread, pairs), **options), 0
+    spread, _ = lanes.add_axis(arguments, axes, [1] * len(arguments))
+    return _program.bind(*spread, **options), 0
 
 
 def _differentiate(
@@ -183,10 +170,7 @@ def _lower(
             client = context.module_context.backend or jax
             obstacle = mosaic_backend.find_obstacle(client.devices())
         function = functools.partial(mosaic_backend.run, program, platform == "cpu")
-        # Pallas trips over the types that say how values vary in a `shard_map`, which are spent.
-        alike = jax.sharding.ManualAxisType()
-        plain = [each.update(manual_axis_type=alike) for each in context.avals_in]
-        context = context.replace(avals_in=plain)
+        context = lanes.without_varying_types(context)  # Pallas trips over them.
     if obstacle:
         raise ValueError(f"the back end {backend!r} cannot run here: {obstacle}")
     return mlir.lower_fun(function, multiple_results=False)(context, *arguments)

@@ -77,12 +77,15 @@ def _embed(ids: jax.Array, rows: jax.Array) -> jax.Array:
 @fused
 def _sum_rows(ids: jax.Array, tables: jax.Array) -> jax.Array:
     """An id out of range has a one-hot of zeros, and so adds nothing."""
-    is_known = (ids >= 0) & (ids < tables.shape[1])
+    count, options, width = tables.shape
+    rows, numbers = tables.reshape(-1, width), jnp.arange(count, dtype=jnp.int32) * options + ids
+    weights = ((ids >= 0) & (ids < options)).astype(rows.dtype)
 
-    def add(place: jax.Array, total: jax.Array) -> jax.Array:
-        return total + jnp.where(is_known[place], tables[place, ids[place]], 0)
+    def add(total: jax.Array, picked: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, None]:
+        row = lax.dynamic_index_in_dim(rows, picked[0], 0, False, allow_negative_indices=False)
+        return total + picked[1] * row, None
 
-    return lax.fori_loop(0, len(ids), add, jnp.zeros_like(tables[0, 0]), unroll=8)
+    return lax.scan(add, jnp.zeros_like(rows[0]), (numbers, weights), unroll=16)[0]
 
 
 @fused

@@ -58,12 +58,29 @@ def test_the_rollout_workload_keeps_five_fields_of_a_rollout(key):
         lambda key: jaxenv.rollout(key, batch, jaxenv.random_policy(batch), 5)
     )(key)
     fields = seen.observation, seen.action, seen.reward, seen.terminated, seen.truncated
-    assert_trees_equal((end, kept), (expected_end, fields))
+    assert_trees_equal((end, jax.tree.leaves(kept)), (expected_end, jax.tree.leaves(fields)))
+
+
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_workload_that_reuses_its_outputs_keeps_the_same_in_less_memory(key, is_ours):
+    batch = jaxenv.Batch(Clock(), 4)
+    fresh = timing.rollout_workload(batch, 500)
+    if not is_ours:
+        fresh = timing.scan_workload(timing.contender(batch), batch.env_spec.action, 4, 500)
+    reusing = timing.reusing_outputs(fresh)
+    found, expected = (
+        jax.jit(lambda key, each=each: each.play(key, each.begin(key)))(key)
+        for each in (reusing, fresh)
+    )
+    assert_trees_equal(found[0], expected)
+    kept_twice = reusing._replace(donates=False)
+    once, twice = timing.race_workloads({"": reusing, "twice": kept_twice}, 4, 500, 1).values()
+    assert once.peak_bytes < twice.peak_bytes
 
 
 def test_a_looped_peer_draws_fresh_actions_with_its_own_keys_and_unroll():
     peer = Contender(lambda key: jnp.zeros(3), lambda key, x, action: (x + action, x), "rbg", 2)
-    begin, play, key_impl = timing.scan_workload(peer, specs.Box(0, 1), n=3, steps=4)
+    begin, play, key_impl, _ = timing.scan_workload(peer, specs.Box(0, 1), n=3, steps=4)
     key = jax.random.key(0, impl=key_impl)
     end, (outputs, actions) = jax.jit(play)(key, begin(key))
     assert (key_impl, len(np.unique(actions))) == ("rbg", 12)

@@ -147,6 +147,8 @@ def test_indexing_agrees_inside_and_outside_the_array(shape):
             "along": jnp.take_along_axis(y, jnp.resize(columns, (len(y), 2)) % 5, axis=1),
             "window": lax.dynamic_slice(y, corner, (3, 2)),
             "windows": jax.vmap(lambda *at: lax.dynamic_slice(y, at, (2, 3)))(rows, columns),
+            "wide windows": jax.vmap(lambda *at: lax.dynamic_slice(y, at, (2, 4)))(rows, columns),
+            "rows of each": jax.vmap(lambda z: jnp.stack([z, -z])[rows % 2])(y),
             "pasted": lax.dynamic_update_slice(y, x[:2, :3], corner),
             "set": [y.at[corner].set(0), y.at[row].set(x[0]), (x > 0).at[:, column].set(True)],
             "combined": [y.at[rows, columns].add(rows), y.at[rows].max(5), y.at[:, columns].mul(2)],
@@ -167,11 +169,16 @@ def test_branches_and_loops_agree(shape):
             total = lax.cond(number % 2 == 0, lambda: total + number, lambda: total)
             return total, total
 
+        def extend(i, rows):
+            return lax.dynamic_update_index_in_dim(rows, jnp.flip(rows[i]) + rows[i - 1], i, 0)
+
         return {
             "cond": [lax.cond(n > 2, lambda: (x + y, y), lambda: (x, x)), x - y],
             "switch": lax.switch(n - 1, [lambda: y, lambda: x * y, lambda: jnp.ones_like(x)]),
             "while": lax.while_loop(lambda carry: carry[0] < n, swap, (0, x, y, x + 1)),
             "scan": lax.scan(step, x, n + jnp.arange(4)),
+            "read as it is written": lax.fori_loop(1, 4, extend, jnp.stack([y] * 4)),
+            "nested": lax.scan(lambda z, _: lax.scan(step, z, jnp.arange(2)), x, length=3),
         }
 
     assert_as_xla(function, draw(shape), draw(shape, seed=1), np.arange(LANES, dtype=np.int32))

@@ -10,8 +10,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
 from jax.extend.mlir import ir
 from jax.interpreters import batching, mlir, partial_eval
@@ -20,6 +18,7 @@ from jaxenv.compiler import linking
 from jaxenv.compiler.fused.module import compile_function
 from jaxenv.compiler.fused.reading import UnsupportedError, read
 from jaxenv.compiler.fused.writing import OPERATIONS
+from jaxenv.compiler.lanes import add_axis, without_varying_types
 from jaxenv.core.transforms import vary_alike
 from jaxenv.core.tree import is_traced
 
@@ -28,9 +27,6 @@ _fused = Primitive("jaxenv_fused")
 _fused.multiple_results = True
 
 _NO_MESH = jax.sharding.AbstractMesh((), ())
-_PRUNED: weakref.WeakKeyDictionary[Any, tuple[ClosedJaxpr, list[bool]]] = (
-    weakref.WeakKeyDictionary()
-)
 _TARGETS: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictionary()
 
 
@@ -44,10 +40,8 @@ def call(jitted: Any, *arguments: Any) -> Any:
     if whole.effects or closes_over_tracers:
         return jitted(*arguments)
     # An argument that it took needlessly could not be updated in place by others.
-    if whole not in _PRUNED:
-        jaxpr, are_read = partial_eval.dce_jaxpr(whole.jaxpr, [True] * len(whole.out_avals))
-        _PRUNED[whole] = ClosedJaxpr(jaxpr, whole.consts), are_read
-    function, are_read = _PRUNED[whole]
+    jaxpr, are_read = partial_eval.dce_jaxpr(whole.jaxpr, [True] * len(whole.out_avals))
+    function = ClosedJaxpr(jaxpr, whole.consts)
     if not (used := list(itertools.compress(leaves, are_read))):
         return jitted(*arguments)
     results = _fused.bind(*vary_alike(used), function=function, lanes=(), name=jitted.__name__)
@@ -79,20 +73,8 @@ def _describe(*arguments: Any, function: ClosedJaxpr, lanes: tuple[int, ...], na
 def _batch(
     arguments: Sequence[Any], axes: Sequence[Any], function: ClosedJaxpr, lanes: Any, name: str
 ) -> tuple[Any, list[int]]:
-    pairs = list(zip(arguments, axes, strict=True))
-    lanes = next(each.shape[axis] for each, axis in pairs if axis is not None), *lanes
-
-    def spread(pair: tuple[jax.Array, int | None], own: Any) -> jax.Array:
-        array, axis = pair
-        array = array if axis is None else jnp.moveaxis(array, axis, 0)
-        rank = len(lanes) + own.ndim
-        if array.ndim in (own.ndim, rank):
-            return array
-        kept = range(1, rank) if axis is None else (0, *range(len(lanes), rank))
-        return lax.broadcast_in_dim(array, (*lanes, *own.shape), tuple(kept))
-
-    spread_out = map(spread, pairs, function.in_avals)
-    results = _fused.bind(*spread_out, function=function, lanes=lanes, name=name)
+    spread, lanes = add_axis(arguments, axes, [own.ndim for own in function.in_avals])
+    results = _fused.bind(*spread, function=function, lanes=lanes, name=name)
     return results, [0] * len(results)
 
 
@@ -103,19 +85,15 @@ def _lower_plainly(
     plain: Callable[..., Any] = jaxpr_as_fun(function)
     for _ in lanes:
         plain = jax.vmap(plain, axes)
-    # The function was traced without the types that say how values vary in a `shard_map`.
-    alike = [x.update(manual_axis_type=jax.sharding.ManualAxisType()) for x in context.avals_in]
-    return mlir.lower_fun(plain)(context.replace(avals_in=alike), *arguments)
+    return mlir.lower_fun(plain)(without_varying_types(context), *arguments)
 
 
 def _lower_for_cpu(context: Any, *arguments: Any, **options: Any) -> Any:
     target = None
     # An export must run with JAX alone.
     if not (context.module_context.lowering_parameters.for_export or linking.find_obstacle()):
-        function, are_mapped = (
-            options["function"],
-            _find_mapped(context.avals_in, options["function"]),
-        )
+        function = options["function"]
+        are_mapped = _find_mapped(context.avals_in, function)
         known = _TARGETS.setdefault(function, {})
         if are_mapped not in known:
             known[are_mapped] = _compile(function, are_mapped, options["name"])

@@ -95,7 +95,8 @@ def _replace_body(context: Any, function: Any, body: reading.Region) -> None:
     )
     with ir.InsertionPoint(block):
         typed = context.replace(avals_in=arguments, avals_out=results)
-        func.ReturnOp(list(jax.ffi.ffi_lowering(target)(typed, *block.arguments)))
+        values: Any = jax.ffi.ffi_lowering(target)(typed, *block.arguments)
+        func.ReturnOp(values)
 
 
 _mark.def_impl(lambda array: array)

@@ -4,9 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.envs.craftax import moving
-from jaxenv.envs.craftax.classic import (
-    arrows,
-)
+from jaxenv.envs.craftax.classic import arrows
 from jaxenv.envs.craftax.classic.constants import Constants, kinds
 from jaxenv.envs.craftax.classic.names import WALKABLE, Kind
 from jaxenv.envs.craftax.classic.state import Game

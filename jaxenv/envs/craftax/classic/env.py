@@ -6,13 +6,7 @@ import jax
 
 from jaxenv.core.env import Env, Measured
 from jaxenv.core.params import static
-from jaxenv.envs.craftax.classic import (
-    achievements,
-    drawing,
-    terrain,
-    turn,
-    view,
-)
+from jaxenv.envs.craftax.classic import achievements, drawing, terrain, turn, view
 from jaxenv.envs.craftax.classic.constants import Constants, kinds
 from jaxenv.envs.craftax.classic.names import ACHIEVEMENTS
 from jaxenv.envs.craftax.classic.state import Game

@@ -12,9 +12,7 @@ from jaxenv.envs.craftax.branches import only_if
 from jaxenv.envs.craftax.classic.constants import Constants, kinds
 from jaxenv.envs.craftax.classic.names import SIDE, Kind
 from jaxenv.envs.craftax.classic.state import Creatures, Game
-from jaxenv.envs.craftax.clocks import (
-    daylight,
-)
+from jaxenv.envs.craftax.clocks import daylight
 from jaxenv.envs.craftax.luck import Luck
 from jaxenv.envs.craftax.names import Block
 from jaxenv.envs.craftax.places import Place

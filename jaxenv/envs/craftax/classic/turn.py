@@ -3,13 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from jaxenv.envs.craftax.classic import (
-    arrows,
-    crafting,
-    creatures,
-    gathering,
-    needs,
-)
+from jaxenv.envs.craftax.classic import arrows, crafting, creatures, gathering, needs
 from jaxenv.envs.craftax.classic.constants import Constants, kinds
 from jaxenv.envs.craftax.classic.names import FULL, ITEMS, SIDE, WALKABLE, Kind
 from jaxenv.envs.craftax.classic.spawning import spawn
@@ -78,9 +72,8 @@ def _walk(game: Game, action: jax.Array) -> tuple[Game, jax.Array]:
     """Return the game after any move, and whether that led into lava."""
     goal = game.place + step(action)
     is_move = ~goal.is_at(game.place)
-    block = game.world.at(
-        goal.wrapped(SIDE, SIDE)
-    )  # So lava on the far edge draws the player off the map.
+    # Lava on the far edge draws the player off the map.
+    block = game.world.at(goal.wrapped(SIDE, SIDE))
     is_free = goal.is_within(SIDE) & is_any(block, *WALKABLE) & ~game.creatures.obstruct(goal)
     is_lava = block == Block.LAVA
     place = computed_once(select(is_free | is_lava, goal, game.place))

@@ -12,9 +12,7 @@ from jaxenv.core.tree import take_nearest
 from jaxenv.envs.craftax.classic.constants import Constants, kinds
 from jaxenv.envs.craftax.classic.names import FULL, ITEMS, Kind
 from jaxenv.envs.craftax.classic.state import Game
-from jaxenv.envs.craftax.clocks import (
-    daylight,
-)
+from jaxenv.envs.craftax.clocks import daylight
 from jaxenv.envs.craftax.names import Action, Block
 from jaxenv.envs.craftax.places import joined
 from jaxenv.envs.craftax.sight import Sight

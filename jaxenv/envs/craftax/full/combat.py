@@ -40,7 +40,7 @@ def strike(game: Game, is_hit: jax.Array, damage: jax.Array, eats: bool) -> tupl
     loss = _after_defence(damage, bestiary.look_up("defence", kind))
     health = jnp.where(is_hit, creatures.health - loss, creatures.health)
     dies = is_hit & (health <= 0)
-    has_killed, is_passive = union(dies), kind & -Role.SPECIES == Role.PASSIVE
+    has_killed, is_passive = union(dies), Role.of(kind) == Role.PASSIVE
     prizes = achievements.tabulate([each.achievement for each in bestiary.CREATURES])
     game = game.with_floor(
         creatures=creatures.replace(health=health, is_present=creatures.is_present & ~dies),

@@ -1,5 +1,7 @@
 """What only the full game is made of, numbered and ordered as in the original."""
 
+from typing import Any
+
 from jaxenv.envs.craftax.names import CLASSIC_ACHIEVEMENTS, Block
 
 SIDE, FLOORS = 48, 9
@@ -18,6 +20,10 @@ class Role:
 
     MELEE, PASSIVE, RANGED, MOB_PROJECTILE, PLAYER_PROJECTILE = range(0, 40, 8)
     SPECIES, KINDS = 8, 40
+
+    @classmethod
+    def of(cls, kind: Any) -> Any:
+        return kind & -cls.SPECIES
 
 
 class Projectile:

@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxenv.envs.craftax import cells
 from jaxenv.envs.craftax.branches import only_if
+from jaxenv.envs.craftax.flight import strike
 from jaxenv.envs.craftax.full import bestiary, combat
-from jaxenv.envs.craftax.full.names import OPEN, SIDE, Element, Projectile, Role
+from jaxenv.envs.craftax.full.names import OPEN, Element, Projectile, Role
 from jaxenv.envs.craftax.full.state import Game, Projectiles
 from jaxenv.envs.craftax.grid import is_any
-from jaxenv.envs.craftax.names import Action, Block
+from jaxenv.envs.craftax.names import Action
 from jaxenv.envs.craftax.places import Place, step
 from jaxenv.envs.craftax.slots import first
 from jaxenv.ops import computed_once, select
@@ -50,26 +50,16 @@ def fly(game: Game) -> Game:
 
 
 def _meet_the_player(game: Game) -> Game:
-    """Creatures stop these unharmed. A table or a furnace stops one and breaks."""
+    """Creatures stop these unharmed."""
     flying, creatures = computed_once((game.floor.mob_projectiles, game.floor.creatures))
     goal = flying.place + flying.heading
-    struck = goal.wrapped(SIDE, SIDE)
-    block = computed_once(game.land.blocks.at(struck))
-    breaks = flying.is_present & is_any(block, Block.TABLE, Block.FURNACE)
-    is_earlier = np.tri(len(breaks), k=-1, dtype=bool)
-    is_cleared = (struck[:, None].is_at(struck[None, :]) & breaks[None, :] & is_earlier).any(axis=1)
-    is_open = goal.is_within(SIDE) & (is_cleared | is_any(block, *OPEN))
+    blocks, is_open = strike(game.land.blocks, goal, flying.is_present, OPEN)
     hits = flying.is_present & (flying.place.is_at(game.place) | goal.is_at(game.place))
     for slot, damage in enumerate(bestiary.projectile_damage(flying.kind)):
         game = combat.hurt(game, hits[slot], damage)
     flies_on = flying.is_present & is_open & ~hits & ~jax.vmap(creatures.at)(goal).any(axis=1)
-
-    def clear(game: Game) -> Game:
-        broken = cells.several(SIDE, struck, breaks)
-        return game.with_land(blocks=game.land.blocks.put(broken, Block.PATH))
-
-    game = game.with_floor(mob_projectiles=flying.replace(is_present=flies_on))
-    return only_if(breaks.any(), clear, game)
+    game = game.with_land(blocks=blocks)
+    return game.with_floor(mob_projectiles=flying.replace(is_present=flies_on))
 
 
 def _meet_creatures(game: Game) -> Game:

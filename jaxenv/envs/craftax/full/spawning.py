@@ -31,7 +31,7 @@ _FACTOR_UNTIL_CLEARED = 3
 def spawn(rules: Constants, game: Game, luck: Luck) -> Game:
     def take_a_turn(creatures: Creatures, turn: Any) -> tuple[Creatures, None]:
         kind, tries, place_roll = turn
-        slot = first((roles(rules) == kind & -Role.SPECIES) & ~creatures.is_present)
+        slot = first((roles(rules) == Role.of(kind)) & ~creatures.is_present)
 
         def appear(creatures: Creatures) -> Creatures:
             taken = cells.several(SIDE, creatures.place, creatures.is_present)
@@ -75,7 +75,7 @@ def _find_room(rules: Constants, game: Game, kind: jax.Array) -> cells.Cells:
     def within(distance: Any, less: int = 0) -> cells.Cells:
         return cells.disc(SIDE, game.place, distance**2 - less)
 
-    blocks, is_passive = game.land.blocks, kind & -Role.SPECIES == Role.PASSIVE
+    blocks, is_passive = game.land.blocks, Role.of(kind) == Role.PASSIVE
     is_aquatic = bestiary.look_up("habitat", kind, jnp.int32) == bestiary.WATER
     room = jnp.where(is_aquatic, blocks.cells_of(Block.WATER), blocks.cells_of(*SPAWNING_GROUND))
     room &= ~within(jnp.where(is_passive, _PASSIVE_DISTANCE, jnp.int32(_MONSTER_DISTANCE)))

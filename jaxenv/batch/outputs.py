@@ -69,4 +69,6 @@ def write_over(into: Tree, arrays: Tree) -> Tree:
 
 
 def _describe(part: Any) -> str:
-    return f"{part.dtype}{list(part.shape)}" if hasattr(part, "dtype") else type(part).__name__
+    if hasattr(part, "dtype"):
+        return f"{part.dtype}{list(part.shape)}"
+    return "None" if part is None else f"a {type(part).__name__}"
