@@ -17,7 +17,7 @@ import numpy as np
 import jaxenv
 from benchmarks.checks import dm_control_reference, lander_reference, mujoco_reference
 from benchmarks.learning.record import MEASURES, Result, add_curve, add_result, read_results
-from benchmarks.learning.trials import CRAFTAX, FAST, Trial, all_trials, baseline_trials
+from benchmarks.learning.trials import CLASSIC, CRAFTAX, FAST, Trial, all_trials, baseline_trials
 from jaxenv import learn
 
 EPISODES, GAMES, EPISODES_IN_THE_ORIGINAL = 256, 4096, 30
@@ -101,8 +101,8 @@ def score(trial: Trial, agent: learn.Policy) -> Result:
         there = original.play_episodes(trial.id, player, EPISODES_IN_THE_ORIGINAL)
         found["original_return"] = there.mean()
         found["original_error"] = there.std(ddof=1) / np.sqrt(len(there))
-    if trial.id == CRAFTAX:
-        there = _evaluate_returns(jaxenv.make(f"craftax:{CRAFTAX}"), agent)
+    if trial.id in (CLASSIC, CRAFTAX) and not trial.parameters:
+        there = _evaluate_returns(jaxenv.make(f"craftax:{trial.id}"), agent)
         found |= {f"original_{name}": value for name, value in there.items()}
     return found
 

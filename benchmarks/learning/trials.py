@@ -9,7 +9,7 @@ from jaxenv import learn
 # No preset was chosen on these.
 SEEDS, FAST_SEEDS = range(301, 304), range(301, 306)
 FAST = "fast"
-CRAFTAX = "Craftax-Classic-Symbolic-v1"
+CLASSIC, CRAFTAX = "Craftax-Classic-Symbolic-v1", "Craftax-Symbolic-v1"
 # A trial with these changes stands for its id, since the defaults learn nothing or take hours.
 _PARAMETERS: dict[str, dict[str, Any]] = {
     "Courier-v0": {"camera": False},
@@ -28,7 +28,7 @@ _FAST_IN_DM_CONTROL = "dm_control/cartpole-swingup-v0", "dm_control/walker-walk-
 _PUBLISHED_ON = (
     *(f"{name}-" for name in _WALKERS),
     *(*_FAST_IN_DM_CONTROL, "dm_control/cheetah-run-v0"),
-    *("LunarLander-", "MinAtar/", CRAFTAX, "MPE/", "Overcooked"),
+    *("LunarLander-", "MinAtar/", "Craftax-", "MPE/", "Overcooked"),
 )
 
 
@@ -95,12 +95,14 @@ def other_trials() -> list[Trial]:
     return [
         Trial("CartPole-v1", "pqn"),
         *gymnax_trials(),
-        Trial(CRAFTAX, "pqn"),
+        Trial(CLASSIC, "pqn"),
         *(each._replace(algorithm="pqn") for each in teams),
         teams[0]._replace(algorithm="pqn", changes={"mixer": "qmix"}),
         *(Trial(id, FAST) for id in _FAST_IN_DM_CONTROL),
         *(Trial(id, "sac") for id in ("Pendulum-v1", "HalfCheetah-v5", "Hopper-v5")),
-        Trial(CRAFTAX, changes={"steps": 1_000_000}),
+        Trial(CLASSIC, changes={"steps": 1_000_000}),
+        Trial(CLASSIC, "ppo", {"one_hot": False}, {"steps": 1_000_000, "convolution": False}),
+        Trial(CRAFTAX, changes={"steps": 4_000_000, "memory_size": 128}),
         Trial("bsuite/MemoryChain-v0", changes={"memory_size": 0}),
         *(default_trial(id)._replace(changes={"central_critic": False}) for id in _TEAMWORK),
     ]
