@@ -14,41 +14,40 @@ from jaxenv.core.types import PyTree
 Tree = TypeVar("Tree")
 
 
-def scan_and_record(
-    step: Callable[[Any, Any], tuple[Any, Any]],
-    record: Callable[[Any], Any],
+def scan_rows(
+    step: Callable[[Any, Any], tuple[Any, tuple[Any, Any]]],
     carry: PyTree,
     inputs: PyTree,
     *,
-    records_late: bool,
+    remake: Callable[[Any, Any], Any] | None,
     **options: Any,
 ) -> tuple[Any, Any]:
-    """Return the last carry of a scan, and the `record` of each of its outputs.
+    """Return the last carry and the rows of a scan, whose step gives a row and its small sources.
 
-    If it `records_late`, a CPU keeps the outputs, and makes all their records after the loop. One
+    Given `remake(row, sources)`, a CPU keeps the sources, and makes the rows after the loop. One
     kernel then writes each array once, on all cores. Within a loop, one core would first clear the
-    array and then copy into it. A GPU would launch a kernel for each part of the outputs.
+    array and then copy into it. A GPU would launch a kernel for each part of the sources.
     """
 
     def scan(step: Callable[[Any, Any], tuple[Any, Any]]) -> tuple[Any, Any]:
         return fuse_if_small(functools.partial(transforms.scan, step, carry, inputs, **options))
 
-    def step_and_record(carry: PyTree, given: PyTree) -> tuple[Any, Any]:
-        carry, output = step(carry, given)
-        return carry, record(output)
+    def step_for_a_row(carry: PyTree, given: PyTree) -> tuple[Any, Any]:
+        carry, (row, _) = step(carry, given)
+        return carry, row
 
-    def record_afterwards() -> tuple[Any, Any]:
+    if remake is None:
+        return scan(step_for_a_row)
+
+    def remake_afterwards() -> tuple[Any, Any]:
         end, outputs = scan(step)
-        return end, jax.vmap(record)(outputs)
+        return end, jax.vmap(remake)(*outputs)
 
-    if records_late:
-        step = jax.jit(step)  # So that it is traced once.
-        # `vmap` refuses most effects inside a choice of platform.
-        if not jax.make_jaxpr(functools.partial(lax.scan, step_and_record))(carry, inputs).effects:
-            return transforms.by_platform(
-                cpu=record_afterwards, default=lambda: scan(step_and_record)
-            )
-    return scan(step_and_record)
+    step = jax.jit(step)  # So that it is traced once.
+    # `vmap` refuses most effects inside a choice of platform.
+    if jax.make_jaxpr(functools.partial(lax.scan, step))(carry, inputs).effects:
+        return scan(step_for_a_row)
+    return transforms.by_platform(cpu=remake_afterwards, default=lambda: scan(step_for_a_row))
 
 
 def write_over(into: Tree, arrays: Tree) -> Tree:

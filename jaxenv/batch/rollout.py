@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxenv.batch.batch import Batch, Outcome, advance, check_state, observe
-from jaxenv.batch.outputs import scan_and_record, write_over
+from jaxenv.batch.outputs import scan_rows, write_over
 from jaxenv.batch.policies import (
     Policy,
     RandomPolicy,
@@ -31,7 +31,7 @@ from jaxenv.ops.one_function import runs_fused
 
 # Beyond this many numbers, actions drawn ahead would weigh on a rollout that drops them.
 _MAX_DRAWN_AHEAD = 2**24
-_MANY_BYTES = 1024
+_LARGE_OBSERVATION = 1024  # In bytes.
 
 
 class Trajectory(Record):
@@ -172,42 +172,36 @@ def _rollout(
     # LLVM can hang when XLA fuses that with the hash of a flat key.
     key_pairs = jax.random.split(key, (steps, 2))
     drawn = _draw_actions_ahead(batch, policy, key_pairs, start)
-    state_bytes, seen_bytes = _count_bytes_a_lane(batch, start)
-    # A timestep holds two observations, but small ones cost less than a state's many parts.
-    carries_outcomes = steps > 0 and state_bytes <= seen_bytes * (1 + (seen_bytes >= _MANY_BYTES))
+    carries_outcomes = steps > 0 and _are_outcomes_cheaper(batch, start)
     stepper = _carry_outcomes(batch, start) if carries_outcomes else _carry_timesteps(batch, start)
-    is_random = isinstance(policy, RandomPolicy)
-    # Any other policy needs each observation at once, and XLA would store what leads to each.
-    records_late = is_random and carries_outcomes and 8 * state_bytes <= seen_bytes
-    records_late = records_late and isinstance(batch, Batch) and runs_fused(batch.env.observe)
+    is_random = isinstance(policy, RandomPolicy)  # Any other needs each observation at once.
+    observes_late = is_random and carries_outcomes and _is_observing_late_cheaper(batch, start)
 
     def step(carry: tuple[Any, Any], inputs: tuple[Any, ...]) -> tuple[PyTree, PyTree]:
         (before, memory), (is_first, (policy_key, step_key), action) = carry, inputs
-        extras = None
+        seen, extras = stepper.observe(*before), None
         if drawn is None:
-            seen = stepper.observe(*before)
             shown = select(is_first, start.timestep, seen) if carries_outcomes else seen
             acted, memory = act_with_extras(policy, policy_key, shown, memory)
             action, extras = acted.action, acted.extras
+        time = before[0].time if isinstance(before[0], State) else None
         after = stepper.step(step_key, before[0], action)
+        timestep = stepper.observe(*after)
         taken = actions.validate_action(
             batch.spec.action, action, checked=False, clamp=batch.clamps_actions
         )
-        memory = select(stepper.observe(*after).done, blank, memory)
-        return (after, memory), (before, taken, extras, after)
+        row = step_record(seen, taken, timestep).replace(extras=extras, time=time)
+        return (after, select(timestep.done, blank, memory)), (row, (before, after))
 
-    def record(happened: tuple[Any, ...]) -> Trajectory:
-        before, action, extras, after = happened
-        time = before[0].time if isinstance(before[0], State) else None
-        row = step_record(stepper.observe(*before), action, stepper.observe(*after))
-        return row.replace(extras=extras, time=time)
+    def observe_again(row: Trajectory, states: tuple[Any, Any]) -> Trajectory:
+        before, after = (stepper.observe(*each) for each in states)
+        return step_record(before, row.action, after).replace(time=row.time)
 
-    (last, memory), trajectory = scan_and_record(
+    (last, memory), trajectory = scan_rows(
         step,
-        record,
         ((start.state, stepper.first), start.memory),
         (jnp.arange(steps) == 0, key_pairs, drawn),
-        records_late=records_late,
+        remake=observe_again if observes_late else None,
         unroll=batch.unroll,
         runs_long=not is_random,  # As it does in training.
     )
@@ -252,16 +246,23 @@ def _set_first_view(timestep: TimeStep, trajectory: Trajectory) -> Trajectory:
     return trajectory.replace(**views.as_kwargs())
 
 
-def _count_bytes_a_lane(batch: BatchLike, start: RolloutState) -> tuple[float, float]:
-    """Return those of the state, which only a `Batch` can observe later, and of the observation."""
+def _are_outcomes_cheaper(batch: BatchLike, start: RolloutState) -> bool:
     if not isinstance(batch, Batch):
-        return math.inf, 0
+        return False
     check_state(batch, start.state)
+    # A timestep holds two observations, but small ones cost less than a state's many parts.
+    seen = _size(start.timestep.observation)
+    return _size(start.state.inner) <= seen * (2 if seen >= _LARGE_OBSERVATION * batch.n else 1)
 
-    def count(tree: PyTree) -> float:
-        return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree)) / batch.n
 
-    return count(start.state.inner), count(start.timestep.observation)
+def _is_observing_late_cheaper(batch: Any, start: RolloutState) -> bool:
+    """Unless `observe` is fused, XLA would store its partial results for all the steps."""
+    is_state_small = _size(start.state.inner) <= _size(start.timestep.observation) / 8
+    return is_state_small and runs_fused(batch.env.observe)
+
+
+def _size(tree: PyTree) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 def _draw_actions_ahead(
