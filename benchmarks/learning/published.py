@@ -13,6 +13,7 @@ class Published(NamedTuple):
 _ZOO_PPO, _CLEANRL_PPO = "SB3 zoo, v3", "CleanRL, v4"
 _PPO = {
     "Ant-v5": Published(1_327, _ZOO_PPO),
+    "Craftax-Symbolic-v1": Published(4.97, "Craftax's scoreboard, as 2.2% of 226"),
     "HalfCheetah-v5": Published(5_819, _ZOO_PPO),
     "Hopper-v5": Published(2_410, _ZOO_PPO),
     "Humanoid-v5": Published(716, _CLEANRL_PPO),

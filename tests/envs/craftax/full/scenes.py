@@ -72,6 +72,9 @@ def _one(env, random):
     if ahead != tuple(centre) and SIDE - 1 not in ahead and random.random() < 0.4:
         blocks[ahead] = Block.NECROMANCER if depth == GRAVEYARD else random.choice(PLACED_APART[3:])
         floors[depth].land.items[ahead] = Item.NONE
+        # No creature can get there. The original would wound the necromancer with the same blow.
+        creatures = floors[depth].creatures
+        creatures.is_present[creatures.place.is_at(Place(*ahead))] = False
 
     beds = np.flatnonzero(floors[0].land.blocks == Block.PLANT)[: env.max_growing_plants]
     free = 0, env.max_growing_plants - len(beds)
