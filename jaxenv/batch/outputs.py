@@ -30,7 +30,7 @@ def scan_rows(
     """
 
     def scan(step: Callable[[Any, Any], tuple[Any, Any]]) -> tuple[Any, Any]:
-        return fuse_if_small(functools.partial(transforms.scan, step, carry, inputs, **options))
+        return transforms.scan(step, carry, inputs, **options)
 
     def step_for_a_row(carry: PyTree, given: PyTree) -> tuple[Any, Any]:
         carry, (row, _) = step(carry, given)
@@ -40,7 +40,7 @@ def scan_rows(
         return scan(step_for_a_row)
 
     def remake_afterwards() -> tuple[Any, Any]:
-        end, outputs = scan(step)
+        end, outputs = fuse_if_small(lambda: scan(step), len(jax.tree.leaves(inputs)[0]))
         return end, jax.vmap(remake)(*outputs)
 
     step = jax.jit(step)  # So that it is traced once.

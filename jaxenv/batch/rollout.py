@@ -18,6 +18,7 @@ from jaxenv.batch.policies import (
     starting_memory,
 )
 from jaxenv.batch.protocol import BatchLike
+from jaxenv.compiler.fused.small_loops import fuse_if_small
 from jaxenv.core import actions, keys
 from jaxenv.core.compiling import call_compiled
 from jaxenv.core.env import Env
@@ -171,7 +172,15 @@ def _rollout(
     # Each step's two keys stay side by side. Parting them into two arrays takes a transpose, and
     # LLVM can hang when XLA fuses that with the hash of a flat key.
     key_pairs = jax.random.split(key, (steps, 2))
-    drawn = _draw_actions_ahead(batch, policy, key_pairs, start)
+    play = functools.partial(_play, key_pairs, batch, policy, start, blank)
+    end, trajectory = fuse_if_small(play, steps)
+    return end, trajectory if into is None else write_over(into, trajectory)
+
+
+def _play(
+    key_pairs: jax.Array, batch: BatchLike, policy: Policy, start: RolloutState, blank: PyTree
+) -> tuple[RolloutState, Trajectory]:
+    steps, drawn = len(key_pairs), _draw_actions_ahead(batch, policy, key_pairs, start)
     carries_outcomes = steps > 0 and _are_outcomes_cheaper(batch, start)
     stepper = _carry_outcomes(batch, start) if carries_outcomes else _carry_timesteps(batch, start)
     is_random = isinstance(policy, RandomPolicy)  # Any other needs each observation at once.
@@ -209,8 +218,7 @@ def _rollout(
         trajectory = trajectory.replace(action=drawn)
     if carries_outcomes:
         trajectory = _set_first_view(start.timestep, trajectory)
-    end = RolloutState(last[0], stepper.observe(*last), memory)
-    return end, trajectory if into is None else write_over(into, trajectory)
+    return RolloutState(last[0], stepper.observe(*last), memory), trajectory
 
 
 class _Stepper(NamedTuple):

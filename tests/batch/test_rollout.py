@@ -121,7 +121,7 @@ def step_by_step(key, batch, policy, steps, start):
 @pytest.mark.slow
 def test_a_rollout_is_a_loop_of_steps_from_the_timestep_given(blind, unroll, impl):
     def attentive(key, timestep):
-        seen = timestep.observation.sum(1) + timestep.final_observation.sum(1) + timestep.reward
+        seen = timestep.observation.max(1) + timestep.final_observation.max(1) + timestep.reward
         return jnp.sin(seen + jnp.float32(timestep.done)).reshape(batch.spec.action.shape)
 
     key, batch = jax.random.key(0, impl=impl), Batch(Wide(spread=2.0), 3, unroll=unroll)

@@ -6,6 +6,7 @@ plain code, unused results are gone, and the sizes under `vmap` are known.
 """
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -23,32 +24,38 @@ from jaxenv.compiler.fused.writing import OPERATIONS
 
 Result = TypeVar("Result")
 
-_MOST_NUMBERS = 4096
+_MOST_NUMBERS = 2048
 _MOST_OPERATIONS = 8000
 # XLA has vector code for these three, where we call the C library for each number.
 _ALLOWED = OPERATIONS - {"exponential", "log", "tanh"} | {"call", "return"}
-# These handle the arrays that have a row for each pass.
-_OF_ANY_SIZE = {"broadcast_in_dim", "call", "case", "constant", "dynamic_update_slice", "while"}
+# These hand on the arrays that have a row for each pass.
+_OF_ANY_SIZE = {"call", "case", "dynamic_update_slice", "while"}
 _IS_JUDGED = "jaxenv.is_judged"
 
 # An identity, which marks the call that made its operand.
 _mark = Primitive("jaxenv_small_loop")
 
 
-def fuse_if_small(loop: Callable[[], Result]) -> Result:
-    """Return `loop()`, which a CPU runs as one function if each pass does little."""
-    return jax.tree.map(_mark.bind, jax.jit(loop)())
+def fuse_if_small(function: Callable[[], Result], passes: int) -> Result:
+    """Return `function()`, which a CPU runs whole if each of its loop's `passes` does little."""
+
+    @jax.jit
+    def small_loop() -> Result:
+        return function()
+
+    return jax.tree.map(functools.partial(_mark.bind, passes=passes), small_loop())
 
 
-def _lower_for_cpu(context: Any, array: Any) -> list[Any]:
+def _lower_for_cpu(context: Any, array: Any, passes: int) -> list[Any]:
     functions, call = context.module_context.symbol_table, array.owner
-    if getattr(call, "name", None) == "func.call" and _may_fuse(context.module_context):
-        function = functions[call.attributes["callee"].value]
-        if _IS_JUDGED not in function.attributes:
-            function.attributes[_IS_JUDGED] = ir.UnitAttr.get()
+    # A result that was merely handed on has come from somewhere else.
+    is_call = getattr(call, "name", None) == "func.call"
+    name = call.attributes["callee"].value if is_call else ""
+    if name.startswith("small_loop") and _IS_JUDGED not in (function := functions[name]).attributes:
+        function.attributes[_IS_JUDGED] = ir.UnitAttr.get()
+        if _may_fuse(context.module_context) and _is_small(function, functions, passes):
             with contextlib.suppress(reading.UnsupportedError):
-                if _is_small(function, functions):
-                    _replace_body(context, function, reading.read(function, functions, OPERATIONS))
+                _replace_body(context, function, reading.read(function, functions, OPERATIONS))
     return [array]
 
 
@@ -61,22 +68,21 @@ def _may_fuse(module: Any) -> bool:
     )
 
 
-def _is_small(function: Any, functions: Any) -> bool:
-    pending = _list_operations(function)
+def _is_small(function: Any, functions: Any, passes: int) -> bool:
+    pending = [(each, _MOST_NUMBERS * passes) for each in _list_operations(function)]
     for _ in range(_MOST_OPERATIONS):
         if not pending:
             return True
-        operation = pending.pop()
+        operation, most = pending.pop()
         name = operation.name.partition(".")[2]
         if name not in _ALLOWED:
             return False
-        shapes = (each.type.shape for each in operation.results)
-        if name not in _OF_ANY_SIZE and any(math.prod(each) > _MOST_NUMBERS for each in shapes):
+        sizes = (math.prod(each.type.shape) for each in operation.results)
+        if name not in _OF_ANY_SIZE and any(size > most for size in sizes):
             return False
-        is_call = name == "call"
-        pending += _list_operations(
-            functions[operation.attributes["callee"].value] if is_call else operation
-        )
+        owner = functions[operation.attributes["callee"].value] if name == "call" else operation
+        most = _MOST_NUMBERS if name == "while" else most
+        pending += ((each, most) for each in _list_operations(owner))
     return False
 
 
@@ -99,9 +105,9 @@ def _replace_body(context: Any, function: Any, body: reading.Region) -> None:
         func.ReturnOp(values)
 
 
-_mark.def_impl(lambda array: array)
-_mark.def_abstract_eval(lambda array: array)
+_mark.def_impl(lambda array, passes: array)
+_mark.def_abstract_eval(lambda array, passes: array)
 batching.defvectorized(_mark)
-ad.defjvp(_mark, lambda tangent, _: tangent)
-mlir.register_lowering(_mark, lambda context, array: [array])
+ad.defjvp(_mark, lambda tangent, array, passes: tangent)
+mlir.register_lowering(_mark, lambda context, array, passes: [array])
 mlir.register_lowering(_mark, _lower_for_cpu, platform="cpu", cacheable=False)

@@ -26,7 +26,7 @@ OTHER_RULES = {
     "mob_despawn_distance": 40,
     "max_attribute": 7,
 }
-# Moves, DO, sowing and ladders come more often than the other actions, and sleep and rest less often.
+# Moves, DO, sowing and ladders come more often than other actions, and sleep and rest less often.
 HABITS = np.ones(Action.COUNT)
 HABITS[Action.LEFT : Action.DO], HABITS[Action.DO], HABITS[Action.PLACE_PLANT] = 2, 12, 5
 HABITS[[Action.SLEEP, Action.REST, Action.DESCEND, Action.ASCEND]] = 0.3, 0.3, 2, 2
