@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import jaxenv
 from benchmarks.harness import counts
 from benchmarks.harness.baselines import make_upper_bound
-from benchmarks.harness.speed import describe_race
+from benchmarks.harness.speed import describe_race, time_call
 from benchmarks.harness.tables import Report, Table, cell, ratio
 from jaxenv.batch.timing import (
     Contender,
@@ -23,7 +23,7 @@ from jaxenv.batch.timing import (
 
 CLASSIC, FULL = "Craftax-Classic-Symbolic-v1", "Craftax-Symbolic-v1"
 LANES, LANES_A_WORLD, LANES_WITH_OUR_RESETS = 1024, 16, 256
-STEPS = {CLASSIC: 32, FULL: 8}
+STEPS = {CLASSIC: 32, FULL: 16}
 # Craftax takes long to compile, and no other type of key nor any unrolling has served it better.
 _KEY_TYPES = "threefry2x32", "philox2x32"
 # Random play lasts about 140 steps, or 260 in the full game, and only an ending makes a world.
@@ -77,7 +77,7 @@ def report_speed(report: Report) -> None:
 
 
 def report_resets(report: Report) -> None:
-    env, n, steps = jaxenv.make(f"craftax:{FULL}"), LANES_WITH_OUR_RESETS, STEPS[FULL]
+    env, n, steps = jaxenv.make(f"craftax:{FULL}"), LANES_WITH_OUR_RESETS, 8
 
     def loop(entry: Contender) -> Workload:
         return scan_workload(entry, env.spec.action, n, steps)
@@ -118,18 +118,22 @@ def _report_game(report: Report, id: str) -> None:
         batch = jaxenv.Batch(env.replace(**options), LANES)
         return warm_up(rollout_workload(batch, steps), steps)
 
-    bound = loop(make_upper_bound(env, LANES))
-    reusing = {
-        **{f"Craftax, `{kind}`": loop(theirs._replace(key_impl=kind)) for kind in _KEY_TYPES},
+    # The warm-up traces our step before the race does, so this comes first.
+    begin, play, *_ = rollout_workload(jaxenv.Batch(env, LANES), steps)
+    key = jax.random.key(0)
+    _, seconds = time_call(lambda: jax.jit(play).lower(key, jax.eval_shape(begin, key)).compile())
+    baselines = {f"Craftax, `{kind}`": loop(theirs._replace(key_impl=kind)) for kind in _KEY_TYPES}
+    others = {
         "`rollout`": rollout(),
         "`rollout` with `one_hot=False`": rollout(one_hot=False),
-        "Only writing the floats": bound,
+        "Only writing the floats": loop(make_upper_bound(env, LANES)),
     }
-    workloads = {name: reusing_outputs(each) for name, each in reusing.items()}
-    workloads |= {f"{name}, into new memory": reusing[name] for name in list(reusing)[2:]}
+    workloads = {name: reusing_outputs(each) for name, each in (baselines | others).items()}
+    workloads |= {f"{name}, into new memory": each for name, each in others.items()}
     table = _report_race(report, id, workloads, LANES, steps)
-    resets = theirs.reset, lambda key: jaxenv.Batch(env, LANES).reset(key)[0]
-    starts = (jax.eval_shape(reset, jax.random.key(0)) for reset in resets)
+    table.add_note("With all its tracing, `rollout` compiles in {:.1f} s", seconds)
+    resets = theirs.reset, lambda key: begin(key).state
+    starts = (jax.eval_shape(reset, key) for reset in resets)
     table.add_note("Bytes of state a lane: Craftax {:,}, jaxenv {:,}", *map(_bytes_a_lane, starts))
 
 

@@ -18,6 +18,7 @@ from jaxenv.batch.policies import (
     starting_memory,
 )
 from jaxenv.batch.protocol import BatchLike
+from jaxenv.compiler.fused.primitive import list_arguments
 from jaxenv.compiler.fused.small_loops import fuse_if_small
 from jaxenv.core import actions, keys
 from jaxenv.core.compiling import call_compiled
@@ -265,8 +266,11 @@ def _are_outcomes_cheaper(batch: BatchLike, start: RolloutState) -> bool:
 
 def _is_observing_late_cheaper(batch: Any, start: RolloutState) -> bool:
     """Unless `observe` is fused, XLA would store its partial results for all the steps."""
-    is_state_small = _size(start.state.inner) <= _size(start.timestep.observation) / 8
-    return is_state_small and runs_fused(batch.env.observe)
+    if not runs_fused(batch.env.observe):
+        return False
+    stepper = _carry_outcomes(batch, start)
+    program = jax.make_jaxpr(lambda: stepper.observe(start.state, stepper.first).observation)()
+    return _size(list_arguments(program.jaxpr)) <= _size(start.timestep.observation) / 4
 
 
 def _size(tree: PyTree) -> int:

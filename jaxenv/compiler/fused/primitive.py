@@ -6,11 +6,11 @@ Only once the device is known does it become our function, or else JAX's own ope
 import itertools
 import warnings
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
-from jax.extend.core import ClosedJaxpr, Primitive, jaxpr_as_fun
+from jax.extend.core import ClosedJaxpr, Jaxpr, Primitive, jaxpr_as_fun, jaxprs_in_params
 from jax.extend.mlir import ir
 from jax.interpreters import batching, mlir, partial_eval
 
@@ -46,6 +46,19 @@ def call(jitted: Any, *arguments: Any) -> Any:
         return jitted(*arguments)
     results = _fused.bind(*vary_alike(used), function=function, lanes=(), name=jitted.__name__)
     return jax.tree.unflatten(jax.tree.structure(traced.out_info), results)
+
+
+def list_arguments(program: Jaxpr) -> list[Any]:
+    """Return the types of all that fused functions read for the results of a traced program."""
+
+    def walk(program: Jaxpr) -> Iterator[Any]:
+        for equation in program.eqns:
+            if equation.primitive is _fused:
+                yield from (each.aval for each in equation.invars)
+            else:
+                yield from itertools.chain(*map(walk, jaxprs_in_params(equation.params)))
+
+    return list(walk(partial_eval.dce_jaxpr(program, [True] * len(program.outvars))[0]))
 
 
 def _describe_plainly(kind: Any) -> jax.ShapeDtypeStruct:
