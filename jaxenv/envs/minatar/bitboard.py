@@ -3,7 +3,7 @@
 A board is an int32 for each row. Column c is bit 3c, so that three boards interleave into one
 whose octal digits say what each cell holds. Drawing then takes one shift and one look-up a cell,
 where testing each channel apart would take several operations a byte. A TPU is slow at look-ups,
-and tests each channel all the same.
+as is a fused function on a CPU, and these test each channel all the same.
 """
 
 import functools
@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxenv.compiler import linking
 from jaxenv.core.transforms import by_platform
 from jaxenv.core.tree import union
 from jaxenv.ops import computed_once
@@ -76,12 +77,10 @@ def draw(layers: Sequence[Board], legends: Sequence[Sequence[Any]], choice: Any 
         choice: Which legend applies, to the whole board or to each row.
     """
     table = _table(legends)
-    return by_platform(
-        layers,
-        jnp.asarray(choice, jnp.int32),
-        default=functools.partial(_look_up_cells, table),
-        tpu=functools.partial(_test_channels, table),
-    )
+    look_up, test = (functools.partial(way, table) for way in (_look_up_cells, _test_channels))
+    on_a_cpu = look_up if linking.find_obstacle() else test
+    choice = jnp.asarray(choice, jnp.int32)
+    return by_platform(layers, choice, default=look_up, cpu=on_a_cpu, tpu=test)
 
 
 def _look_up_cells(table: np.ndarray, layers: Sequence[Board], choice: jax.Array) -> jax.Array:
