@@ -73,9 +73,9 @@ def test_large_observations_get_short_rollouts(monkeypatch, key):
 
     raced = rig_races(monkeypatch, {Tuning(None, 4): 2})
     assert jaxenv.tune(Batch(Screen(), 2048)).unroll is None
-    begin, play, _ = raced[0].workloads[str(Tuning())]
+    begin, play, *_ = raced[0].workloads[str(Tuning())]
     kept = jax.eval_shape(lambda key: play(key, begin(key))[1], key)
-    assert kept[0].shape == (3, 2048, 100, 100)
+    assert kept.observation.shape == (3, 2048, 100, 100)
 
 
 def test_an_agent_with_memory_acts_in_a_real_race_over_a_mesh(monkeypatch, key):

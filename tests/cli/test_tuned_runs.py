@@ -58,10 +58,10 @@ def test_a_run_with_spares_is_timed_with_them(monkeypatch, key):
     members = Population.of([(Clock(), PPO(lanes=8, rollout_steps=4, hidden=()))], range(3))
     mesh = Mesh(np.array(jax.devices()[:2]), ("lanes",))
     assert tune_rollouts(members, stored, mesh) == (None, 2)
-    begin, play, _ = raced[0].workloads[str(Tuning(None, 2))]
+    begin, play, *_ = raced[0].workloads[str(Tuning(None, 2))]
     end, kept = jax.eval_shape(lambda key: play(key, begin(key)), key)
     assert end.state.restarts.spare is not None
-    assert kept[0].shape == (3, 4, 4, 2)
+    assert kept.observation.shape == (3, 4, 4, 2)
 
 
 def test_every_host_takes_the_main_ones_choice(shell, monkeypatch):
