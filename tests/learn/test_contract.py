@@ -57,9 +57,10 @@ def test_no_picture_leaves_its_device(key, algorithm):
     lines = train.lower(key, env, algorithm, mesh=mesh).compile().as_text().splitlines()
     moved = [line for line in lines if " all-gather(" in line or " all-to-all(" in line]
     assert any(" all-reduce(" in line for line in lines)
-    assert all(line.split("=")[1].strip().startswith(("f32[8]", "pred[8]")) for line in moved), (
-        moved
-    )
+    for line in moved:
+        # The first reset has no mesh, so a CPU's fused `observe` is given every lane's numbers.
+        allowed = "f32[8]", "pred[8]", *(["s32[8]"] if "jit(_reset)" in line else [])
+        assert line.split("=")[1].strip().startswith(allowed), line
 
 
 @pytest.mark.slow
