@@ -91,13 +91,23 @@ def compiled():
     jax.monitoring.unregister_event_duration_listener(listener)
 
 
+def compiling(quickly):
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", quickly)
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
 @pytest.fixture
 def quick_compiles():
     """For tests that run each program only a few times."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
+    yield from compiling(quickly=True)
+
+
+@pytest.fixture
+def full_compiles():
+    """For tests of small loops, which are left to XLA where it is told to compile quickly."""
+    yield from compiling(quickly=False)
 
 
 @pytest.fixture

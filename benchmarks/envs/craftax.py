@@ -24,7 +24,7 @@ from jaxenv.batch.timing import (
 CLASSIC, FULL = "Craftax-Classic-Symbolic-v1", "Craftax-Symbolic-v1"
 LANES, LANES_A_WORLD, LANES_WITH_OUR_RESETS = 1024, 16, 256
 STEPS = {CLASSIC: 32, FULL: 16}
-# Craftax takes long to compile, and no other type of key nor any unrolling has served it better.
+# Craftax takes long to compile, and no other type of key nor any unrolling made Classic faster.
 _KEY_TYPES = "threefry2x32", "philox2x32"
 # Random play lasts about 140 steps, or 260 in the full game, and only an ending makes a world.
 _WARM_UP_STEPS = 640

@@ -19,15 +19,6 @@ needs_our_code = pytest.mark.skipif(
 FUSED_LOOP = "custom_call @jaxenv_"
 
 
-@pytest.fixture
-def full_compiles():
-    """Where JAX is told to compile quickly, loops are left to XLA."""
-    before = jax.config.read("jax_disable_most_optimizations")
-    jax.config.update("jax_disable_most_optimizations", False)
-    yield
-    jax.config.update("jax_disable_most_optimizations", before)
-
-
 def play(key, batch, steps=40, policy=None, **options):
     return jaxenv.rollout(key, batch, policy or jaxenv.random_policy(batch), steps, **options)
 

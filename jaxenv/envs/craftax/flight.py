@@ -1,7 +1,6 @@
 """What a monster's projectile does to the map: a table or a furnace stops it, and breaks."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -14,15 +13,13 @@ from jaxenv.envs.craftax.places import Place
 from jaxenv.ops import computed_once
 
 
-class Strike(NamedTuple):
-    """The map afterwards, and for each slot whether its way was open."""
+def strike(
+    blocks: Grid, goal: Place, is_present: jax.Array, open_blocks: Sequence[int]
+) -> tuple[Grid, jax.Array]:
+    """Return the map afterwards, and for each slot whether its way was open.
 
-    blocks: Grid
-    is_open: jax.Array
-
-
-def strike(blocks: Grid, goal: Place, is_present: jax.Array, open_blocks: Sequence[int]) -> Strike:
-    """They fly in turn, so one finds a table gone that an earlier one broke."""
+    They fly in turn, so one finds a table gone that an earlier one broke.
+    """
     struck = goal.wrapped(blocks.side, blocks.side)
     block = computed_once(blocks.at(struck))
     breaks = is_present & is_any(block, Block.TABLE, Block.FURNACE)
@@ -33,4 +30,4 @@ def strike(blocks: Grid, goal: Place, is_present: jax.Array, open_blocks: Sequen
         return blocks.put(cells.several(blocks.side, struck, breaks), Block.PATH)
 
     is_open = goal.is_within(blocks.side) & (is_cleared | is_any(block, *open_blocks))
-    return Strike(only_if(breaks.any(), clear, blocks), is_open)
+    return only_if(breaks.any(), clear, blocks), is_open
