@@ -182,7 +182,8 @@ def _canonicalize_static(name: str, kind: str, value: Any) -> Any:
         value = int(value)
     elif kind == "bool" and isinstance(value, int) and value in (0, 1):
         value = bool(value)
-    if kind in ("float", "int", "bool", "str") and type(value).__name__ != kind:
+    found = "str" if isinstance(value, str) else type(value).__name__
+    if kind in ("float", "int", "bool", "str") and found != kind:
         raise ValueError(f"{name} must be of type {kind}, got {reprlib.repr(value)}")
     value = _lists_as_tuples(value)
     try:

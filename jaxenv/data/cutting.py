@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxenv.batch.rollout import Trajectory
 from jaxenv.core.timestep import View
-from jaxenv.data.columns import check_unbatched, column, extras_spec, mask_column
+from jaxenv.data.columns import check_unbatched, column, mask_column
 from jaxenv.data.episodes import Episodes, Rows, checked_rows, named_rows
 from jaxenv.data.matching import conformed_rows, guessed_spec
 from jaxenv.data.views import BLANK, continues, held_spec
@@ -24,18 +24,17 @@ def cut_trajectory(trajectory: Trajectory, spec: EnvSpec, autoreset: bool) -> Ep
         raise SpecError(f"expected a trajectory with the axes (steps, lanes), got {leading}")
     held = held_spec(spec, View.of(steps))
     rows, successors = (
-        checked_rows(spec, Rows(View.of(steps, prefix), steps.action, steps.reward), leading, held)
-        for prefix in ("", "next_")
+        checked_rows(spec, Rows(view, steps.action, steps.reward, steps.extras), leading, held)
+        for view in (View.of(steps), View.of(steps, "next_"))
     )
     terminated, truncated = (
         column(FLAG, getattr(steps, name), leading, name) for name in ("terminated", "truncated")
     )
-    if steps.extras is not None:
-        extras = column(extras_spec(steps.extras, len(leading)), steps.extras, leading, "extras")
-        rows = rows._replace(extras=extras)
 
     done = terminated | truncated
     kept = np.ones(leading, bool) if autoreset else np.cumsum(done, axis=0) == done
+    if steps.time is not None:
+        kept &= ~_find_frozen(done, steps.time)
     lane, time = np.nonzero(kept.T)
     return _cut_with_successors(
         spec,
@@ -45,6 +44,13 @@ def cut_trajectory(trajectory: Trajectory, spec: EnvSpec, autoreset: bool) -> Ep
         truncated[time, lane],
         stops=time == leading[0] - 1,
     )
+
+
+def _find_frozen(done: np.ndarray, time: np.ndarray) -> np.ndarray:
+    """A lane that does not restart repeats its ending, and its clock stands still."""
+    follows_an_ending = np.insert(done[:-1], 0, False, axis=0)
+    stands_still = np.insert(time[:-1] == time[1:], len(time) - 1, False, axis=0)
+    return done & (time > 0) & (follows_an_ending | stands_still)
 
 
 def cut_arrays(

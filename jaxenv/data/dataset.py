@@ -1,7 +1,6 @@
 """`Dataset`: whole episodes on the device."""
 
 import functools
-import warnings
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -61,7 +60,8 @@ class Dataset(Store):
             trajectory: From `rollout`.
             spec: The env's spec. Players, deaths and global states are kept if it declares them
                 and the trajectory has them.
-            autoreset: Pass False for a `Batch` made so, to drop the steps of its frozen lanes.
+            autoreset: False keeps only each lane's first episode. The steps of a frozen lane are
+                dropped in any case, unless the trajectory lacks its `time`.
         """
         return from_episodes(cutting.cut_trajectory(trajectory, spec, autoreset))
 
@@ -155,13 +155,11 @@ class Dataset(Store):
 
         Raises:
             FileExistsError: It exists, and `overwrite` is not set.
-            ValueError: The `format` cannot hold this spec's actions or rewards.
+            ValueError: The `format` cannot hold this spec's actions or rewards, or these extras.
             ImportError: The format's extra is not installed.
         """
         path = local_path(path)
         writer(format).write(to_episodes(self), path, overwrite)
-        if jax.tree.leaves(self._extras):
-            warnings.warn(f"{path} lacks the policy's extras, which no format holds", stacklevel=2)
         return path
 
     def __repr__(self) -> str:
@@ -262,7 +260,7 @@ def from_episodes(episodes: Episodes) -> Dataset:
 def to_episodes(dataset: Dataset) -> Episodes:
     host = jax.device_get(dataset)
     steps = packing.unpack(host._step_spec, host._steps)
-    rows = Rows(host._views, steps.action, steps.reward)
+    rows = Rows(host._views, steps.action, steps.reward, host._extras)
     return Episodes(
         host.spec, rows.at(slice(1, None)), host.lengths, host.terminated, host.truncated
     )

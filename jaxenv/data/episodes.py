@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from jaxenv.core.timestep import View
-from jaxenv.data.columns import column
+from jaxenv.data.columns import column, extras_spec
 from jaxenv.data.views import held_spec, view_column
 from jaxenv.specs import EnvSpec, SpecError
 
@@ -72,6 +72,7 @@ def checked_rows(spec: EnvSpec, rows: Rows, leading: tuple[int, ...], held: View
         view_column(spec, held, rows.views, leading),
         column(spec.action, rows.actions, leading, "actions"),
         column(spec.reward, rows.rewards, leading, "rewards"),
+        column(extras_spec(rows.extras, len(leading)), rows.extras, leading, "extras"),
     )
 
 

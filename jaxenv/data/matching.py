@@ -76,6 +76,7 @@ def conformed_rows(rows: Rows, found: EnvSpec, spec: EnvSpec, count: int) -> Row
         View(*map(_reshaped, held.as_kwargs().values(), rows.views.as_kwargs().values())),
         _reshaped(spec.action, rows.actions),
         _reshaped(spec.reward, rows.rewards),
+        rows.extras,
     )
     return checked_rows(spec, reshaped, (count,), held)
 

@@ -1,6 +1,7 @@
 """Compiling an MJCF model with the `mujoco` package. The engine parses no XML."""
 
 import functools
+import hashlib
 import string
 from importlib import resources
 from pathlib import Path
@@ -48,6 +49,26 @@ _KINDS = {
 }
 
 
+class ModelFile(str):
+    """A path, with the model that was there when an env took it.
+
+    Two are equal only if their models are. So after the file is edited, a new env shares no cached
+    model or compiled program with an old one, and the old one keeps its own.
+    """
+
+    compiled: Any = None  # It stays None for the bare name of one of Gymnasium's models.
+    digest = b""
+
+    def __eq__(self, other: object) -> bool:
+        is_same_model = not isinstance(other, ModelFile) or self.digest == other.digest
+        return is_same_model and str.__eq__(self, other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
 class Source(NamedTuple):
     """What a model is made from: a path, or a suite's prefix and a name, or else its text."""
 
@@ -57,6 +78,19 @@ class Source(NamedTuple):
     @property
     def name(self) -> str:
         return self.xml_file or "the model"
+
+
+def read_file(xml_file: str) -> str:
+    """Return a path together with the model that is there now. A suite's name needs no reading."""
+    if isinstance(xml_file, ModelFile) or xml_file.startswith((GYMNASIUM, DM_CONTROL)):
+        return xml_file
+    file = ModelFile(xml_file)
+    if not _name_in_gymnasium(file):
+        mujoco, file.compiled = require("mujoco", "mujoco"), _compile(Source(xml_file))
+        content = np.zeros(mujoco.mj_sizeModel(file.compiled), np.uint8)
+        mujoco.mj_saveModel(file.compiled, buffer=content)
+        file.digest = hashlib.sha256(content.tobytes()).digest()
+    return file
 
 
 @functools.lru_cache(32)
@@ -73,6 +107,10 @@ def load(source: Source) -> Model:
 @functools.lru_cache(32)
 def compile_mjcf(source: Source) -> Any:
     """Return MuJoCo's own `MjModel`, which all callers share."""
+    return getattr(source.xml_file, "compiled", None) or _compile(source)
+
+
+def _compile(source: Source) -> Any:
     mujoco = require("mujoco", "mujoco")
     try:
         if source.xml_file is None:
@@ -133,6 +171,8 @@ def _name_in_gymnasium(xml_file: str) -> str | None:
     """As in Gymnasium, the bare name of one of its models will do, unless there is such a file."""
     if xml_file.startswith(GYMNASIUM):
         return xml_file.removeprefix(GYMNASIUM)
+    if getattr(xml_file, "compiled", None):
+        return None
     names = (f"{each.stem}.xml" for each in BUILT_IN.glob("gymnasium/*.npz"))
     return (
         xml_file if xml_file in (*names, "walker2d.xml") and not Path(xml_file).exists() else None

@@ -106,6 +106,18 @@ def test_a_time_limit_keeps_the_true_final_observation(key):
     assert frozen.lengths.tolist() == [3, 3]
 
 
+def test_a_frozen_lanes_steps_are_no_transitions(key):
+    batch, policy = jaxenv.Batch(Clock(), 2, autoreset=False), lambda *_: jnp.zeros(2, int)
+    end, steps = jaxenv.rollout(key, batch, policy, 5)
+    assert Dataset.from_trajectory(steps, Clock().spec).lengths.tolist() == [3, 3]
+
+    revived = jaxenv.RolloutState(*batch.restart(end.state, np.array([True, False])))
+    _, steps = jaxenv.rollout(key, batch, policy, 5, start=revived)
+    for autoreset in True, False:
+        dataset = Dataset.from_trajectory(steps, Clock().spec, autoreset=autoreset)
+        assert dataset.lengths.tolist() == [3]
+
+
 def test_a_part_without_a_mask_allows_everything(key):
     env = Echo()
     steps = jaxenv.rollout(key, jaxenv.Batch(env, 1), jaxenv.random_policy(env), 2)[1]

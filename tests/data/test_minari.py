@@ -249,7 +249,7 @@ def test_no_code_is_run_to_find_missing_spaces(saved):
         ({"total_episodes": 0}, "total_episodes must be an integer of at least 1"),
         ({"total_steps": 20}, r"counts \(9, 20\) episodes and steps, not \(9, 21\)"),
         ({"action_space": "{}"}, "metadata.json: it is damaged"),
-        ({"jaxenv": {"version": 3}}, "upgrade jaxenv"),
+        ({"jaxenv": {"version": 4}}, "upgrade jaxenv"),
     ],
 )
 def test_bad_metadata_is_refused(saved, changes, complaint):

@@ -149,7 +149,15 @@ def test_a_buffer_without_extras_ignores_them(played):
     assert_same(bare.extend(played), bare.extend(played.replace(extras=None)))
 
 
-def test_saving_says_that_it_leaves_extras_out(played, tmp_path):
-    with pytest.warns(UserWarning, match="lacks the policy's extras"):
-        path = Dataset.from_trajectory(played, Clock().spec).save(tmp_path / "noted-v0")
-    assert_same(load(path), Dataset.from_trajectory(played.replace(extras=None), Clock().spec))
+def test_minari_keeps_the_extras_and_d3rlpy_says_that_it_cannot(played, tmp_path):
+    dataset = Dataset.from_trajectory(played, Clock().spec)
+    assert_same(load(path := dataset.save(tmp_path / "noted-v0")), dataset)
+    assert_same(load(path, spec=Clock().spec), dataset)
+    with pytest.warns(UserWarning, match="will lack the policy's extras"):
+        dataset.save(tmp_path / "noted.h5", "d3rlpy")
+
+
+def test_version_3_of_our_minari_notes_opens():
+    steps = load(model.FIXTURES / "minari-v3").transitions(np.arange(6))
+    assert steps.extras["log_prob"].tolist() == [-0.5, -1, -1.5] * 2
+    assert steps.extras["visits"].tolist() == [[1, 0], [1, 1], [1, 2]] * 2

@@ -60,7 +60,10 @@ def check_destination(spec: specs.EnvSpec, path: Path, overwrite: bool) -> None:
 def write(episodes: Episodes, path: Path, overwrite: bool) -> None:
     check_destination(episodes.spec, path, overwrite)
     beside = episodes.rows.views.replace(observation=None).as_kwargs()
-    if lost := [PLURALS[name].replace("_", " ") for name in beside if beside[name] is not None]:
+    lost = [PLURALS[name].replace("_", " ") for name in beside if beside[name] is not None]
+    if jax.tree.leaves(episodes.rows.extras):
+        lost.append("policy's extras")
+    if lost:
         warnings.warn(
             f'{path} will lack the {" and ".join(lost)}; "minari" keeps them', stacklevel=3
         )

@@ -31,7 +31,7 @@ class Simulated(Env[Inner]):
         frame_skip: The model's timesteps in one step.
         solver_retries: How often in a step, beyond twice a timestep, the solver may guess wrongly
             which contacts and limits push. Past that, `info["converged"]` is false.
-        xml_file: The model's path, or the name of one of Gymnasium's. It is read once in a process.
+        xml_file: The model's path, or the name of one of Gymnasium's. It is read as the env is made.
         backend: "llvm", "jax" or "mosaic", in place of the device's default.
     """
 
@@ -76,8 +76,8 @@ class Simulated(Env[Inner]):
 
     def _assign(self, values: dict[str, Any]) -> None:
         """A parameter that is the file's unless it is set follows a new file."""
-        if isinstance(path := values.get("xml_file"), os.PathLike):
-            values = values | {"xml_file": os.fspath(path)}
+        if isinstance(path := values.get("xml_file"), str | os.PathLike):
+            values = values | {"xml_file": mjcf.read_file(os.fspath(path))}
         if vars(self) and values.keys() & {"xml_file", "xml"}:
             for name, own in self._read_defaults().items():
                 value = getattr(self, name)

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
+import cloudpickle
 import jax
 import jax.numpy as jnp
 import mujoco
@@ -12,6 +14,7 @@ import pytest
 import jaxenv
 from jaxenv import MujocoEnv, learn, specs
 from jaxenv.interop.mjx import MjxEnv
+from jaxenv.physics import mjcf
 
 XML = """
 <mujoco>
@@ -87,6 +90,28 @@ def test_the_spec_and_the_state_follow_from_the_model(key, tmp_path, task):
     assert sum(leaf.size for leaf in jax.tree.leaves(state)) == 9
     lifted, hanging = env.render(env.state_at([0], [0])), env.render(state)
     assert (lifted != hanging).any()
+
+
+@on_both
+def test_an_env_has_the_model_that_was_in_its_file_when_it_was_made(tmp_path, monkeypatch, task):
+    monkeypatch.chdir(tmp_path)
+    Path("hopper.xml").write_text(XML.replace("<site", '<include file="tip.xml"/><site'))
+
+    def make(reach):
+        Path("tip.xml").write_text(f'<mujoco><site pos="{reach} 0 0"/></mujoco>')
+        return task(xml=None, xml_file="hopper.xml")
+
+    short, long, again = make(0.25), make(0.75), make(0.25)
+    find_tip = jax.jit(lambda env: env.observe(env.state_at([0], [0]))["tip"][0])
+    assert [find_tip(env) for env in (short, long, again)] == [0.25, 0.75, 0.25]
+    assert jax.tree.structure(short) == jax.tree.structure(again)
+    assert long.xml_file == "hopper.xml"
+
+    Path("hopper.xml").unlink()
+    mjcf.load.cache_clear()
+    mjcf.compile_mjcf.cache_clear()
+    assert cloudpickle.loads(cloudpickle.dumps(long)).mj_model.site_pos[0, 0] == 0.75
+    assert jaxenv.make("Hopper-v5", xml_file="hopper.xml").spec.action.shape == (3,)
 
 
 @pytest.mark.exhaustive

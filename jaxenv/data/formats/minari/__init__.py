@@ -1,7 +1,7 @@
 """Minari datasets, which Minari itself reads for us.
 
-Action masks, players, deaths and global states go in each episode's infos. What else Minari cannot
-say goes in one entry of its metadata, which docs/data.md describes.
+Action masks, players, deaths, global states and a policy's extras go in each episode's infos. What
+else Minari cannot say goes in one entry of its metadata, as docs/reference/file-formats.md says.
 """
 
 from pathlib import Path
@@ -10,7 +10,7 @@ from types import ModuleType
 from jaxenv.core.errors import require
 
 METADATA, HDF5_FILE = "metadata.json", "main_data.hdf5"
-NOTES_KEY, NOTES_VERSIONS = "jaxenv", (1, 2)
+NOTES_KEY, NOTES_VERSIONS = "jaxenv", (1, 2, 3)
 
 
 def data_folder(path: Path) -> Path | None:

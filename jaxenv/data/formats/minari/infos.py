@@ -1,4 +1,4 @@
-"""The parts of a view that Minari has no place for, in an episode's infos, each under its name.
+"""The parts of a row that Minari has no place for, in an episode's infos, each under its name.
 
 A part that is one array is stored as such, and any other as a dict of its numbered arrays.
 """
@@ -8,24 +8,25 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxenv.core.timestep import View, view_spec
+from jaxenv.core.timestep import view_spec
+from jaxenv.data.episodes import Rows
 from jaxenv.data.formats.hdf5 import storable
 from jaxenv.specs import Discrete, EnvSpec
 from jaxenv.specs.leaves import Leaf, Spec
 from jaxenv.specs.trees import filled, leaves
 
 
-def to_infos(views: View) -> dict[str, Any]:
+def to_infos(rows: Rows) -> dict[str, Any]:
     def arrays(part: Any) -> Any:
         if isinstance(part, np.ndarray) and part.size:
             return storable(part)
         return {str(i): storable(x) for i, x in enumerate(jax.tree.leaves(part)) if x.size}
 
-    parts = views.replace(observation=None).as_kwargs()
+    parts = rows.views.replace(observation=None).as_kwargs() | {"extras": rows.extras}
     return {name: arrays(part) for name, part in parts.items() if part is not None}
 
 
-def from_infos(spec: EnvSpec, infos: dict[str, Any], rows: int) -> dict[str, Any]:
+def from_infos(spec: EnvSpec, extras: Spec, infos: dict[str, Any], rows: int) -> dict[str, Any]:
     """Undo `to_infos`, and return the parts by name."""
 
     def tree(own: Spec, part: Any) -> Any:
@@ -37,7 +38,7 @@ def from_infos(spec: EnvSpec, infos: dict[str, Any], rows: int) -> dict[str, Any
         )
         return filled(own, tables)
 
-    parts = view_spec(spec, masked=True).replace(observation=None).as_kwargs()
+    parts = view_spec(spec, masked=True).replace(observation=None).as_kwargs() | {"extras": extras}
     return {
         name: tree(own, infos[name])
         for name, own in parts.items()

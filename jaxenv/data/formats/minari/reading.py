@@ -16,11 +16,13 @@ from PIL import Image
 
 from jaxenv import specs
 from jaxenv.core.timestep import View
+from jaxenv.data.columns import column
 from jaxenv.data.episodes import Episode, Episodes, Rows, joined, with_blank_row
 from jaxenv.data.formats import checksums, hdf5, minari
 from jaxenv.data.formats.guards import Budget, blamed_on
 from jaxenv.data.formats.minari import infos, layout, spaces
 from jaxenv.specs import EnvSpec
+from jaxenv.specs.leaves import Spec
 from jaxenv.specs.trees import leaves
 
 _MAX_DEPTH = 64
@@ -39,6 +41,7 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
                 f"and this jaxenv reads up to version {minari.NOTES_VERSIONS[-1]}; upgrade jaxenv"
             )
         spec = specs.from_json(notes["spec"]) if notes else _spec(storage)
+        extras = specs.from_json(notes["extras"]) if notes and "extras" in notes else None
 
     if storage.FORMAT == "hdf5":
         with blamed_on(minari.HDF5_FILE):
@@ -54,7 +57,7 @@ def read(folder: Path, budget: Budget, wanted: EnvSpec | None) -> Episodes:
     with contextlib.closing(_verified_episodes(storage, metadata, count)) as each_stored:
         for number, stored in enumerate(each_stored):
             with blamed_on(f"episode {number}"):
-                episodes.append(_episode(stored, storage, spec, is_ours=bool(notes)))
+                episodes.append(_episode(stored, storage, spec, extras, is_ours=bool(notes)))
     result = joined(spec, episodes)
     if (found := (len(result.lengths), int(result.lengths.sum()))) != (count, steps):
         raise ValueError(f"{source} counts {count, steps} episodes and steps, not {found}")
@@ -193,7 +196,9 @@ def _claim_pictures(files: Any, shape: tuple[int, ...], budget: Budget) -> None:
         raise ValueError(f"{files.name} has a picture of {size} for a space of {shape}")
 
 
-def _episode(stored: dict[str, Any], storage: Any, spec: EnvSpec, is_ours: bool) -> Episode:
+def _episode(
+    stored: dict[str, Any], storage: Any, spec: EnvSpec, extras: Spec, is_ours: bool
+) -> Episode:
     observations = spaces.numeric_values(storage.observation_space, stored["observations"])
     actions = spaces.numeric_values(storage.action_space, stored["actions"])
     rewards = np.asarray(stored["rewards"])
@@ -207,10 +212,10 @@ def _episode(stored: dict[str, Any], storage: Any, spec: EnvSpec, is_ours: bool)
     if is_ours:
         observations = spaces.from_minari(spec.observation, observations)
         actions = spaces.from_minari(spec.action, actions)
-    elif rewards.shape[1:] == (1,):
-        rewards = rewards[:, 0]
-    beside = (infos.from_infos if is_ours else infos.from_foreign_infos)(
-        spec, stored["infos"] or {}, steps + 1
-    )
-    rows = Rows(View(observations, **beside), *with_blank_row((actions, rewards)))
+        beside = infos.from_infos(spec, extras, stored["infos"] or {}, steps + 1)
+    else:
+        rewards = rewards[:, 0] if rewards.shape[1:] == (1,) else rewards
+        beside = infos.from_foreign_infos(spec, stored["infos"] or {}, steps + 1)
+    noted = column(extras, beside.pop("extras", None), (steps + 1,), "extras")
+    rows = Rows(View(observations, **beside), *with_blank_row((actions, rewards)), noted)
     return Episode(rows, *(bool(flag[-1:].any()) for flag in flags))

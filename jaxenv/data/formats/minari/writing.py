@@ -17,6 +17,7 @@ from minari.serialization import serialize_space
 from jaxenv import specs
 from jaxenv.core.files import PARTIAL_PREFIX, staging_folder, write_synced
 from jaxenv.core.timestep import view_spec
+from jaxenv.data.columns import extras_spec
 from jaxenv.data.episodes import Episodes
 from jaxenv.data.formats import checksums, hdf5, minari
 from jaxenv.data.formats.minari import infos, layout, spaces
@@ -118,7 +119,7 @@ def _stored_episodes(episodes: Episodes) -> Iterator[dict[str, Any]]:
             "terminations": is_last & terminated,
             # Minari's own collector calls an unfinished episode truncated, too.
             "truncations": is_last & (truncated or not terminated),
-            "infos": infos.to_infos(rows.views),
+            "infos": infos.to_infos(rows),
         }
 
 
@@ -126,7 +127,7 @@ def _notes(episodes: Episodes) -> dict[str, Any]:
     finals = episodes.rows.at(episodes.starts + episodes.lengths)
     tables = [hdf5.storable(table) for table in jax.tree.leaves((finals.actions, finals.rewards))]
     recorded = np.any([table.any(axis=tuple(range(1, table.ndim))) for table in tables], axis=0)
-    return {
+    notes = {
         # The oldest that will do, so that older releases open what they can.
         "version": 2 if view_spec(episodes.spec).extras() else 1,
         "spec": specs.to_json(episodes.spec),
@@ -136,3 +137,6 @@ def _notes(episodes: Episodes) -> dict[str, Any]:
             for number in np.flatnonzero(recorded)
         },
     }
+    if episodes.rows.extras is None:
+        return notes
+    return notes | {"version": 3, "extras": specs.to_json(extras_spec(episodes.rows.extras, 1))}
