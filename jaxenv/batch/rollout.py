@@ -140,6 +140,12 @@ def rollout(
         TypeError: `batch` is a bare `Env`, or a policy with memory returns none.
         SpecError: The policy's action does not fit `batch.spec.action`.
         ValueError: An array of `into` has another shape or dtype than its field needs.
+
+    Examples:
+        >>> batch = jaxenv.Batch(jaxenv.make("CartPole-v1"), 8)
+        >>> end, trajectory = jaxenv.rollout(key, batch, jaxenv.random_policy(batch), steps=100)
+        >>> trajectory.observation.shape
+        (100, 8, 4)
     """
     if isinstance(batch, Env):
         raise TypeError("rollout takes a Batch; pass jaxenv.Batch(env, n)")
@@ -172,7 +178,7 @@ def _rollout(
 
     # Each step's two keys stay side by side. Parting them into two arrays takes a transpose, and
     # LLVM can hang when XLA fuses that with the hash of a flat key.
-    key_pairs = jax.random.split(key, (steps, 2))
+    key_pairs = keys.split(key, (steps, 2))
     play = functools.partial(_play, key_pairs, batch, policy, start, blank)
     end, trajectory = fuse_if_small(play, steps)
     return end, trajectory if into is None else write_over(into, trajectory)

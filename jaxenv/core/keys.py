@@ -61,9 +61,20 @@ def to_flat(key: Key) -> jax.Array:
 
 def from_seed(seed: jax.Array, like: jax.Array) -> jax.Array:
     """Return `jax.random.key(seed)`, as a flat key if `like` is one and the draws are the same."""
-    key, config = jax.random.key(seed), jax.config.values
-    draws_alike = jax.random.key_impl(key) == DEFAULT and config["jax_threefry_partitionable"]
-    return to_flat(key) if draws_alike and jax.random.key_impl(like) == FLAT else key
+    key = jax.random.key(seed)
+    return to_flat(key) if _draws_as_flat(key) and jax.random.key_impl(like) == FLAT else key
+
+
+def split(key: Key, shape: tuple[int, ...]) -> jax.Array:
+    """Return `jax.random.split(key, shape)`, in one kernel where JAX's own would be a loop."""
+    if not _draws_as_flat(key):
+        return jax.random.split(key, shape)
+    words = jax.random.key_data(jax.random.split(to_flat(key), shape))
+    return jax.random.wrap_key_data(computed_once(words), impl=DEFAULT)
+
+
+def _draws_as_flat(key: Key) -> bool:
+    return jax.random.key_impl(key) == DEFAULT and jax.config.values["jax_threefry_partitionable"]
 
 
 def for_policy(key: Key, lanes: jax.Array) -> jax.Array:

@@ -84,3 +84,11 @@ def test_two_hashes_in_a_row_compile(key, draw):
 
     flat, default = (jax.jit(in_lanes, static_argnums=1)(key, x) for x in (keys.FLAT, keys.DEFAULT))
     np.testing.assert_array_equal(flat, default)
+
+
+@pytest.mark.parametrize("impl", ["threefry2x32", "rbg"])
+@pytest.mark.parametrize("partitionable", [True, False])
+def test_split_gives_jaxs_own_keys(impl, partitionable):
+    key = jax.random.key(7, impl=impl)
+    with jax.threefry_partitionable(partitionable):
+        assert (keys.split(key, (5, 2)) == jax.random.split(key, (5, 2))).all()
