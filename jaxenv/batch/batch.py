@@ -72,6 +72,14 @@ class Batch(Configurable):
     Raises:
         ValueError: A `per_env` value is static or lacks a row for each lane, or `n` does not
             divide among the mesh's devices.
+
+    Examples:
+        >>> batch = jaxenv.Batch(jaxenv.make("CartPole-v1"), 8)
+        >>> reset_key, step_key = jax.random.split(key)
+        >>> state, timestep = batch.reset(reset_key)
+        >>> state, timestep = batch.step(step_key, state, jnp.zeros(8, int))
+        >>> timestep.observation.shape
+        (8, 4)
     """
 
     env: Env

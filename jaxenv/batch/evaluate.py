@@ -96,6 +96,13 @@ def evaluate(
         TypeError: `env` is a `Batch`; pass `batch.env`. Or `jax.grad` goes back through the
             result; use `rollout` for that.
         ValueError: `episodes` or `max_steps` is below 1, or a list has the wrong length.
+
+    Examples:
+        >>> def follow_the_pole(key, timestep):
+        ...     return (timestep.observation[:, 2:].sum(axis=1) > 0).astype(int)
+        >>> score = jaxenv.evaluate(key, jaxenv.make("CartPole-v1"), follow_the_pole, episodes=64)
+        >>> print(score.returns.shape, score.mean > 400)
+        (64,) True
     """
     if isinstance(env, Batch):
         raise TypeError("evaluate makes its own Batch, with a lane an episode; pass `batch.env`")

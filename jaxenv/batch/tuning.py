@@ -58,7 +58,7 @@ def tune(batch: Batch, policy: Policy | None = None) -> Batch:
     Args:
         batch: The lanes.
         policy: What acts meanwhile; by default `random_policy`. One with a `memory` attribute,
-            such as an `Agent`, starts each episode from that memory.
+            such as a trained agent, starts each episode from that memory.
     """
     if isinstance(batch, Env):
         raise TypeError("tune takes a Batch; pass jaxenv.Batch(env, n)")

@@ -40,6 +40,10 @@ def save_gif(
         NotImplementedError: `env` has no `render`.
         FileExistsError: `path` exists, and `overwrite` is not set.
         ValueError: `path` does not end in .gif, or `fps` is not above 0 and at most 50.
+
+    Examples:
+        >>> print(jaxenv.save_gif(key, jaxenv.make("CartPole-v1"), "poles.gif", episodes=4).name)
+        poles.gif
     """
     if Path(path).suffix.lower() != ".gif":
         raise ValueError(f"{path} must end in .gif")

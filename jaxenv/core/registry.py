@@ -59,6 +59,12 @@ def make(id: str, /, **params: Any) -> Env:
         ValueError: The id is unknown, or a parameter's value is impossible.
         TypeError: A parameter's name is unknown.
         ImportError: The id needs an extra. The message has the line that installs it.
+
+    Examples:
+        >>> env = jaxenv.make("CartPole-v1", gravity=1.6)
+        >>> state, timestep = env.reset(key)
+        >>> timestep.observation.shape
+        (4,)
     """
     if parts := {name: params.pop(name) for name in list(params) if "." in name}:
         return make(id, **params).replace(**parts)

@@ -27,6 +27,13 @@ class ReplayBuffer(rings.Rings):
     `add` and `extend` return a new buffer, which takes over the old one's memory as the carry of a
     scan, or as a donated argument of `jax.jit`. No sample crosses the newest step. Sampling a
     buffer that holds too few steps is an error or, under `jit`, gives zeros.
+
+    Examples:
+        >>> env = jaxenv.make("CartPole-v1")
+        >>> end, steps = jaxenv.rollout(key, jaxenv.Batch(env, 8), jaxenv.random_policy(env), 100)
+        >>> buffer = data.ReplayBuffer.empty(env.spec, capacity=10_000, lanes=8).extend(steps)
+        >>> buffer.sample_transitions(jax.random.key(1), 256).observations.shape
+        (256, 4)
     """
 
     _priorities: Priorities | None

@@ -89,6 +89,14 @@ def train(
         SpecError: The algorithm cannot learn the env's spec.
         TypeError: `env` is a `Batch`; pass `batch.env`, and set `lanes`.
         FloatingPointError: Training turned NaN. Under `jit` or `vmap` only the metrics show it.
+
+    Examples:
+        >>> env = jaxenv.make("CartPole-v1")
+        >>> ppo = learn.PPO(steps=8192, lanes=16, rollout_steps=128)
+        >>> train_seeds = jax.vmap(lambda key: learn.train(key, env, ppo))
+        >>> agents, metrics = train_seeds(jax.random.split(key, 3))
+        >>> metrics["mean_return"].shape  # Three seeds, and four updates
+        (3, 4)
     """
     algorithm = PPO() if settings is None else settings
     check_task(env, algorithm, mesh)

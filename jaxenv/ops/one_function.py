@@ -21,6 +21,16 @@ def fused(function: Function) -> Function:
     Under `vmap`, each lane takes only its own side of a `lax.cond`, and loops at its own pace.
     Its arguments are positional, and are pytrees of arrays, as an env is. Whole numbers come out
     as they would without it, and floats do up to rounding. Other devices run the function as it is.
+
+    Examples:
+        >>> @ops.fused
+        ... def count_digits(number):
+        ...     def drop_one(carry):
+        ...         return carry[0] // 10, carry[1] + 1
+        ...
+        ...     return jax.lax.while_loop(lambda carry: carry[0] > 0, drop_one, (number, 0))[1]
+        >>> jax.vmap(count_digits)(jnp.array([7, 2027])).tolist()
+        [1, 4]
     """
     plain = jax.jit(function)
     call = jax.custom_jvp(lambda *arguments: primitive.call(plain, *arguments))

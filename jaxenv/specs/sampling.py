@@ -22,6 +22,10 @@ def sample(key: jax.Array, spec: Spec, mask: Any = None) -> Any:
     A bounded leaf is uniform. A float bounded on one side is exponential from there, and an
     unbounded one standard normal. With a `mask` (True = allowed), a choice is uniform over what is
     allowed; where nothing is, as after a game's last move, it is 0.
+
+    Examples:
+        >>> print(specs.sample(key, specs.Discrete(3), mask=jnp.array([False, False, True])))
+        2
     """
     spec_leaves = leaves(spec)
     keys = [key] if len(spec_leaves) == 1 else jax.random.split(key, len(spec_leaves))

@@ -1,4 +1,4 @@
-"""Specs as JSON. The format is described in docs/specs.md."""
+"""Specs as JSON. The format is described in docs/reference/file-formats.md."""
 
 import collections
 import functools

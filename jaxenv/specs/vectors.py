@@ -21,6 +21,11 @@ def encode(spec: Spec, value: Any) -> jax.Array:
     A `Discrete` becomes one-hot, a `MultiDiscrete` its branches' one-hots joined, and a `Box` is
     cast. Leaves are flattened and joined in tree order, in which a dict's keys are sorted. All
     must have the same leading axes, or `SpecError` is raised.
+
+    Examples:
+        >>> spec = {"gear": specs.Discrete(3), "wheel": specs.Box(-1, 1, (2,))}
+        >>> specs.encode(spec, {"gear": 2, "wheel": [0.5, -1]}).tolist()
+        [0.0, 0.0, 1.0, 0.5, -1.0]
     """
     return _joined(spec, value, _encode_leaf, np.dtype(np.float32))
 

@@ -44,6 +44,9 @@ def check_env(env: Env, *, key: jax.Array | None = None, lanes: int = 8, steps: 
 
     It traces the hooks, with x64 on and off, and plays `steps` random steps in each of `lanes`.
     So it sees only the states that random play reaches. It warns of a hook that seems misspelt.
+
+    Examples:
+        >>> jaxenv.check_env(jaxenv.make("MountainCar-v0"))  # It is silent if all is well.
     """
     if not isinstance(env, Env):
         raise TypeError(f"check_env takes an instance of Env, got {env!r}")

@@ -18,6 +18,14 @@ class Randomize(StatefulWrapper):
     A name reaches through the wrappers inside this one, and must be a leaf. The values in force
     are in `info["parameters"]`. `sampler` is static: define it once, or each new lambda compiles
     anew.
+
+    Examples:
+        >>> def draw_gravity(key):
+        ...     return {"gravity": jax.random.uniform(key, minval=5, maxval=15)}
+        >>> env = wrappers.Randomize(jaxenv.make("CartPole-v1"), draw_gravity)
+        >>> state, timestep = env.reset(key)
+        >>> print(5 <= timestep.info["parameters"]["gravity"] <= 15)
+        True
     """
 
     sampler: Callable[[jax.Array], dict[str, Any]] = static()

@@ -13,7 +13,16 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from jaxenv.compiler.fused.arithmetic import convert
-from jaxenv.compiler.fused.code import ADDRESS, BYTE, FLAG, Code, Vector, filled, literal, type_of
+from jaxenv.compiler.fused.code import (
+    ADDRESS,
+    BYTE,
+    FLAG,
+    Code,
+    Vector,
+    literal,
+    to_power_of_two,
+    type_of,
+)
 
 # The most numbers in a vector. LLVM spreads one over as many registers as it needs.
 TILE = 64
@@ -64,7 +73,7 @@ class Array:
     def in_memory(self, code: Code) -> "Memory":
         return copy(code, self, Memory.make(code, self.shape, self.dtype))
 
-    def reshaped(self, code: Code, shape: tuple[int, ...]) -> "Array":
+    def reshape(self, code: Code, shape: tuple[int, ...]) -> "Array":
         return dataclasses.replace(self.in_memory(code), shape=shape)
 
 
@@ -106,9 +115,8 @@ class Memory(Array):
             return code.load(pointers, self.dtype, 1)
         dtype = BYTE if self.dtype == FLAG else self.dtype
         kind, every = type_of(dtype, width), literal(True, FLAG, width)
-        arguments = (
-            f"<{filled(width)} x ptr> align {dtype.itemsize} {pointers}, {every}, {kind} poison"
-        )
+        addresses = f"<{to_power_of_two(width)} x ptr> align {dtype.itemsize} {pointers}"
+        arguments = f"{addresses}, {every}, {kind} poison"
         found = Vector(code.name(f"call {kind} @llvm.masked.gather({arguments})"), dtype, width)
         return code.cast("trunc", found, FLAG) if self.dtype == FLAG else found
 
@@ -152,7 +160,7 @@ class Register(Array):
                 code.store(self.home.pointer, self.vector)
         return self.home
 
-    def reshaped(self, code: Code, shape: tuple[int, ...]) -> Array:
+    def reshape(self, code: Code, shape: tuple[int, ...]) -> Array:
         return Register(shape, self.dtype, self.vector, self.birthplace)
 
 
@@ -174,7 +182,7 @@ class Constant(Array):
             return super().in_memory(code)
         return Memory(self.shape, self.dtype, code.tabulate(self.numbers.astype(self.dtype)))
 
-    def reshaped(self, code: Code, shape: tuple[int, ...]) -> Array:
+    def reshape(self, code: Code, shape: tuple[int, ...]) -> Array:
         return Constant(shape, self.dtype, self.numbers)
 
 

@@ -31,14 +31,14 @@ class Vector(NamedTuple):
         return f"{self.type} {self.name}"
 
 
-def filled(width: int) -> int:
+def to_power_of_two(width: int) -> int:
     return 1 << (int(width) - 1).bit_length()
 
 
 def type_of(dtype: np.dtype, width: int = 1) -> str:
     bits = 1 if dtype == FLAG else 8 * dtype.itemsize
     number = {32: "float", 64: "double"}[bits] if dtype.kind == "f" else f"i{bits}"
-    return number if width == 1 else f"<{filled(width)} x {number}>"
+    return number if width == 1 else f"<{to_power_of_two(width)} x {number}>"
 
 
 def literal(numbers: Any, dtype: np.dtype, width: int | None = None) -> Vector:
@@ -51,7 +51,7 @@ def literal(numbers: Any, dtype: np.dtype, width: int | None = None) -> Vector:
         words = list(map(str, array.view(f"i{dtype.itemsize}").tolist()))
     if len(set(words)) == 1:
         return Vector(words[0] if width == 1 else f"splat ({number} {words[0]})", dtype, width)
-    words += words[-1:] * (filled(width) - width)
+    words += words[-1:] * (to_power_of_two(width) - width)
     return Vector(f"<{', '.join(f'{number} {word}' for word in words)}>", dtype, width)
 
 
@@ -114,7 +114,7 @@ class Code:
         places = np.asarray(places)
         if second is None and np.array_equal(places, np.arange(first.width)):
             return first
-        kind = f"<{filled(first.width)} x {type_of(first.dtype)}>"
+        kind = f"<{to_power_of_two(first.width)} x {type_of(first.dtype)}>"
 
         def as_vector(each: Vector | None) -> str:
             if each is None:
@@ -123,7 +123,7 @@ class Code:
             return self.name(lone) if each.width == 1 else each.name
 
         both = f"{kind} {as_vector(first)}, {kind} {as_vector(second)}"
-        gap = filled(first.width) - first.width
+        gap = to_power_of_two(first.width) - first.width
         order = literal(places + gap * (places >= first.width), np.dtype(np.int32))
         if len(places) > 1:
             return Vector(self.name(f"shufflevector {both}, {order}"), first.dtype, len(places))
@@ -137,7 +137,7 @@ class Code:
     def load(self, pointer: str, dtype: np.dtype, width: int) -> Vector:
         if dtype == FLAG:
             return self.cast("trunc", self.load(pointer, BYTE, width), FLAG)
-        if (half := filled(width) // 2) < width < 2 * half:  # Then two halves overlap.
+        if (half := to_power_of_two(width) // 2) < width < 2 * half:  # Then two halves overlap.
             later = self.advance(pointer, dtype, literal(width - half, ADDRESS))
             places = np.r_[:half, 3 * half - width : 2 * half]
             return self.pick(places, self.load(pointer, dtype, half), self.load(later, dtype, half))
@@ -146,7 +146,7 @@ class Code:
 
     def store(self, pointer: str, vector: Vector) -> None:
         stored = self.cast("zext", vector, BYTE) if vector.dtype == FLAG else vector
-        if (half := filled(vector.width) // 2) < vector.width < 2 * half:
+        if (half := to_power_of_two(vector.width) // 2) < vector.width < 2 * half:
             for first in 0, vector.width - half:
                 start = self.advance(pointer, vector.dtype, literal(first, ADDRESS))
                 self.store(start, self.pick(first + np.arange(half), stored))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from jaxenv.compiler import ffi, linking
 from jaxenv.compiler.fused.arrays import TILE, Array, Memory, copy
-from jaxenv.compiler.fused.code import CACHE_LINE, FLAG, Code, Vector, filled
+from jaxenv.compiler.fused.code import CACHE_LINE, FLAG, Code, Vector, to_power_of_two
 from jaxenv.compiler.fused.reading import Region
 from jaxenv.compiler.fused.writing import Writer
 
@@ -63,8 +63,8 @@ def _write_module(function: Region, are_mapped: Sequence[bool]) -> tuple[str, di
 
 def _count_lanes_in_a_share(work: int) -> int:
     """Threads that write to the same line of the cache hold each other up."""
-    apart = min(CACHE_LINE, filled(_MOST_WORK_IN_A_SHARE // work + 1))
-    return max(filled(_LEAST_WORK_IN_A_SHARE // work + 1), apart)
+    apart = min(CACHE_LINE, to_power_of_two(_MOST_WORK_IN_A_SHARE // work + 1))
+    return max(to_power_of_two(_LEAST_WORK_IN_A_SHARE // work + 1), apart)
 
 
 def _find_aliases(

@@ -108,15 +108,15 @@ def pad(operation: Operation, array: Array, filler: Array, join: Callable[..., A
     margins = zip(settings["edge_padding_low"], settings["edge_padding_high"], strict=True)
     for axis, (low, high) in enumerate(margins):
 
-        def resized(
+        def resize(
             length: int, axis: int = axis, shape: tuple[int, ...] = array.shape
         ) -> tuple[int, ...]:
             return *shape[:axis], max(length, 0), *shape[axis + 1 :]
 
         if low > 0 or high > 0:
-            before, after = (View(resized(n), array.dtype, filler, ()) for n in (low, high))
+            before, after = (View(resize(n), array.dtype, filler, ()) for n in (low, high))
             length = array.shape[axis] + low + high
-            array = window(join([before, array, after], axis), resized(length), axis, max(-low, 0))
+            array = window(join([before, array, after], axis), resize(length), axis, max(-low, 0))
         elif low or high:
-            array = window(array, resized(array.shape[axis] + low + high), axis, -low)
+            array = window(array, resize(array.shape[axis] + low + high), axis, -low)
     return array

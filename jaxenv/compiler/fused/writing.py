@@ -107,7 +107,7 @@ class Writer:
             if shapes.keeps_its_axes(array.shape, shape):
                 return [shapes.with_unit_axes(array, shape)]
             array = copy(self.code, array, self._make_room(operation.operands[0]))
-        return [array.reshaped(self.code, shape)]
+        return [array.reshape(self.code, shape)]
 
     def _on_concatenate(self, operation: Operation, *pieces: Array) -> list[Array]:
         make_room = functools.partial(self._make_room, operation.results[0])

@@ -68,14 +68,14 @@ def disc(side: int, centre: Place, square: Any) -> Cells:
     return _span(side, centre.column - reach, centre.column + reach)
 
 
-def widened(cells: Cells) -> Cells:
+def widen(cells: Cells) -> Cells:
     """Return a set together with the cells to its left and right."""
     low, high = jnp.unstack(cells.reshape(-1, 2), axis=1)
     carried = jnp.stack([high << 31, low >> 31], axis=1).ravel()
     return (cells | cells << 1 | cells >> 1 | carried) & everywhere(len(cells) // 2)
 
 
-def heightened(cells: Cells) -> Cells:
+def heighten(cells: Cells) -> Cells:
     """Return a set together with the cells above and below it."""
     padded = jnp.pad(cells, 2)
     return cells | padded[:-4] | padded[4:]

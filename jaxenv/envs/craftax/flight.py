@@ -20,7 +20,7 @@ def strike(
 
     They fly in turn, so one finds a table gone that an earlier one broke.
     """
-    struck = goal.wrapped(blocks.side, blocks.side)
+    struck = goal.wrap(blocks.side, blocks.side)
     block = computed_once(blocks.at(struck))
     breaks = is_present & is_any(block, Block.TABLE, Block.FURNACE)
     is_earlier = np.tri(len(breaks), k=-1, dtype=bool)

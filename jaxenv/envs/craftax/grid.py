@@ -47,9 +47,7 @@ class Grid(Record):
         halves = self.planes.reshape(-1, self.side, 2)
         read = jnp.clip(corner.row + down[:, 0], 0, self.side - 1)
         words = jnp.take(halves, read, axis=1, mode="clip")
-        left, right = (
-            _shifted_down(words[..., half], corner.column - 32 * half) for half in (0, 1)
-        )
+        left, right = (_shift_down(words[..., half], corner.column - 32 * half) for half in (0, 1))
         found = _from_planes(computed_once(left | right)[..., None] >> np.uint32(across[None]))
         return jnp.where((corner + Place(down, across)).is_within(self.side), found, outside)
 
@@ -86,6 +84,6 @@ def _from_planes(words: jax.Array) -> jax.Array:
     return jnp.int32(sum((word & 1) << bit for bit, word in enumerate(words)))
 
 
-def _shifted_down(word: jax.Array, places: jax.Array) -> jax.Array:
+def _shift_down(word: jax.Array, places: jax.Array) -> jax.Array:
     """Shift either way. Of the two, the one by a negative number is too far, and gives 0."""
     return word >> places.astype(jnp.uint32) | word << (-places).astype(jnp.uint32)

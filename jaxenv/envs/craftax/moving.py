@@ -5,7 +5,7 @@ import jax.numpy as jnp
 
 from jaxenv.envs.craftax.luck import Luck
 from jaxenv.envs.craftax.names import Action
-from jaxenv.envs.craftax.places import Place, joined, step
+from jaxenv.envs.craftax.places import Place, join, step
 from jaxenv.ops import computed_once
 from jaxenv.specs import ranks
 
@@ -41,7 +41,7 @@ def take_turns(
     Only the cells that they leave and those that they want matter. So these spots, with a bit
     each, stand for a whole map of taken cells. Spots on the same cell change together.
     """
-    count, spots = len(tries), joined(place, goal)
+    count, spots = len(tries), join(place, goal)
     alike = computed_once(ranks.as_word(spots[:, None].is_at(spots[None, :])))
     taken = jnp.uint32(0)
     for slot in range(count):

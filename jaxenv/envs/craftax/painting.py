@@ -36,11 +36,14 @@ def frame(land: jax.Array, light: jax.Array, icons: np.ndarray, counts: jax.Arra
     )
     panel = jnp.pad(panel, ((0, -len(panel) % columns), (0, 0), (0, 0)), constant_values=_PANEL)
     tint = _NIGHT + (1 - _NIGHT) * light
-    parts = _coloured(land) * tint[None, None], _coloured(panel.reshape(-1, columns, SIZE, SIZE))
+    parts = (
+        _to_picture(land) * tint[None, None],
+        _to_picture(panel.reshape(-1, columns, SIZE, SIZE)),
+    )
     return jnp.concatenate(parts).round().astype(jnp.uint8)
 
 
-def _coloured(grid: jax.Array) -> jax.Array:
+def _to_picture(grid: jax.Array) -> jax.Array:
     """Return rows and columns of tiles as one picture, with red, green and blue apart."""
     pixels = grid.swapaxes(1, 2).reshape(-1, grid.shape[1] * SIZE, 1)
     return (pixels >> np.array([[[16, 8, 0]]], np.int32) & 255).astype(jnp.float32)

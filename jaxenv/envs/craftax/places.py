@@ -38,7 +38,7 @@ class Place(Record):
     def is_within(self, side: int) -> jax.Array:
         return (self.row >= 0) & (self.row < side) & (self.column >= 0) & (self.column < side)
 
-    def wrapped(self, rows: int, columns: int) -> "Place":
+    def wrap(self, rows: int, columns: int) -> "Place":
         """Return the cell that the original reaches, where a negative index counts from the end."""
         return Place(
             jnp.where(self.row < 0, self.row + rows, self.row),
@@ -54,5 +54,5 @@ def step(direction: Any) -> Place:
     )
 
 
-def joined(*places: Place) -> Place:
+def join(*places: Place) -> Place:
     return jax.tree.map(lambda *parts: jnp.hstack(parts), *places)

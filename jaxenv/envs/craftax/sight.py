@@ -33,7 +33,7 @@ class Sight(NamedTuple):
         if not flicker:
             return shown
         # The original writes each slot in turn, and a 0 for one that is absent or out of view.
-        shown, written = computed_once((shown, self.number(offset.wrapped(*self))))
+        shown, written = computed_once((shown, self.number(offset.wrap(*self))))
         erases = (kind[:, None] == kind[None, :]) & ~np.tri(len(kind), dtype=bool)
         is_erased = union(
             erases[:, slot] & (shown == cell) for slot, cell in enumerate(jnp.unstack(written))

@@ -105,7 +105,7 @@ def tiles(name: str) -> np.ndarray:
     return read(_SETS[name])
 
 
-def recoloured(tile: np.ndarray, **colours: str) -> np.ndarray:
+def recolour(tile: np.ndarray, **colours: str) -> np.ndarray:
     """Return a tile with the colours of some letters changed to those of others."""
     cases = [tile == _COLOURS[old] for old in colours]
     return np.select(cases, [np.int32(_COLOURS[new]) for new in colours.values()], tile)

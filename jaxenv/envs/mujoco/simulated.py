@@ -31,7 +31,7 @@ class Simulated(Env[Inner]):
         frame_skip: The model's timesteps in one step.
         solver_retries: How often in a step, beyond twice a timestep, the solver may guess wrongly
             which contacts and limits push. Past that, `info["converged"]` is false.
-        xml_file: The model's path, or the name of one of Gymnasium's. It is read as the env is made.
+        xml_file: The model's path, or the name of one of Gymnasium's. Each new env reads it.
         backend: "llvm", "jax" or "mosaic", in place of the device's default.
     """
 

@@ -38,6 +38,11 @@ def preset(id: str, /, algorithm: Any = DEFAULT, **changes: Any) -> Any:
     `algorithm` is "ppo", "pqn", "sac", "package.module:Class", or an `Algorithm`. A subclass of a
     built-in one has that one's presets, but for the fields that it declares itself. Any other task
     or class gets the defaults, and an instance keeps its settings.
+
+    Examples:
+        >>> ppo = learn.preset("CartPole-v1", steps=50_000)
+        >>> ppo.steps, ppo.lanes
+        (50000, 32)
     """
     found = find_algorithm(algorithm)
     if isinstance(found, Algorithm):

@@ -77,6 +77,12 @@ def run(
         ValueError: `resume` is given other settings than the folder's, or code that has changed.
         FloatingPointError: Every seed's training turned NaN. The last good checkpoint is kept.
         SystemExit: SIGTERM or SIGHUP came during training, and the run has been saved in `out`.
+
+    Examples:
+        >>> run = learn.run("CartPole-v1", out="runs/pole")
+        >>> run.score["mean_return"] > 475
+        True
+        >>> agent = learn.load_policy("runs/pole")  # Or run.agent()
     """
     options = dict(locals())
     stored = read_stored_config(local_path(out)) if resume and out is not None else None
@@ -97,6 +103,12 @@ def sweep(
             combinations of leaves, and all their seeds, are one program. Each combination of static
             values is a program of its own, with a folder inside `out`.
         **options: Those of `run`. A callback stops a program once it says so for all in it.
+
+    Examples:
+        >>> rates = {"learning_rate": [1e-4, 1e-2]}
+        >>> slow, fast = learn.sweep("CartPole-v1", "ppo", rates, settings={"steps": 20_000})
+        >>> fast.score["mean_return"] > slow.score["mean_return"]
+        True
     """
     for name in options.keys() - (known := [*inspect.signature(run).parameters][2:]) - {"on_start"}:
         raise TypeError(describe_unknown("option", name, known))

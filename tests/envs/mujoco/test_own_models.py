@@ -182,7 +182,7 @@ def test_motion_that_blows_up_raises_if_checked(key, task):
         ({"xml": XML.replace("<option", '<option integrator="implicit"')}, "needs: mjINT_IMPLICIT"),
         ({"xml": XML.replace("capsule", "banana")}, "MuJoCo cannot read the model: .*banana"),
         ({"xml": None, "xml_file": "absent.xml"}, "no model file at absent.xml"),
-        ({"xml_file": "both.xml"}, "either `xml_file` or `xml`"),
+        ({"xml_file": "hopper.xml"}, "either `xml_file` or `xml`"),
         ({"mass_scale": [1, 2, 3]}, "one for each of its 2 bodies"),
     ],
 )

@@ -8,7 +8,7 @@ from jaxenv.envs.craftax.classic.names import ACHIEVEMENTS
 from jaxenv.envs.craftax.classic.state import Game
 
 
-def earned(game: Game) -> jax.Array:
+def as_flags(game: Game) -> jax.Array:
     return game.achievements >> jnp.arange(len(ACHIEVEMENTS), dtype=jnp.int32) & 1 == 1
 
 

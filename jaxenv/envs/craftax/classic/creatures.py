@@ -47,10 +47,10 @@ def act(rules: Constants, game: Game, luck: Luck) -> Game:
     )
     for slot in is_skeleton.nonzero()[0]:
         game = arrows.shoot(game, shoots[slot], creatures.place[slot], towards[slot])
-    return _bitten(game.replace(creatures=moved), bites.sum(dtype=jnp.int32))
+    return _take_bites(game.replace(creatures=moved), bites.sum(dtype=jnp.int32))
 
 
-def _bitten(game: Game, bites: jax.Array) -> Game:
+def _take_bites(game: Game, bites: jax.Array) -> Game:
     """The first bite wakes a sleeper, so only that one is worse."""
     body = game.body
     wakes = body.is_asleep & (bites > 0)

@@ -64,7 +64,7 @@ class CraftaxClassic(Constants, Measured, Env[Game]):
         return (view.one_hot if self.one_hot else view.integers)(self, state, self.flicker)
 
     def info(self, state: Game) -> dict[str, Any]:
-        return {"achievements": achievements.earned(state)}
+        return {"achievements": achievements.as_flags(state)}
 
     def measures(self, info: dict[str, Any]) -> dict[str, Any]:
         return rates_and_score(ACHIEVEMENTS, info["achievements"])

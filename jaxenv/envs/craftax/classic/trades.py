@@ -32,8 +32,8 @@ def carry_out(
     needs, changes = np.zeros((2, _CHOICES, len(ITEMS)), np.int32)
     achievements = np.zeros(_CHOICES, np.int32)
     for row, trade in trades.items():
-        needs[row] = _counted(trade.costs + trade.tool)
-        changes[row] = _counted(trade.gives) - _counted(trade.costs)
+        needs[row] = _count_items(trade.costs + trade.tool)
+        changes[row] = _count_items(trade.gives) - _count_items(trade.costs)
         achievements[row] = 1 << ACHIEVEMENTS.index(trade.achievement)
     need, change, earned = (take_nearest(table, choice) for table in (needs, changes, achievements))
     happens = computed_once(may & (earned != 0) & (game.inventory >= need).all())
@@ -43,5 +43,5 @@ def carry_out(
     ), happens
 
 
-def _counted(items: tuple[str, ...]) -> np.ndarray:
+def _count_items(items: tuple[str, ...]) -> np.ndarray:
     return np.array([items.count(item) for item in ITEMS])

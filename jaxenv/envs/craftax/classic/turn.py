@@ -73,7 +73,7 @@ def _walk(game: Game, action: jax.Array) -> tuple[Game, jax.Array]:
     goal = game.place + step(action)
     is_move = ~goal.is_at(game.place)
     # Lava on the far edge draws the player off the map.
-    block = game.world.at(goal.wrapped(SIDE, SIDE))
+    block = game.world.at(goal.wrap(SIDE, SIDE))
     is_free = goal.is_within(SIDE) & is_any(block, *WALKABLE) & ~game.creatures.obstruct(goal)
     is_lava = block == Block.LAVA
     place = computed_once(select(is_free | is_lava, goal, game.place))

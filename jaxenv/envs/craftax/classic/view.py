@@ -14,7 +14,7 @@ from jaxenv.envs.craftax.classic.names import FULL, ITEMS, Kind
 from jaxenv.envs.craftax.classic.state import Game
 from jaxenv.envs.craftax.clocks import daylight
 from jaxenv.envs.craftax.names import Action, Block
-from jaxenv.envs.craftax.places import joined
+from jaxenv.envs.craftax.places import join
 from jaxenv.envs.craftax.sight import Sight
 from jaxenv.ops import computed_once
 from jaxenv.specs import Box, Discrete
@@ -78,7 +78,7 @@ def _cells(rules: Constants, game: Game, flicker: bool) -> jax.Array:
         plants.are_ripe(rules.ripening_steps), _SIGHT.number(plants.place - corner), -1
     )
     kind = np.append(kinds(rules), [Kind.ARROW] * rules.max_arrows)
-    offset = joined(game.creatures.place, game.arrows.place) - corner
+    offset = join(game.creatures.place, game.arrows.place) - corner
     is_present = jnp.concatenate([game.creatures.is_present, game.arrows.is_present])
     ripe, shown = computed_once((ripe, _SIGHT.show(offset, is_present, kind, flicker)))
 

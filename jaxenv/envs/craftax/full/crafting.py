@@ -1,4 +1,4 @@
-"""Placing blocks and torches, and making armour. `deeds` has already taken the price."""
+"""Placing blocks and torches, and making armour. `trades` has already taken the price."""
 
 import jax
 import jax.numpy as jnp
@@ -19,19 +19,19 @@ _BUILDINGS = {
 }
 
 
-def place(game: Game, deed: jax.Array) -> Game:
+def place(game: Game, trade: jax.Array) -> Game:
     block = sum(
-        jnp.where(deed == action, each, jnp.int32(0)) for action, each in _BUILDINGS.items()
+        jnp.where(trade == action, each, jnp.int32(0)) for action, each in _BUILDINGS.items()
     )
     game = game.with_land(blocks=game.land.blocks.put_if(block != 0, game.ahead, block))
-    game = game.replace(plants=game.plants.sow(deed == Action.PLACE_PLANT, game.ahead))
-    return only_if(deed == Action.PLACE_TORCH, _place_a_torch, game)
+    game = game.replace(plants=game.plants.sow(trade == Action.PLACE_PLANT, game.ahead))
+    return only_if(trade == Action.PLACE_TORCH, _place_a_torch, game)
 
 
-def make_armour(game: Game, deed: jax.Array) -> Game:
+def make_armour(game: Game, trade: jax.Array) -> Game:
     """The first piece that is worse gives way to the new one."""
-    grade = jnp.int32(deed == Action.MAKE_IRON_ARMOUR) + 2 * jnp.int32(
-        deed == Action.MAKE_DIAMOND_ARMOUR
+    grade = jnp.int32(trade == Action.MAKE_IRON_ARMOUR) + 2 * jnp.int32(
+        trade == Action.MAKE_DIAMOND_ARMOUR
     )
     return game.replace(armour=jnp.where(first(game.armour < grade), grade, game.armour))
 

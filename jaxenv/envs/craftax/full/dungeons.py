@@ -90,7 +90,7 @@ def generate(style: Style, plan: Plan) -> Land:
     for i in range(ROOMS):
         chest, fountain = chest & ~rooms[i] | chests[i], fountain & ~rooms[i] | fountains[i]
     hollow, torch = (union(each) & everywhere for each in (rooms | corridors, torches))
-    rare, wall = cells.where(plan.is_rare), cells.widened(hollow) | cells.heightened(hollow)
+    rare, wall = cells.where(plan.is_rare), cells.widen(hollow) | cells.heighten(hollow)
 
     blocks = Grid.empty(SIDE, BLOCK_BITS)
     for where, block in (

@@ -11,7 +11,7 @@ from jaxenv.envs.craftax.full import combat, necromancer
 from jaxenv.envs.craftax.full.constants import Constants
 from jaxenv.envs.craftax.full.luck import FullLuck
 from jaxenv.envs.craftax.full.names import SIDE
-from jaxenv.envs.craftax.full.state import Game, counted
+from jaxenv.envs.craftax.full.state import Game, make_inventory
 from jaxenv.envs.craftax.grid import is_any
 from jaxenv.envs.craftax.names import Block
 
@@ -82,7 +82,7 @@ def _can_mine(game: Game, block: jax.Array) -> jax.Array:
 
 
 def _mine(game: Game, block: jax.Array) -> Game:
-    gains = np.stack([counted(**{x.item: 1} if x.item else {}) for x in _EVERY_FIND])
+    gains = np.stack([make_inventory(**{x.item: 1} if x.item else {}) for x in _EVERY_FIND])
     rest = take_nearest(np.array([each.rest for each in _EVERY_FIND], np.int32), block)
     mines = _can_mine(game, block)
     game = game.replace(inventory=game.inventory + jnp.where(mines, take_nearest(gains, block), 0))
@@ -91,7 +91,7 @@ def _mine(game: Game, block: jax.Array) -> Game:
 
 def _open(game: Game, happens: jax.Array, loot: jax.Array) -> Game:
     """A tool from a chest takes the place of a worse one."""
-    loot, is_tool = jnp.where(happens, loot, 0), counted(pickaxe=1, sword=1) > 0
+    loot, is_tool = jnp.where(happens, loot, 0), make_inventory(pickaxe=1, sword=1) > 0
     inventory = jnp.where(is_tool, jnp.maximum(game.inventory, loot), game.inventory + loot)
     is_first = happens & ~game.floor.has_opened_a_chest
     game = game.replace(inventory=inventory).gain(
@@ -99,7 +99,7 @@ def _open(game: Game, happens: jax.Array, loot: jax.Array) -> Game:
         books=is_first & is_any(game.depth, *_BOOK_FLOORS),
     )
     # As in the original, to work on the top or left edge reaches a chest on the far one.
-    is_reached = game.land.blocks.at(game.ahead.wrapped(SIDE, SIDE)) == Block.CHEST
+    is_reached = game.land.blocks.at(game.ahead.wrap(SIDE, SIDE)) == Block.CHEST
     game = game.with_floor(has_opened_a_chest=game.floor.has_opened_a_chest | is_reached)
     return game.earn(happens, "open_chest")
 

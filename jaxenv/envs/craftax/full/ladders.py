@@ -37,8 +37,8 @@ def is_cleared(rules: Constants, game: Game) -> jax.Array:
     return (game.depth == 0) | (game.floor.kills >= jnp.int32(rules.kills_to_descend))
 
 
-def climb(rules: Constants, game: Game, deed: jax.Array) -> Game:
-    descent = jnp.int32(deed == Action.DESCEND) - jnp.int32(deed == Action.ASCEND)
+def climb(rules: Constants, game: Game, trade: jax.Array) -> Game:
+    descent = jnp.int32(trade == Action.DESCEND) - jnp.int32(trade == Action.ASCEND)
 
     def change_floors(game: Game) -> Game:
         """Under `vmap` every lane does this if one must, and the others stay where they are."""

@@ -135,7 +135,7 @@ def generate(style: Style, seeds: Seeds, has_a_diamond: Any = False) -> Land:
     ):
         items = items.put(cells.one(SIDE, place, exists), item)
 
-    glow = cells.widened(cells.heightened(cells.where(is_pool & (style.pool == Block.LAVA))))
+    glow = cells.widen(cells.heighten(cells.where(is_pool & (style.pool == Block.LAVA))))
     light = glow | cells.disc(SIDE, jax.tree.map(_centre_the_light, up), TORCH_REACH)
     return Land(
         grid, items, Grid(jnp.where(style.is_lit, cells.everywhere(SIDE), light)[None]), down, up

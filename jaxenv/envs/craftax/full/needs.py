@@ -7,7 +7,7 @@ from jaxenv.envs.craftax.clocks import STEPS_TO_HEAL, STEPS_TO_REST, STEPS_TO_WE
 from jaxenv.envs.craftax.full.combat import bonus
 from jaxenv.envs.craftax.full.constants import Constants
 from jaxenv.envs.craftax.full.names import MOST_OF_AN_ITEM
-from jaxenv.envs.craftax.full.state import Body, Game, counted
+from jaxenv.envs.craftax.full.state import Body, Game, make_inventory
 from jaxenv.envs.craftax.names import Action
 
 _STEPS_TO_GAIN_MANA = 30
@@ -44,7 +44,9 @@ def live(rules: Constants, game: Game, action: jax.Array) -> Game:
 
     focus = (body.mana_recovery + 1 / pace) * bonus(game, "intelligence", 0.25)
     focus, gains_mana = passes(focus, _STEPS_TO_GAIN_MANA)
-    limits = jnp.where(counted(mana=1) > 0, 6 + 3 * game.has("intelligence"), MOST_OF_AN_ITEM)
+    limits = jnp.where(
+        make_inventory(mana=1) > 0, 6 + 3 * game.has("intelligence"), MOST_OF_AN_ITEM
+    )
     return game.replace(
         body=Body(
             health,

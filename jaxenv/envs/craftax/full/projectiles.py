@@ -32,9 +32,9 @@ def launch(
     return select(is_new, Projectiles(start, heading, kind, is_new), slots)
 
 
-def shoot(game: Game, deed: jax.Array) -> Game:
-    species = sum(jnp.where(deed == action, each, jnp.int32(0)) for action, each in _SHOTS.items())
-    kind, shoots = Role.PLAYER_PROJECTILE + species, is_any(deed, *_SHOTS)
+def shoot(game: Game, trade: jax.Array) -> Game:
+    species = sum(jnp.where(trade == action, each, jnp.int32(0)) for action, each in _SHOTS.items())
+    kind, shoots = Role.PLAYER_PROJECTILE + species, is_any(trade, *_SHOTS)
     slots = launch(game.floor.player_projectiles, shoots, game.place, step(game.facing), kind)
     return game.with_floor(player_projectiles=slots)
 

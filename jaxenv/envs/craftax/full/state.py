@@ -167,7 +167,9 @@ class Game(Record):
         return self.inventory[INVENTORY.index(item)]
 
     def gain(self, **counts: Any) -> Self:
-        gains = sum(jnp.int32(count) * counted(**{item: 1}) for item, count in counts.items())
+        gains = sum(
+            jnp.int32(count) * make_inventory(**{item: 1}) for item, count in counts.items()
+        )
         return self.replace(inventory=self.inventory + gains)
 
     def earn(self, happens: jax.Array, achievement: str | jax.Array) -> Self:
@@ -185,7 +187,7 @@ class Game(Record):
         return self.with_floor(land=self.land.replace(**changes))
 
 
-def counted(**counts: int) -> np.ndarray:
+def make_inventory(**counts: int) -> np.ndarray:
     """Return an inventory of only these things."""
     inventory = np.zeros(len(INVENTORY), np.int32)
     inventory[list(map(INVENTORY.index, counts))] = list(counts.values())

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxenv.envs.craftax.full.names import POTIONS
 from jaxenv.envs.craftax.names import Block
-from jaxenv.envs.craftax.tiles import read, recoloured, tiles
+from jaxenv.envs.craftax.tiles import read, recolour, tiles
 
 # A wall, a stalagmite, a chest, a fountain, a table for enchanting, the necromancer and a grave.
 _BLOCKS = """
@@ -67,15 +67,15 @@ def blocks() -> np.ndarray:
     wall, stalagmite, chest, fountain, table, necromancer, grave = read(_BLOCKS)
     return np.stack(
         [
-            *(*old, wall, recoloured(old[Block.GRASS], g="k", G="S"), recoloured(wall, k="G")),
-            *(stalagmite, *(recoloured(old[Block.DIAMOND], c=colour) for colour in "br")),
-            *(chest, fountain, recoloured(old[Block.GRASS], g="n", G="o")),
-            *(recoloured(old[Block.GRASS], g="B", G="w"), recoloured(old[Block.SAND], y="s")),
-            recoloured(old[Block.TREE], g="n", G="o", n="k"),
-            recoloured(old[Block.PLANT], g="B", G="w", n="b"),
-            *(table, recoloured(table, r="b", o="B", Y="w"), necromancer),
-            *(grave, recoloured(grave, w="S"), recoloured(grave, s="S")),
-            recoloured(necromancer, v="r"),
+            *(*old, wall, recolour(old[Block.GRASS], g="k", G="S"), recolour(wall, k="G")),
+            *(stalagmite, *(recolour(old[Block.DIAMOND], c=colour) for colour in "br")),
+            *(chest, fountain, recolour(old[Block.GRASS], g="n", G="o")),
+            *(recolour(old[Block.GRASS], g="B", G="w"), recolour(old[Block.SAND], y="s")),
+            recolour(old[Block.TREE], g="n", G="o", n="k"),
+            recolour(old[Block.PLANT], g="B", G="w", n="b"),
+            *(table, recolour(table, r="b", o="B", Y="w"), necromancer),
+            *(grave, recolour(grave, w="S"), recolour(grave, s="S")),
+            recolour(necromancer, v="r"),
         ]
     )
 
@@ -91,9 +91,9 @@ def creatures() -> np.ndarray:
     zombie, cow, skeleton, _ = tiles("kinds")
     return np.stack(
         [
-            *(zombie, *(recoloured(zombie, z=colour) for colour in _MONSTERS)),
+            *(zombie, *(recolour(zombie, z=colour) for colour in _MONSTERS)),
             *(cow, *read(_MOVERS)[:2], *[cow] * 5),
-            *(skeleton, *(recoloured(skeleton, w=colour) for colour in _MONSTERS)),
+            *(skeleton, *(recolour(skeleton, w=colour) for colour in _MONSTERS)),
         ]
     )
 
@@ -103,9 +103,9 @@ def projectiles() -> np.ndarray:
     arrow, ball = tiles("kinds")[-1], read(_MOVERS)[-1]
     return np.stack(
         [
-            *(arrow, recoloured(arrow, n="w", r="k"), ball, recoloured(ball, o="b", Y="w")),
-            *(recoloured(arrow, w="Y"), recoloured(ball, o="G", Y="g")),
-            *(recoloured(ball, o="r"), recoloured(ball, o="v", Y="B")),
+            *(arrow, recolour(arrow, n="w", r="k"), ball, recolour(ball, o="b", Y="w")),
+            *(recolour(arrow, w="Y"), recolour(ball, o="G", Y="g")),
+            *(recolour(ball, o="r"), recolour(ball, o="v", Y="B")),
         ]
     )
 
@@ -117,10 +117,10 @@ def icons() -> np.ndarray:
     drop, diamond, pickaxe, sword = old[[2, 8, 11, 14]]
     return np.stack(
         [
-            *(*old[:4], recoloured(drop, b="v"), *(recoloured(star, Y=each) for each in "Ygrb")),
-            *(*old[4:10], *(recoloured(diamond, c=colour) for colour in "br")),
+            *(*old[:4], recolour(drop, b="v"), *(recolour(star, Y=each) for each in "Ygrb")),
+            *(*old[4:10], *(recolour(diamond, c=colour) for colour in "br")),
             *(torch, arrow, book, pickaxe, sword, bow),
-            *(recoloured(potion, r=colour) for colour in "rgbicY"),
-            *(recoloured(drop, b="o", B="Y"), recoloured(drop, b="c", B="w"), armour),
+            *(recolour(potion, r=colour) for colour in "rgbicY"),
+            *(recolour(drop, b="o", B="Y"), recolour(drop, b="c", B="w"), armour),
         ]
     )

@@ -1,4 +1,4 @@
-"""A deed is an action with a price or a condition: any but to move, `DO`, sleep or rest."""
+"""A trade is an action with a price or a condition: any but to move, `DO`, sleep or rest."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,13 +18,13 @@ from jaxenv.envs.craftax.full.names import (
     POTIONS,
     Item,
 )
-from jaxenv.envs.craftax.full.state import Game, counted
+from jaxenv.envs.craftax.full.state import Game, make_inventory
 from jaxenv.envs.craftax.grid import is_any
 from jaxenv.envs.craftax.names import Action, Block
 from jaxenv.envs.craftax.places import Place
 
 
-class Deed(NamedTuple):
+class Trade(NamedTuple):
     """What it spends, adds and upgrades to, and what it `needs` but does not spend.
 
     A need is the name of an item or of one of the `_circumstances`.
@@ -37,86 +37,92 @@ class Deed(NamedTuple):
     achievement: str | None = None
 
 
-def _tools(tool: str, diamonds: int) -> dict[int, Deed]:
+def _tools(tool: str, diamonds: int) -> dict[int, Trade]:
     recipes = {
-        "WOOD": Deed({"wood": 1}, ("table",)),
-        "STONE": Deed({"wood": 1, "stone": 1}, ("table",)),
-        "IRON": Deed({"wood": 1, "stone": 1, "coal": 1, "iron": 1}, ("table", "furnace")),
-        "DIAMOND": Deed({"wood": 1, "diamond": diamonds}, ("table",)),
+        "WOOD": Trade({"wood": 1}, ("table",)),
+        "STONE": Trade({"wood": 1, "stone": 1}, ("table",)),
+        "IRON": Trade({"wood": 1, "stone": 1, "coal": 1, "iron": 1}, ("table", "furnace")),
+        "DIAMOND": Trade({"wood": 1, "diamond": diamonds}, ("table",)),
     }
     return {
-        getattr(Action, f"MAKE_{material}_{tool.upper()}"): deed._replace(upgrades={tool: grade})
-        for grade, (material, deed) in enumerate(recipes.items(), 1)
+        getattr(Action, f"MAKE_{material}_{tool.upper()}"): trade._replace(upgrades={tool: grade})
+        for grade, (material, trade) in enumerate(recipes.items(), 1)
     }
 
 
-DEEDS = {
-    Action.PLACE_STONE: Deed({"stone": 1}, ("room_for_stone",), achievement="place_stone"),
-    Action.PLACE_TABLE: Deed({"wood": 2}, ("room",), achievement="place_table"),
-    Action.PLACE_FURNACE: Deed({"stone": 1}, ("room",), achievement="place_furnace"),
-    Action.PLACE_PLANT: Deed({"sapling": 1}, ("room", "grass"), achievement="place_plant"),
-    Action.PLACE_TORCH: Deed({"torches": 1}, ("room", "firm_ground"), achievement="place_torch"),
+TRADES = {
+    Action.PLACE_STONE: Trade({"stone": 1}, ("room_for_stone",), achievement="place_stone"),
+    Action.PLACE_TABLE: Trade({"wood": 2}, ("room",), achievement="place_table"),
+    Action.PLACE_FURNACE: Trade({"stone": 1}, ("room",), achievement="place_furnace"),
+    Action.PLACE_PLANT: Trade({"sapling": 1}, ("room", "grass"), achievement="place_plant"),
+    Action.PLACE_TORCH: Trade({"torches": 1}, ("room", "firm_ground"), achievement="place_torch"),
     **_tools("pickaxe", diamonds=3),
     **_tools("sword", diamonds=2),
-    Action.MAKE_IRON_ARMOUR: Deed(
+    Action.MAKE_IRON_ARMOUR: Trade(
         {"iron": 3, "coal": 3}, ("table", "furnace", "lacks_armour"), achievement="make_iron_armour"
     ),
-    Action.MAKE_DIAMOND_ARMOUR: Deed(
+    Action.MAKE_DIAMOND_ARMOUR: Trade(
         {"diamond": 3}, ("table", "lacks_diamond_armour"), achievement="make_diamond_armour"
     ),
-    Action.MAKE_ARROW: Deed({"wood": 1, "stone": 1}, ("table", "lacks_arrows"), {"arrows": 2}),
-    Action.MAKE_TORCH: Deed({"wood": 1, "coal": 1}, ("table", "lacks_torches"), {"torches": 4}),
-    Action.DESCEND: Deed(needs=("open_ladder_down",)),
-    Action.ASCEND: Deed(needs=("ladder_up",)),
-    Action.SHOOT_ARROW: Deed({"arrows": 1}, ("bow", "free_slot"), achievement="fire_bow"),
-    Action.CAST_FIREBALL: Deed({"mana": 2}, ("fireball", "free_slot"), achievement="cast_fireball"),
-    Action.CAST_ICEBALL: Deed({"mana": 2}, ("iceball", "free_slot"), achievement="cast_iceball"),
-    Action.READ_BOOK: Deed({"books": 1}),
-    Action.ENCHANT_SWORD: Deed({"mana": 9}, ("gem_table", "sword"), achievement="enchant_sword"),
-    Action.ENCHANT_ARMOUR: Deed({"mana": 9}, ("gem_table", "armour"), achievement="enchant_armour"),
-    Action.ENCHANT_BOW: Deed({"mana": 9}, ("gem_table", "bow")),
+    Action.MAKE_ARROW: Trade({"wood": 1, "stone": 1}, ("table", "lacks_arrows"), {"arrows": 2}),
+    Action.MAKE_TORCH: Trade({"wood": 1, "coal": 1}, ("table", "lacks_torches"), {"torches": 4}),
+    Action.DESCEND: Trade(needs=("open_ladder_down",)),
+    Action.ASCEND: Trade(needs=("ladder_up",)),
+    Action.SHOOT_ARROW: Trade({"arrows": 1}, ("bow", "free_slot"), achievement="fire_bow"),
+    Action.CAST_FIREBALL: Trade(
+        {"mana": 2}, ("fireball", "free_slot"), achievement="cast_fireball"
+    ),
+    Action.CAST_ICEBALL: Trade({"mana": 2}, ("iceball", "free_slot"), achievement="cast_iceball"),
+    Action.READ_BOOK: Trade({"books": 1}),
+    Action.ENCHANT_SWORD: Trade({"mana": 9}, ("gem_table", "sword"), achievement="enchant_sword"),
+    Action.ENCHANT_ARMOUR: Trade(
+        {"mana": 9}, ("gem_table", "armour"), achievement="enchant_armour"
+    ),
+    Action.ENCHANT_BOW: Trade({"mana": 9}, ("gem_table", "bow")),
     **{
-        Action.DRINK_POTION_RED + number: Deed({potion: 1}, achievement="drink_potion")
+        Action.DRINK_POTION_RED + number: Trade({potion: 1}, achievement="drink_potion")
         for number, potion in enumerate(POTIONS)
     },
     **{
-        Action.LEVEL_UP_DEXTERITY + number: Deed({"xp": 1}, (f"lacks_{name}",), {name: 1})
+        Action.LEVEL_UP_DEXTERITY + number: Trade({"xp": 1}, (f"lacks_{name}",), {name: 1})
         for number, name in enumerate(ATTRIBUTES)
     },
 }
 
 
 def find_possible(rules: Constants, game: Game) -> dict[int, jax.Array]:
-    """Return whether each deed can be done."""
+    """Return whether each trade can be done."""
     holds = _circumstances(rules, game)
 
-    def is_possible(deed: Deed) -> jax.Array:
+    def is_possible(trade: Trade) -> jax.Array:
         return ~union(
             [
-                *(game.has(item) < count for item, count in deed.costs.items()),
-                *(game.has(item) >= grade for item, grade in deed.upgrades.items()),
-                *(~holds[need] if need in holds else game.has(need) == 0 for need in deed.needs),
+                *(game.has(item) < count for item, count in trade.costs.items()),
+                *(game.has(item) >= grade for item, grade in trade.upgrades.items()),
+                *(~holds[need] if need in holds else game.has(need) == 0 for need in trade.needs),
             ]
         )
 
-    return {action: is_possible(deed) for action, deed in DEEDS.items()}
+    return {action: is_possible(trade) for action, trade in TRADES.items()}
 
 
 def attempt(rules: Constants, game: Game, action: jax.Array) -> jax.Array:
-    """Return the action if it is a deed that can be done, and else `NOOP`."""
+    """Return the action if it is a trade that can be done, and else `NOOP`."""
     succeeds = union((action == each) & can for each, can in find_possible(rules, game).items())
     return jnp.where(succeeds, action, Action.NOOP)
 
 
-def settle(game: Game, deed: jax.Array) -> Game:
-    """Make the changes that `DEEDS` lists."""
-    every = [DEEDS.get(action, Deed()) for action in range(Action.COUNT)]
-    changes = np.stack([counted(**each.gives) - counted(**each.costs) for each in every])
-    grades = np.stack([counted(**each.upgrades) for each in every])
-    inventory = jnp.maximum(
-        game.inventory + take_nearest(changes, deed), take_nearest(grades, deed)
+def settle(game: Game, trade: jax.Array) -> Game:
+    """Make the changes that `TRADES` lists."""
+    every = [TRADES.get(action, Trade()) for action in range(Action.COUNT)]
+    changes = np.stack(
+        [make_inventory(**each.gives) - make_inventory(**each.costs) for each in every]
     )
-    earned = take_nearest(achievements.tabulate([each.achievement for each in every]), deed)
+    grades = np.stack([make_inventory(**each.upgrades) for each in every])
+    inventory = jnp.maximum(
+        game.inventory + take_nearest(changes, trade), take_nearest(grades, trade)
+    )
+    earned = take_nearest(achievements.tabulate([each.achievement for each in every]), trade)
     return game.replace(inventory=inventory, achievements=game.achievements | earned)
 
 

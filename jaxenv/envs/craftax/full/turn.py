@@ -9,7 +9,6 @@ from jaxenv.envs.craftax.full import (
     achievements,
     crafting,
     creatures,
-    deeds,
     gathering,
     ladders,
     landscapes,
@@ -17,12 +16,13 @@ from jaxenv.envs.craftax.full import (
     necromancer,
     needs,
     projectiles,
+    trades,
 )
 from jaxenv.envs.craftax.full.constants import Constants
 from jaxenv.envs.craftax.full.luck import FullLuck
 from jaxenv.envs.craftax.full.names import ARMOUR_PIECES, FLOORS, GROUND, POTIONS
 from jaxenv.envs.craftax.full.spawning import spawn
-from jaxenv.envs.craftax.full.state import Body, Floor, Game, Land, counted
+from jaxenv.envs.craftax.full.state import Body, Floor, Game, Land, make_inventory
 from jaxenv.envs.craftax.grid import is_any
 from jaxenv.envs.craftax.names import Action
 from jaxenv.envs.craftax.places import Place, step
@@ -48,7 +48,9 @@ def begin(rules: Constants, key: jax.Array) -> Game:
         body=Body(
             jnp.float32(level), level, level, level, clock, clock, clock, clock, clock, no, no
         ),
-        inventory=jnp.asarray(counted(mana=_FIRST_LEVEL, dexterity=1, strength=1, intelligence=1)),
+        inventory=jnp.asarray(
+            make_inventory(mana=_FIRST_LEVEL, dexterity=1, strength=1, intelligence=1)
+        ),
         armour=jnp.zeros(ARMOUR_PIECES, jnp.int32),
         armour_enchantments=jnp.zeros(ARMOUR_PIECES, jnp.int32),
         potion_effects=potion_effects,
@@ -62,9 +64,9 @@ def begin(rules: Constants, key: jax.Array) -> Game:
 
 def play(rules: Constants, game: Game, action: jax.Array, luck: FullLuck) -> Game:
     action = jnp.where(game.body.is_asleep | game.body.is_resting, Action.NOOP, action)
-    deed = computed_once(deeds.attempt(rules, game, action))
-    game = ladders.climb(rules, game, deed)
-    game = only_if(deed != Action.NOOP, lambda game: _do(game, deed, luck.choice), game)
+    trade = computed_once(trades.attempt(rules, game, action))
+    game = ladders.climb(rules, game, trade)
+    game = only_if(trade != Action.NOOP, lambda game: _do(game, trade, luck.choice), game)
     game = only_if(action == Action.DO, lambda game: gathering.work(rules, game, luck), game)
     game = _walk(necromancer.count_down(game), action)
     game = creatures.act(rules, game, luck.common)
@@ -83,7 +85,7 @@ def find_useful(rules: Constants, game: Game) -> jax.Array:
         Action.DO: gathering.has_a_use(rules, game),
         Action.SLEEP: needs.can_sleep(game),
         Action.REST: needs.can_rest(game),
-        **deeds.find_possible(rules, game),
+        **trades.find_possible(rules, game),
     }
     is_awake = ~game.body.is_asleep & ~game.body.is_resting
     return jnp.stack([True, *(is_awake & is_useful[each] for each in range(1, Action.COUNT))])
@@ -98,12 +100,12 @@ def _draw_a_start(rules: Constants, key: jax.Array) -> tuple[Land, jax.Array, ja
     return overworld, keys.to_words(floors_key), draws.distinct(potions, len(POTIONS))
 
 
-def _do(game: Game, deed: jax.Array, roll: jax.Array) -> Game:
-    """At most one of the stages after the first has an effect, as each has its own deeds."""
-    game = deeds.settle(game, deed)
-    game = crafting.make_armour(crafting.place(game, deed), deed)
-    game = projectiles.shoot(game, deed)
-    return magic.enchant(magic.read(magic.drink(game, deed), deed, roll), deed, roll)
+def _do(game: Game, trade: jax.Array, roll: jax.Array) -> Game:
+    """At most one of the stages after the first has an effect, as each has its own trades."""
+    game = trades.settle(game, trade)
+    game = crafting.make_armour(crafting.place(game, trade), trade)
+    game = projectiles.shoot(game, trade)
+    return magic.enchant(magic.read(magic.drink(game, trade), trade, roll), trade, roll)
 
 
 def _walk(game: Game, action: jax.Array) -> Game:

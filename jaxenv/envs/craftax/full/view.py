@@ -20,7 +20,7 @@ from jaxenv.envs.craftax.full.names import (
 )
 from jaxenv.envs.craftax.full.state import Game
 from jaxenv.envs.craftax.names import Action, Block
-from jaxenv.envs.craftax.places import joined
+from jaxenv.envs.craftax.places import join
 from jaxenv.envs.craftax.sight import Sight
 from jaxenv.ops import computed_once
 from jaxenv.specs import Box, Discrete
@@ -118,7 +118,7 @@ def _look(rules: Constants, game: Game, flicker: bool) -> _Scene:
         blocks = jnp.where(jnp.arange(_CELLS, dtype=jnp.int32) == ripe, Block.RIPE_PLANT, blocks)
 
     groups = floor.creatures, floor.mob_projectiles, floor.player_projectiles
-    offset = joined(*(each.place for each in groups)) - corner
+    offset = join(*(each.place for each in groups)) - corner
     kinds = jnp.concatenate([each.kind for each in groups])
     is_present = jnp.concatenate([each.is_present for each in groups])
     shown = _SIGHT.show(offset, is_present, kinds, flicker)

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxenv.envs.craftax.full import bestiary
-from jaxenv.envs.craftax.full.deeds import DEEDS
 from jaxenv.envs.craftax.full.names import (
     ACHIEVEMENTS,
     GRAVEYARD,
@@ -20,6 +19,7 @@ from jaxenv.envs.craftax.full.names import (
     Item,
     Role,
 )
+from jaxenv.envs.craftax.full.trades import TRADES
 from jaxenv.envs.craftax.names import Action, Block
 from tests.envs.craftax.classic.player import STEPS, beside
 
@@ -85,8 +85,8 @@ class Player:
             yield self.enter(self.items == Item.LADDER_DOWN)
 
     def take_chances(self):
-        for action, deed in DEEDS.items():
-            if self.is_useful[action] and deed.achievement in self.lacks:
+        for action, trade in TRADES.items():
+            if self.is_useful[action] and trade.achievement in self.lacks:
                 yield action
         for action in Action.READ_BOOK, Action.LEVEL_UP_STRENGTH, Action.LEVEL_UP_DEXTERITY:
             if self.is_useful[action]:
@@ -94,12 +94,12 @@ class Player:
 
     def equip(self):
         for project in filter(self.lacks.__contains__, PROJECTS):
-            deed = DEEDS[action := getattr(Action, project.upper())]
+            trade = TRADES[action := getattr(Action, project.upper())]
             if self.is_useful[action]:
                 yield action
             has_table, has_furnace = self.is_near(Block.TABLE), self.is_near(Block.FURNACE)
-            builds_furnace = "furnace" in deed.needs and not has_furnace
-            costs = {"wood": 0, "stone": 0} | dict(deed.costs)
+            builds_furnace = "furnace" in trade.needs and not has_furnace
+            costs = {"wood": 0, "stone": 0} | dict(trade.costs)
             costs["wood"] += 2 * (not has_table)
             costs["stone"] += builds_furnace
             if all(self.has[item] >= count for item, count in costs.items()):
@@ -115,8 +115,8 @@ class Player:
         if "collect_drink" in lacks:
             yield self.use(Block.WATER)
         for action in Action.PLACE_STONE, Action.PLACE_FURNACE, Action.PLACE_TORCH:
-            deed = DEEDS[action]
-            if deed.achievement in lacks and all(map(self.has.get, deed.costs)):
+            trade = TRADES[action]
+            if trade.achievement in lacks and all(map(self.has.get, trade.costs)):
                 yield self.build(action)
         if "wake_up" in lacks and self.is_useful[Action.SLEEP]:
             yield Action.SLEEP
