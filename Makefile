@@ -11,10 +11,13 @@ unexport PYTHONDONTWRITEBYTECODE
 
 INSTALL = $(@D)/bin/uv pip install --quiet --python $(@D)
 PYTEST = $(VENV)/bin/pytest -q -n 2 --dist worksteal
-COMPILER = .venv-accelerators/accelerators.installed
+# Where there is no GPU, the H100's compiler makes JAX complain at every start. So it lies in a
+# folder of its own within an environment, and only what needs it has that on its path.
+H100 = .venv-peers/h100/plugin
+WITH_H100 = PYTHONPATH=$(CURDIR)/.venv-peers/h100 .venv-peers/bin
 REPORT := reports/$(shell date +%Y-%m-%d-%H%M%S)
 
-.PHONY: run test test-all test-floors test-jax test-peers test-rejax test-accelerators budgets lint docs bench counts scores races wheels recordings
+.PHONY: run test test-all test-floors test-jax test-peers test-rejax test-accelerators budgets lint docs pages bench counts scores races wheels recordings
 
 run: $(VENV)/run.installed
 	$(VENV)/bin/python examples/rollout.py
@@ -29,8 +32,9 @@ test-all: $(VENV)/test.installed
 test-floors: .venv-floors/floors.installed
 	.venv-floors/bin/pytest -q -n 2 --dist worksteal --quick-compiles -m "not exhaustive" $(ARGS)
 
-test-jax: .venv-jax-$(JAX)/compilers.installed
-	.venv-jax-$(JAX)/bin/pytest -q -n 2 --dist worksteal tests/testing/test_recordings.py tests/core/test_keys.py $(ARGS)
+# That release lies over the environment's own, in the same way.
+test-jax: $(VENV)/jax-$(JAX)/release
+	PYTHONPATH=$(abspath $(<D)) $(PYTEST) tests/testing/test_recordings.py tests/core/test_keys.py $(ARGS)
 
 test-peers: .venv-peers/peers.installed
 	.venv-peers/bin/python -c "import brax, envpool, gymnax, jaxmarl, jumanji, mctx, pettingzoo, pgx"
@@ -41,11 +45,11 @@ test-rejax: .venv-rejax/rejax.installed
 	.venv-rejax/bin/python -c "import rejax"
 	.venv-rejax/bin/pytest -q tests/interop/suites/test_rejax.py tests/interop/suites/test_to_gymnax.py $(ARGS)
 
-test-accelerators: $(COMPILER)
-	.venv-accelerators/bin/pytest -q -n 2 --dist worksteal tests/accelerators $(ARGS)
+test-accelerators: $(H100)
+	$(WITH_H100)/pytest -q -n 2 --dist worksteal tests/accelerators $(ARGS)
 
-budgets: $(COMPILER)
-	.venv-accelerators/bin/python -m benchmarks.checks.budgets $(ARGS)
+budgets: $(H100)
+	$(WITH_H100)/python -m benchmarks.checks.budgets $(ARGS)
 
 lint: $(VENV)/test.installed $(VENV)/lint.installed
 	$(VENV)/bin/ruff check .
@@ -55,26 +59,29 @@ lint: $(VENV)/test.installed $(VENV)/lint.installed
 docs: $(VENV)/docs.installed
 	$(VENV)/bin/mkdocs build --strict --quiet
 
-bench: .venv-peers/peers.installed $(if $(ARGS),,$(VENV)/test.installed .venv-rejax/rejax.installed .venv-d3rlpy/d3rlpy.installed)
+bench: .venv-peers/peers.installed $(if $(ARGS),,$(VENV)/test.installed .venv-rejax/rejax.installed .venv-torch-peers/torch-peers.installed)
 	.venv-peers/bin/python -m benchmarks --out $(REPORT) $(ARGS)
 	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) mujoco_ports)
 	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) soak)
 	$(if $(ARGS),,$(VENV)/bin/python -m benchmarks --out $(REPORT) dm_control_accuracy lunar_lander_accuracy)
 	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) algorithms training exports_rejax)
-	$(if $(ARGS),,.venv-d3rlpy/bin/python -m benchmarks --out $(REPORT) data)
+	$(if $(ARGS),,.venv-torch-peers/bin/python -m benchmarks --out $(REPORT) d3rlpy)
 
 scores: $(VENV)/test.installed
 	$(VENV)/bin/python -m benchmarks.learning.training $(ARGS)
-	$(VENV)/bin/python -m docs.make_reference
-	$(VENV)/bin/python -m docs.make_baselines
+	$(VENV)/bin/python -m docs.generate
 
-races: .venv-rejax/rejax.installed .venv-sbx/sbx.installed
+pages: $(VENV)/test.installed
+	$(VENV)/bin/python -m docs.generate $(ARGS)
+	$(VENV)/bin/jupytext --quiet --to notebook --update --set-kernel python3 docs/start/tutorial.md
+
+races: .venv-rejax/rejax.installed .venv-torch-peers/torch-peers.installed
 	.venv-rejax/bin/python -m benchmarks --out $(REPORT) rejax_race
-	.venv-sbx/bin/python -m benchmarks --out $(REPORT) sbx_race
+	.venv-torch-peers/bin/python -m benchmarks --out $(REPORT) sbx_race
 
-counts: $(COMPILER) .venv-rejax-counts/rejax-counts.installed
-	.venv-rejax-counts/bin/python -m benchmarks --out $(REPORT) rejax_counts
-	.venv-accelerators/bin/python -m benchmarks --out $(REPORT) \
+counts: $(H100) .venv-rejax/h100/plugin
+	PYTHONPATH=.venv-rejax/h100 .venv-rejax/bin/python -m benchmarks --out $(REPORT) rejax_counts
+	$(WITH_H100)/python -m benchmarks --out $(REPORT) \
 		$(addsuffix _counts,classic minatar resets program mujoco craftax boards)
 
 # The baselines of benchmarks.on_device, and what they import that a bare machine lacks.
@@ -111,12 +118,17 @@ $(VENV)/test.installed: pyproject.toml | $(VENV)/bin/uv
 $(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv
 .venv-peers/peers.installed: pyproject.toml | .venv-peers/bin/uv
 .venv-rejax/rejax.installed: pyproject.toml | .venv-rejax/bin/uv
-.venv-rejax-counts/rejax-counts.installed: pyproject.toml | .venv-rejax-counts/bin/uv
-.venv-sbx/sbx.installed: pyproject.toml | .venv-sbx/bin/uv
-.venv-d3rlpy/d3rlpy.installed: pyproject.toml | .venv-d3rlpy/bin/uv
-.venv-jax-$(JAX)/compilers.installed: override WITH += jax==$(JAX)
-.venv-jax-$(JAX)/compilers.installed: pyproject.toml | .venv-jax-$(JAX)/bin/uv
-$(COMPILER): pyproject.toml | .venv-accelerators/bin/uv
+.venv-torch-peers/torch-peers.installed: pyproject.toml | .venv-torch-peers/bin/uv
 %.installed:
 	$(INSTALL) --editable . --group $(notdir $*) $(WITH)
+	touch $@
+
+$(H100): .venv-peers/peers.installed
+.venv-rejax/h100/plugin: .venv-rejax/rejax.installed
+%/h100/plugin:
+	$*/bin/uv pip install --quiet --python $* --target $(@D) --group h100
+	touch $@
+
+$(VENV)/jax-$(JAX)/release: $(VENV)/test.installed
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) --target $(@D) --no-deps jax==$(JAX) jaxlib==$(JAX)
 	touch $@

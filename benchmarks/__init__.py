@@ -1,1 +1,1 @@
-"""Speed, memory and scores beside baselines. `make bench` runs them; see docs/performance.md."""
+"""Speed, memory and scores beside baselines. `make bench` runs them; see docs/benchmarks/."""

@@ -34,7 +34,9 @@ DEFAULT = {
     "scaling": "library.scaling:report_growth",
     "devices": "library.scaling:report_devices",
     "wrappers": "library.wrappers:report_speed",
-    "data": "library.data:report_speed",
+    "networks": "learning.networks:report_speed",
+    "replay": "library.data:report_replay",
+    "loading": "library.data:report_loading",
     "interop": "library.interop:report_speed",
     "exports": "library.exports:report_speed",
     "mujoco_accuracy": "checks.accuracy:report_errors",
@@ -46,7 +48,7 @@ WITH_MJX = {
 }
 # It reads the peak memory of its process, and an earlier section's peak would hide any growth.
 ALONE = {"soak": "checks.soak:report_random_play"}
-# In place of the dependency group "peers", these need "test", "rejax" and "sbx".
+# In place of the dependency group "peers", these need "test", "rejax" and "torch-peers".
 WITH_ORIGINALS = {
     "dm_control_accuracy": "envs.dm_control:report_errors",
     "lunar_lander_accuracy": "envs.lunar_lander:report_errors",
@@ -57,8 +59,8 @@ WITH_REJAX = {
     "exports_rejax": "learning.speed:report_exports",
     "rejax_race": "learning.races:report_rejax",
 }
-WITH_SBX = {"sbx_race": "learning.races:report_sbx"}
-# And these need "accelerators".
+WITH_TORCH = {"d3rlpy": "library.data:report_sampling", "sbx_race": "learning.races:report_sbx"}
+# And these need the compiler of "h100".
 COUNTS = {
     "classic_counts": "envs.classic:report_counts",
     "minatar_counts": "envs.minatar:report_counts",
@@ -67,9 +69,9 @@ COUNTS = {
     "mujoco_counts": "envs.mujoco:report_counts",
     "craftax_counts": "envs.craftax:report_counts",
     "boards_counts": "envs.boards:report_counts",
-    "rejax_counts": "learning.rejax_counts:report_counts",  # With "rejax-counts".
+    "rejax_counts": "learning.rejax_counts:report_counts",  # With "rejax".
 }
-SECTIONS = DEFAULT | WITH_MJX | ALONE | WITH_ORIGINALS | WITH_REJAX | WITH_SBX | COUNTS
+SECTIONS = DEFAULT | WITH_MJX | ALONE | WITH_ORIGINALS | WITH_REJAX | WITH_TORCH | COUNTS
 
 
 def load_section(name: str) -> Callable[[Report], None]:
@@ -103,6 +105,7 @@ def main() -> None:
     for name in names:
         report.section = name
         load_section(name)(report)
+        jax.clear_caches()  # Each kernel holds memory maps, of which Linux allows only so many.
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def report_errors(report: Report) -> None:
 
 def _report_tasks(report: Report) -> None:
     table = report.add_table(
-        f"Largest error in a position or velocity after one step, over {8 * STEPS:,} steps",
+        f"Errors against MuJoCo (the largest in a position or velocity, in {8 * STEPS:,} steps)",
         *("Task", "float64: median, worst", "float32: median, 99%, worst", "Not converged"),
         method=f"{_METHOD} Four kinds of play each run with the usual parameters and others.",
     )
@@ -52,7 +52,7 @@ def _report_tasks(report: Report) -> None:
 
 def _report_slippery_floors(report: Report) -> None:
     table = report.add_table(
-        f"Largest error after one step on a slippery floor, over {STEPS:,} steps of full torque",
+        f"Errors on a slippery floor (the largest, in {STEPS:,} steps of full torque)",
         *("Task", "friction_scale", "float64: worst", "float32: median, 99%, worst"),
         "Not converged",
         method=_METHOD,

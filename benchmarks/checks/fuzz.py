@@ -140,7 +140,7 @@ def limit_resources() -> Iterator[None]:
 
 def report_parsers(report: Report) -> None:
     table = report.add_table(
-        f"Damaged inputs, each within {MOST_SECONDS} s and {MOST_BYTES / 2**30:g} GiB",
+        f"Damaged inputs (each within {MOST_SECONDS} s and {MOST_BYTES / 2**30:g} GiB)",
         *("Parser", "Read", "Refused", "Faults", "Slowest, s"),
         method=f"Each parser reads randomly damaged copies of a valid input, for "
         f"{SECONDS_A_PARSER} s or {MOST_INPUTS:,} inputs.",

@@ -74,7 +74,7 @@ def report_random_play(report: Report) -> None:
             soak.take_a_turn()
     peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     table = report.add_table(
-        "Soak: every value was finite and in its spec",
+        "Soak (every value was finite and in its spec)",
         *("Ids and variants", "Steps", "Fewest for one", "Peak memory, last round over first"),
         method=f"Each plays at random for {SECONDS_A_TURN} s in turn, and for at least "
         f"{FEWEST_STEPS:,} steps in a lane.",

@@ -62,8 +62,8 @@ def make_legal_play(
 
 def report_speed(report: Report) -> None:
     table = report.add_table(
-        f"Random legal play, {LANES:,} lanes (M steps/s; pairs are ours / Pgx's)",
-        *("Game", "`rollout`", "Pgx", "Ratio", "Pgx at its best", "Ratio", "Compile, s"),
+        f"Board games, {LANES:,} lanes (M steps/s; pairs are ours / Pgx's)",
+        *("Game", "`rollout`", "Pgx", "Ratio", "Tuned Pgx", "Tuned ratio", "Compile, s"),
         method=describe_race(STEPS, "random legal moves"),
     )
     ratios = []
@@ -91,7 +91,7 @@ def report_speed(report: Report) -> None:
 def report_counts(report: Report) -> None:
     n = counts.LANES
     table = report.add_table(
-        f"H100: a step of random legal play, {n:,} lanes (pairs are ours / Pgx's)",
+        f"H100: a step of the board games, {n:,} lanes (pairs are ours / Pgx's)",
         *("Game", "Kernels", "Ratio", "Waits", "Operations a lane", "Bytes a lane", "Compile, s"),
         method=counts.METHOD,
     )

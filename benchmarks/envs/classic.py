@@ -18,7 +18,7 @@ LANES, FEW_LANES, STEPS = 4096, 64, 128
 
 def report_speed(report: Report) -> None:
     for n in LANES, FEW_LANES:
-        table = SpeedTable(report, f"Classic control, {n:,} lanes", n, STEPS, tune=True)
+        table = SpeedTable(report, f"Classic control, {n:,} lanes", n, STEPS)
         for id in IDS:
             table.race_task(id, jaxenv.make(id), {"gymnax": make_gymnax(id, n)})
         table.add_geometric_means()

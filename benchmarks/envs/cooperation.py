@@ -30,7 +30,7 @@ def make_warehouse(rows: int, robots: int) -> Contender:
 
 def report_speed(report: Report) -> None:
     title = f"Foraging and the warehouse, {LANES:,} lanes"
-    table = SpeedTable(report, title, LANES, STEPS, tune=True)
+    table = SpeedTable(report, title, LANES, STEPS)
     for id, baseline in {
         "Foraging-8x8-2p-2f-coop-v3": make_foraging(8, 2, 2, True),
         "Foraging-15x15-4p-3f-v3": make_foraging(15, 4, 3, False),

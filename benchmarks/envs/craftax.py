@@ -87,7 +87,7 @@ def report_resets(report: Report) -> None:
         "Craftax, a world for 16 lanes": loop(make_craftax(FULL, n, LANES_A_WORLD)),
         "Through jaxenv, exact resets": warm_up(loop(contender(jaxenv.Batch(env, n))), steps),
     }
-    _report_race(report, FULL, workloads, n, steps)
+    _report_race(report, "Resets of Craftax's own code", workloads, n, steps)
 
 
 def report_counts(report: Report) -> None:
@@ -138,10 +138,10 @@ def _report_game(report: Report, id: str) -> None:
 
 
 def _report_race(
-    report: Report, id: str, workloads: Mapping[str, Workload], n: int, steps: int
+    report: Report, title: str, workloads: Mapping[str, Workload], n: int, steps: int
 ) -> Table:
     table = report.add_table(
-        f"{id}, {n:,} lanes",
+        f"{title}, {n:,} lanes",
         *("Contender", "Steps/s", "Ratio", "Compile, s", "Memory, MB"),
         method=f"{describe_race(steps)} Ours are timed once episodes end at their usual rate.",
     )

@@ -42,7 +42,7 @@ def report_speed(report: Report) -> None:
 
 def report_errors(report: Report) -> None:
     table = report.add_table(
-        f"dm_control: largest error after one step, over {6 * COMPARED_STEPS:,} steps",
+        f"Errors against dm_control (the largest, in {6 * COMPARED_STEPS:,} steps)",
         *("Task", "float64: median, worst", "float32: median, 99%, worst"),
         *("Reward in float32: 99.9%, worst", "Not converged"),
         method="Each step starts from the suite's own state, whose solver runs until it can do no "

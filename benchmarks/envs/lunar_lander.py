@@ -48,7 +48,7 @@ def report_speed(report: Report) -> None:
 
 def report_errors(report: Report) -> None:
     table = report.add_table(
-        "LunarLander: largest error in an observation after one step",
+        "Errors against Box2D (the largest in an observation)",
         *("Options", "Kind of step", "Steps", "Median, 99%, worst", "Other flags", "Other endings"),
         method=f"Each step starts from Box2D's own state. They are those of {EPISODES} episodes of "
         "random play, and as many of Gymnasium's pilot.",

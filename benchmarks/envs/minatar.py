@@ -18,7 +18,7 @@ PGX_NAMES = {
 
 
 def report_speed(report: Report) -> None:
-    table = SpeedTable(report, f"MinAtar, {LANES:,} lanes", LANES, STEPS, tune=True)
+    table = SpeedTable(report, f"MinAtar, {LANES:,} lanes", LANES, STEPS)
     for game in PGX_NAMES:
         table.race_task(game, jaxenv.make(f"MinAtar/{game}-v1"), _make_baselines(game, LANES))
     table.add_geometric_means()

@@ -59,7 +59,7 @@ def make_brax(name: str, backend: str, n: int) -> Contender:
 def report_speed(report: Report) -> None:
     sizes = 1, 16, 256, LANES
     table = report.add_table(
-        "Walkers (thousands of steps/s, and ours over EnvPool's)",
+        "MuJoCo tasks (thousands of steps/s, and ours over EnvPool's)",
         *("Task", "1 lane", *(f"{n:,} lanes" for n in sizes[1:]), "Compile, s"),
         method="Each plays at random by itself, and its median round counts. EnvPool has as many "
         f"lanes, and a thread for each core. The time to compile is that for {LANES:,} lanes.",
@@ -98,7 +98,7 @@ def report_jax_backend(report: Report) -> None:
 
 def report_ports(report: Report) -> None:
     table = report.add_table(
-        f"Walkers in other JAX engines, {LANES:,} lanes (thousands of steps/s, and ours over it)",
+        f"Other JAX engines, {LANES:,} lanes (thousands of steps/s, and ours over it)",
         *("Task", "`rollout`", "MJX", *(f"Brax, {name}" for name in BACKENDS)),
         "Compile, s: ours / MJX's",
         method="Each plays at random by itself, and its median round counts. MJX is physics alone.",
@@ -110,7 +110,7 @@ def report_ports(report: Report) -> None:
 def report_counts(report: Report) -> None:
     n = counts.LANES
     table = report.add_table(
-        f"H100: a step of the walkers, {n:,} lanes (ours / MJX's)",
+        f"H100: a step of the MuJoCo tasks, {n:,} lanes (ours / MJX's)",
         *("Task", "Kernels", "Ratio", "Waits", "Bytes a lane", "Compile, s"),
         method=counts.METHOD,
     )

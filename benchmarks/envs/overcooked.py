@@ -21,7 +21,7 @@ def report_speed(report: Report) -> None:
     import_jaxmarl()
     from jaxmarl.environments.overcooked import overcooked_layouts
 
-    table = SpeedTable(report, f"Overcooked, {LANES:,} lanes", LANES, STEPS, tune=True, reuse=True)
+    table = SpeedTable(report, f"Overcooked, {LANES:,} lanes", LANES, STEPS, reuse=True)
     for name, theirs in JAXMARL_NAMES.items():
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             baseline = make_jaxmarl("overcooked", LANES, layout=overcooked_layouts[theirs])

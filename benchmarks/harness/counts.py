@@ -85,7 +85,7 @@ class KernelTable:
         self.ratios: list[tuple[float, float]] = []
         self.table = report.add_table(
             f"H100: kernels in a step of {subject}, {LANES:,} lanes",
-            *("Task", "jaxenv", "Baseline", "Ratio", "Baseline at its best", "Ratio"),
+            *("Task", "jaxenv", "Baseline", "Ratio", "Tuned baseline", "Tuned ratio"),
             *("Operations a lane", "Bytes a lane", "Compile, s"),
             method=METHOD,
         )
@@ -119,6 +119,6 @@ class KernelTable:
 
     def add_geometric_means(self) -> None:
         self.table.add_note(
-            "Geometric means: {:.1f}x, and against the baseline at its best {:.1f}x",
+            "Geometric means: {:.1f}x, and against the tuned baseline {:.1f}x",
             *geometric_means(self.ratios),
         )

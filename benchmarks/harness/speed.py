@@ -30,20 +30,12 @@ REUSE = " Against `rollout`, each contender writes over the arrays of its last r
 class SpeedTable:
     """A row for each task: `rollout` and a bare scan, beside the baselines and the upper bound."""
 
-    def __init__(
-        self,
-        report: Report,
-        title: str,
-        n: int,
-        steps: int,
-        tune: bool = False,
-        reuse: bool = False,
-    ) -> None:
-        self.n, self.steps, self.tune, self.reuse = n, steps, tune, reuse
+    def __init__(self, report: Report, title: str, n: int, steps: int, reuse: bool = False) -> None:
+        self.n, self.steps, self.reuse = n, steps, reuse
         self.ratios: list[tuple[float, float, float]] = []
         self.table = report.add_table(
             f"{title} (M steps/s; pairs are ours / the fastest baseline's)",
-            *("Task", "`rollout`", "Baselines", "Ratio", "Baseline at its best", "Ratio"),
+            *("Task", "`rollout`", "Baselines", "Ratio", "Tuned baseline", "Tuned ratio"),
             *("Own scan", "Upper bound", "Compile, s", "Memory, MB"),
             method=describe_race(steps) + REUSE * reuse,
         )
@@ -51,17 +43,17 @@ class SpeedTable:
     def race_task(self, name: str, env: jaxenv.Env, baselines: Mapping[str, Contender]) -> None:
         n, steps = self.n, self.steps
         batch, spec = jaxenv.Batch(env, n), env.spec.action
-        tuned = {"tuned": self._tune_fastest(list(baselines.values()), spec)} if self.tune else {}
+        tuned = self._tune_fastest(list(baselines.values()), spec)
         workloads = {"jaxenv": rollout_workload(batch, steps)} | {
             name: scan_workload(entry, spec, n, steps)
-            for name, entry in {**baselines, **tuned}.items()
+            for name, entry in {**baselines, "tuned": tuned}.items()
         }
         if self.reuse:
             workloads = {name: reusing_outputs(each) for name, each in workloads.items()}
         timings = race_workloads(workloads, n, steps)
         rates = get_rates(timings)
         fastest = max(baselines, key=rates.__getitem__)
-        best_rate = max(rates[fastest], rates.get("tuned", 0))
+        best_rate = max(rates[fastest], rates["tuned"])
 
         scans = {"jaxenv": contender(batch), "upper bound": make_upper_bound(env, n), **baselines}
         scan_rates = get_rates(race(scans, spec, n, steps))
@@ -69,17 +61,14 @@ class SpeedTable:
         over_scans = scan_rates["jaxenv"] / max(scan_rates[each] for each in baselines)
         self.ratios.append((over_fastest, over_best, over_scans))
 
-        at_its_best = None, None
-        if best := tuned.get("tuned"):
-            settings = best.key_impl, best.unroll
-            at_its_best = cell("{} (`{}`, {})", millions(best_rate), *settings), ratio(over_best)
         ours, theirs = timings["jaxenv"], timings[fastest]
         self.table.add_row(
             name,
             millions(rates["jaxenv"]),
             series("{}", [cell("{} {}", each, millions(rates[each])) for each in baselines]),
             ratio(over_fastest),
-            *at_its_best,
+            cell("{} (`{}`, {})", millions(best_rate), tuned.key_impl, tuned.unroll),
+            ratio(over_best),
             cell("{}, {}", millions(scan_rates["jaxenv"]), ratio(over_scans)),
             millions(scan_rates["upper bound"]),
             pair("{:.2f}", ours.compile_seconds, theirs.compile_seconds),
@@ -88,7 +77,7 @@ class SpeedTable:
 
     def add_geometric_means(self) -> None:
         self.table.add_note(
-            "Geometric means: `rollout` {:.1f}x, against the baseline at its best {:.1f}x, "
+            "Geometric means: `rollout` {:.1f}x, against the tuned baseline {:.1f}x, "
             "own scan {:.1f}x",
             *geometric_means(self.ratios),
         )

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import llvmlite.binding as llvm
 import numpy as np
 
 import jaxenv
@@ -78,6 +79,7 @@ class Report:
             "device": jax.devices()[0].device_kind,
             "cores": os.cpu_count(),
             "machine": platform.machine(),
+            "processor": llvm.get_host_cpu_name(),
         }
         installed = {each.name.lower(): each.version for each in distributions()}
         self.versions = {"Python": platform.python_version(), "jaxenv": jaxenv.__version__}
@@ -86,7 +88,9 @@ class Report:
             folder.mkdir(parents=True, exist_ok=True)
 
     def print_setup(self) -> None:
-        self.print("\n## {device}, {cores} cores ({machine})\n".format(**self.hardware))
+        self.print(
+            "\n## {device}, {cores} cores ({machine}, {processor})\n".format(**self.hardware)
+        )
         self.print(", ".join(f"{name} {version}" for name, version in self.versions.items()))
 
     def add_table(self, title: str, *columns: str, method: str) -> "Table":

@@ -37,7 +37,7 @@ PPO = learn.PPO(
 
 def report_algorithms(report: Report) -> None:
     table = report.add_table(
-        "Equal settings (pairs are ours / Rejax's)",
+        "Training with equal settings (pairs are ours / Rejax's)",
         *("Algorithm", "Task", "Lanes", "Thousand steps/s", "Ratio", "Compile, s"),
         method=f"Compiled runs take turns, with no evaluation, and the median of {ROUNDS} counts.",
     )

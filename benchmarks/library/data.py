@@ -4,7 +4,6 @@ d3rlpy needs PyTorch and an old Gymnasium, so `make bench` gives its table an en
 """
 
 import contextlib
-import importlib.util
 import io
 import statistics
 import tempfile
@@ -33,13 +32,6 @@ VECTORS = jaxenv.EnvSpec(specs.Box(-np.inf, np.inf, (17,)), specs.Box(-1, 1, (6,
 GRIDS = jaxenv.EnvSpec(specs.Box(0, 1, (10, 10, 4), bool), specs.Discrete(6))
 
 Body = Callable[[Any, jax.Array, Any], tuple[Any, Any]]
-
-
-def report_speed(report: Report) -> None:
-    tables = {"d3rlpy": report_sampling, "flashbax": report_replay, "minari": report_loading}
-    for library, report_table in tables.items():
-        if importlib.util.find_spec(library):
-            report_table(report)
 
 
 def report_sampling(report: Report) -> None:

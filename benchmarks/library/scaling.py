@@ -28,7 +28,7 @@ def report_batch_size(report: Report) -> None:
     """Report the speed at each number of lanes, as a table and, in a folder, as a chart."""
     sizes = CPU_LANES if jax.default_backend() == "cpu" else ACCELERATOR_LANES
     table = report.add_table(
-        "M steps/s by the number of lanes",
+        "Speed by the number of lanes (M steps/s)",
         *("Task", "Contender", *(f"{n:,}" for n in sizes)),
         method=_SCAN,
     )
