@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 import jaxenv
 from benchmarks.checks.lander_reference import pilot
-from docs.make_reference import picture_name, pictured
+from docs.generate.environments import find_pictured, picture_name
 from jaxenv import learn
 from jaxenv.core.files import write_atomically
 from jaxenv.core.tree import select
@@ -170,7 +170,7 @@ def save(name: str, frames: np.ndarray) -> None:
 
 if __name__ == "__main__":
     films = {}
-    for env_id, env in pictured():
+    for env_id, env in find_pictured().items():
         films[env_id] = frames_of(env_id, env)
         save(picture_name(env_id), films[env_id])
     rows = [np.concatenate([tile(films[env_id]) for env_id in row], axis=2) for row in OVERVIEW]

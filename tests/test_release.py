@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from tests.test_manual import ROOT
+from tests.manual.pages import ROOT
 
 
 @pytest.mark.parametrize("release", ["0866379", "c463f0d"])

@@ -69,10 +69,10 @@ def collect_returns(results: list[Result], prefix: str = "") -> dict[str, list[f
     return {name: figures for name, figures in found.items() if figures}
 
 
-def format_returns(results: list[Result], prefix: str = "") -> str:
+def format_means(results: list[Result]) -> str:
     return ", ".join(
-        ("" if name == "return" else f"{name} ") + " / ".join(map(format_score, figures))
-        for name, figures in collect_returns(results, prefix).items()
+        ("" if name == "return" else f"{name} ") + format_score(float(np.mean(figures)))
+        for name, figures in collect_returns(results).items()
     )
 
 

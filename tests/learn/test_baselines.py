@@ -1,13 +1,8 @@
-"""The manual's tables and the package's curves are those of the scores on record."""
+"""The package's curves are those of the scores on record."""
 
 from benchmarks.learning import record, trials
-from docs.make_baselines import PAGE, page
 from jaxenv.learn.experiments.baselines import read_baselines
 from jaxenv.learn.settings import AlgorithmConfig
-
-
-def test_the_page_is_up_to_date():
-    assert PAGE.read_text(encoding="utf-8") == page(), "run python -m docs.make_baselines"
 
 
 def test_each_curve_is_of_todays_preset_and_has_its_recorded_scores():

@@ -128,7 +128,7 @@ def test_another_librarys_name_leads_to_ours_and_the_manual_has_them_all():
         learn.PPO(num_steps=8)
     with pytest.raises(ValueError, match="'lr'; here it is called 'learning_rate'"):
         learn.sweep(Stairs(), "ppo", {"lr": [1, 2]})
-    page = (FIXTURES.parents[1] / "docs" / "training.md").read_text()
+    page = (FIXTURES.parents[1] / "docs" / "start" / "coming-from.md").read_text()
     for ours, theirs in OTHER_NAMES.items():
         assert " | ".join(name and f"`{name}`" for name in (ours, *theirs)) in page
 
