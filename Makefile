@@ -126,6 +126,7 @@ $(VENV)/lint.installed $(VENV)/docs.installed: pyproject.toml | $(VENV)/bin/uv
 $(H100): .venv-peers/peers.installed
 .venv-rejax/h100/plugin: .venv-rejax/rejax.installed
 %/h100/plugin:
+	$*/bin/uv pip install --quiet --python $* --editable . jax==0.10.2
 	$*/bin/uv pip install --quiet --python $* --target $(@D) --group h100
 	touch $@
 

@@ -81,7 +81,8 @@ class Report:
             "machine": platform.machine(),
             "processor": llvm.get_host_cpu_name(),
         }
-        installed = {each.name.lower(): each.version for each in distributions()}
+        # The first on the path is the one that is imported.
+        installed = {each.name.lower(): each.version for each in [*distributions()][::-1]}
         self.versions = {"Python": platform.python_version(), "jaxenv": jaxenv.__version__}
         self.versions |= {name: installed[name] for name in _VERSIONED if name in installed}
         if folder:
