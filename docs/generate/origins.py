@@ -52,7 +52,10 @@ _PAPERS = {
         "Reinforcement Learning Using Neural Networks, with Applications to Motor Control",
     ),
     "dm_control": ("Tassa et al. (2018)", "DeepMind Control Suite"),
-    "Blackjack CliffWalking": ("Sutton and Barto (2018)", "Reinforcement Learning: An Introduction"),
+    "Blackjack CliffWalking": (
+        "Sutton and Barto (2018)",
+        "Reinforcement Learning: An Introduction",
+    ),
     "Taxi": (
         "Dietterich (2000)",
         "Hierarchical Reinforcement Learning with the MAXQ Value Function Decomposition",

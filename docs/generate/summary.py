@@ -29,7 +29,14 @@ def write_headline() -> str:
 
 
 def write_speeds() -> str:
-    header = "Tasks", "Lanes", "Baseline", "Speed-up", "Over the tuned baseline", "In the worst task"
+    header = (
+        "Tasks",
+        "Lanes",
+        "Baseline",
+        "Speed-up",
+        "Over the tuned baseline",
+        "In the worst task",
+    )
     races = _list_main_races() + _list_other_races()
     rows = ((*_summarise(each), _times(min(each.tuned_ratios or each.ratios))) for each in races)
     return format_table(header, rows)
@@ -55,7 +62,9 @@ def write_errors() -> str:
 def write_kernels() -> str:
     def against_ports(tasks: str, baseline: str, subject: str) -> Race:
         name = f"h100-kernels-in-a-step-of-{subject}-4096-lanes"
-        return Race(tasks, 4096, baseline, *(read_column(name, x) for x in ("Ratio", "Tuned ratio")))
+        return Race(
+            tasks, 4096, baseline, *(read_column(name, x) for x in ("Ratio", "Tuned ratio"))
+        )
 
     ours, plain, tuned = read_column("h100-a-step-of-craftax-symbolic-v1-4096-lanes", "Kernels")
     planar = read_column("h100-a-step-of-the-mujoco-tasks-4096-lanes", "Ratio")
@@ -103,7 +112,10 @@ def _read_race(tasks: str, lanes: int, baseline: str, name: str, prefix: str = "
 
 def _read_craftax(tasks: str, name: str) -> Race:
     """Its table has a row for each contender, and Craftax's first has the default keys."""
-    ours, theirs = read_column(name, "Steps/s", "`rollout`"), read_column(name, "Steps/s", "Craftax")
+    ours, theirs = (
+        read_column(name, "Steps/s", "`rollout`"),
+        read_column(name, "Steps/s", "Craftax"),
+    )
     return Race(tasks, 1024, "Craftax", [ours[0] / theirs[0]], [ours[0] / max(theirs)])
 
 

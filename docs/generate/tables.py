@@ -16,7 +16,9 @@ def read_table(name: str) -> Table:
 def read_column(name: str, column: str, prefix: str = "") -> list[Any]:
     """Return the unrounded values in the rows whose first cell begins with `prefix`."""
     table = read_table(name)
-    return [row[table["columns"].index(column)] for row in table["rows"] if row[0].startswith(prefix)]
+    return [
+        row[table["columns"].index(column)] for row in table["rows"] if row[0].startswith(prefix)
+    ]
 
 
 def write_table(name: str) -> str:

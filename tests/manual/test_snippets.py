@@ -51,7 +51,10 @@ def test_the_docstrings_examples_print_what_they_show(tmp_path):
 def test_the_notebook_is_the_tutorial():
     jupytext = pytest.importorskip("jupytext")
     page, notebook = (
-        [(cell.cell_type, cell.source) for cell in jupytext.read(ROOT / "docs" / "start" / name).cells]
+        [
+            (cell.cell_type, cell.source)
+            for cell in jupytext.read(ROOT / "docs" / "start" / name).cells
+        ]
         for name in ("tutorial.md", "tutorial.ipynb")
     )
     assert page == notebook, "run make pages"

@@ -217,5 +217,7 @@ def _episode(
         rewards = rewards[:, 0] if rewards.shape[1:] == (1,) else rewards
         beside = infos.from_foreign_infos(spec, stored["infos"] or {}, steps + 1)
     noted = column(extras, beside.pop("extras", None), (steps + 1,), "extras")
-    rows = Rows(View(observations, **beside), with_blank_row(actions), with_blank_row(rewards), noted)
+    rows = Rows(
+        View(observations, **beside), with_blank_row(actions), with_blank_row(rewards), noted
+    )
     return Episode(rows, *(bool(flag[-1:].any()) for flag in flags))
