@@ -52,7 +52,8 @@ def from_json(text: str | bytes) -> Spec:
         raise
     except KeyError as error:
         raise SpecError(f"not a jaxenv spec: the field {error} is missing") from None
-    except (ValueError, TypeError, OverflowError, RecursionError) as error:
+    # NumPy parses a dtype that has commas as Python, hence `SyntaxError`.
+    except (ValueError, TypeError, OverflowError, RecursionError, SyntaxError) as error:
         raise SpecError(f"not a jaxenv spec: {error}") from None
 
 

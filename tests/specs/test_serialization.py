@@ -59,6 +59,7 @@ def test_an_unknown_named_tuple_keeps_its_name_and_fields():
         (STORED.replace('"version": 1', '"version": 3'), "version 3"),
         (STORED.replace('"Discrete"', '"Sphere"'), "unknown type 'Sphere'"),
         (STORED.replace('"uint8"', '"complex64"'), "not complex64"),
+        (STORED.replace('"uint8"', '"uint8,,"'), "not a jaxenv spec"),
         (STORED.replace("255", "256"), "256"),
         (STORED.replace("255", "2.5"), "2.5"),
         ("[" * 100_000, "not a jaxenv spec"),
@@ -68,7 +69,7 @@ def test_an_unknown_named_tuple_keeps_its_name_and_fields():
         ),
         (" " * (2**24 + 1), "longer than the limit"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_bad_text_is_refused(text, message):
     with pytest.raises(SpecError, match=message):
