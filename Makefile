@@ -63,7 +63,7 @@ bench: .venv-peers/peers.installed $(if $(ARGS),,$(VENV)/test.installed .venv-re
 	.venv-peers/bin/python -m benchmarks --out $(REPORT) $(ARGS)
 	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) mujoco_ports)
 	$(if $(ARGS),,.venv-peers/bin/python -m benchmarks --out $(REPORT) soak)
-	$(if $(ARGS),,$(VENV)/bin/python -m benchmarks --out $(REPORT) dm_control_accuracy lunar_lander_accuracy)
+	$(if $(ARGS),,$(VENV)/bin/python -m benchmarks --out $(REPORT) $(addsuffix _accuracy,mujoco dm_control lunar_lander))
 	$(if $(ARGS),,.venv-rejax/bin/python -m benchmarks --out $(REPORT) algorithms training exports_rejax)
 	$(if $(ARGS),,.venv-torch-peers/bin/python -m benchmarks --out $(REPORT) d3rlpy)
 

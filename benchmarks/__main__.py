@@ -39,7 +39,6 @@ DEFAULT = {
     "loading": "library.data:report_loading",
     "interop": "library.interop:report_speed",
     "exports": "library.exports:report_speed",
-    "mujoco_accuracy": "checks.accuracy:report_errors",
     "fuzz": "checks.fuzz:report_parsers",
 }
 # This changes the number of threads, so it runs apart from the others.
@@ -50,6 +49,7 @@ WITH_MJX = {
 ALONE = {"soak": "checks.soak:report_random_play"}
 # In place of the dependency group "peers", these need "test", "rejax" and "torch-peers".
 WITH_ORIGINALS = {
+    "mujoco_accuracy": "checks.accuracy:report_errors",
     "dm_control_accuracy": "envs.dm_control:report_errors",
     "lunar_lander_accuracy": "envs.lunar_lander:report_errors",
 }

@@ -3,6 +3,7 @@
 import itertools
 
 import jax
+import mujoco
 import numpy as np
 
 import jaxenv
@@ -23,6 +24,8 @@ _METHOD = "Each step starts from MuJoCo's own state, whose solver runs until it 
 
 
 def report_errors(report: Report) -> None:
+    if mujoco.mj_version() < 4_002_000:
+        raise RuntimeError(f"the tasks follow MuJoCo 4.2 and later, not {mujoco.__version__}")
     _report_tasks(report)
     _report_slippery_floors(report)
 
