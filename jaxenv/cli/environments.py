@@ -4,6 +4,7 @@ import argparse
 import json
 
 import jax
+import numpy as np
 
 import jaxenv
 from jaxenv import specs
@@ -26,7 +27,8 @@ def show_spec(arguments: argparse.Namespace) -> Result:
     env = jaxenv.make(arguments.id, **dict(arguments.param))
     rows = summary(env.spec) | {name: getattr(env, name) for name in parameters(type(env))}
     width = max(map(len, rows))
-    lines = (f"{name:{width}}  {value!s}" for name, value in rows.items())
+    with np.printoptions(legacy="1.25"):  # A number in a tuple is 0.7, and not np.float32(0.7).
+        lines = [f"{name:{width}}  {value!s}" for name, value in rows.items()]
     text = "\n".join(line.replace("\n", "\n" + " " * (width + 2)) for line in lines)
     return json.loads(specs.to_json(env.spec)) | {
         "id": arguments.id,

@@ -45,7 +45,7 @@ def play(arguments: argparse.Namespace) -> Result:
     game = _Game(env, seat, others, memory, jax.random.key(arguments.seed))
     result = game.played()
     ending = "the episode is over" if result["finished"] else "you left"
-    return result, f"{ending} after {result['steps']} steps; your return is {result['return']:g}"
+    return result, f"{ending} at step {result['steps']}; your return is {result['return']:g}"
 
 
 class _Game:

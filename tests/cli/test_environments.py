@@ -21,6 +21,7 @@ def test_list_and_spec(shell):
     assert specs.from_json(json.dumps(shown)).action == specs.Box(-3, 3, 1)
     assert shown["max_steps"] is None
     assert "Discrete(n=2" in shell.run("spec CartPole-v1")[1]
+    assert "  (0.7, inf)\n" in shell.run("spec Hopper-v5")[1]
 
 
 def test_a_maze_is_typed_as_a_param(shell):
