@@ -20,7 +20,9 @@ class Race(NamedTuple):
 
 def write_hardware() -> str:
     table = read_table(_CLASSIC)
-    return f"The speeds are from {describe_hardware(table)}, with JAX {table['versions']['jax']}."
+    usual, in_grids = (each["versions"]["jax"] for each in (table, read_table(_GRIDS)))
+    exception = f", or {in_grids} for the grid worlds" * (usual != in_grids)
+    return f"The speeds are from {describe_hardware(table)}, with JAX {usual}{exception}."
 
 
 def write_headline() -> str:
