@@ -28,7 +28,7 @@ def test_each_recorded_table_and_each_family_is_shown_once():
 
 
 def test_no_speed_up_is_typed_by_hand():
-    typed = {page: re.findall(r"\b[\d.]+x\b(?!-)", BLOCK.sub("", TEXTS[page])) for page in PAGES}
+    typed = {page: re.findall(r"\b\d+x\b(?!-)", BLOCK.sub("", TEXTS[page])) for page in PAGES}
     assert {page.name: found for page, found in typed.items() if found} == {}
 
 
