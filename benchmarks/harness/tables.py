@@ -56,7 +56,8 @@ def ratio(times: float) -> Cell:
 
 
 def millions(steps_per_second: float) -> Cell:
-    return cell("{:.3g}", steps_per_second / 1e6)
+    rate = steps_per_second / 1e6
+    return cell("{:.3g}" if rate < 100 else "{:,.0f}", rate)
 
 
 def _to_cell(content: Any) -> Cell:
