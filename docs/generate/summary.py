@@ -63,10 +63,7 @@ def write_errors() -> str:
 
 def write_kernels() -> str:
     def against_ports(tasks: str, baseline: str, subject: str) -> Race:
-        name = f"h100-kernels-in-a-step-of-{subject}-4096-lanes"
-        return Race(
-            tasks, 4096, baseline, *(read_column(name, x) for x in ("Ratio", "Tuned ratio"))
-        )
+        return _read_race(tasks, 4096, baseline, f"h100-kernels-in-a-step-of-{subject}-4096-lanes")
 
     ours, plain, tuned = read_column("h100-a-step-of-craftax-symbolic-v1-4096-lanes", "Kernels")
     planar = read_column("h100-a-step-of-the-mujoco-tasks-4096-lanes", "Ratio")
